@@ -1,0 +1,1 @@
+"""What recorded runs of main say."""

@@ -1,0 +1,142 @@
+"""The frozen records that the layers hand to each other. Results, plans and the state store them by field name."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Outcome = Literal["passed", "failed", "skipped", "not_run"]
+Category = Literal["infra", "import", "unsupported", "crash", "timeout", "code"]
+Verdict = Literal["regression", "unknown", "unrelated"]
+Phase = Literal["collect", "setup", "call", "teardown"]
+
+
+def file_of(test: str) -> str:
+    """The file part of a test id. An id with no `::` (a ctest test, a file that was not collected) is its own file."""
+    return test.partition("::")[0]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    """Base of the records that are stored."""
+
+
+class Environment(Record, frozen=True):
+    """What a run ran on. An empty string or None means "not known", never "differs"."""
+
+    device: str = ""  # the model, such as "Intel(R) Arc(TM) A770 Graphics"
+    devices: int | None = None  # how many accelerators were seen; 0 when it was looked for and there was none
+    driver: str = ""
+    runtime: str = ""  # Level Zero, SYCL, CUDA or HIP
+    torch: str = ""
+    upstream: str = ""  # the commit of upstream PyTorch
+    python: str = ""
+    os: str = ""
+    packages: dict[str, str] = {}  # canonical distribution name -> version
+
+
+class Failure(Record, frozen=True):
+    """The raw evidence of one phase of one attempt that failed. Readers cap each text at its head and tail."""
+
+    text: str  # the message and traceback; empty where a report kept none
+    stderr: str = ""
+    stdout: str = ""
+    phase: Phase = "call"
+    attempt: int = 1
+    ended: Literal["", "crash", "timeout"] = ""  # set where the process died or was killed, not merely reported
+    runner: str = ""
+    device: str = ""  # the device's index on its runner
+    process: str = ""  # the same for all tests of one process of one run; empty where not known
+
+
+class Result(Record, frozen=True, gc=False):
+    """One test, however often it was tried. A passed test that has failures passed on retry."""
+
+    test: str
+    outcome: Outcome
+    seconds: float = 0.0
+    failures: tuple[Failure, ...] = ()
+    note: str = ""  # why it was skipped or did not run
+    device: str = ""
+
+
+class Collected(Record, frozen=True):
+    """What one job found in one file that it opened, before it dropped the other jobs' tests."""
+
+    tests: int
+    digest: str  # of the sorted ids, so that jobs which saw different tests can be told apart
+    seconds: float = 0.0  # to import and collect the file
+    unplanned: dict[str, int] = {}  # dtype group -> tests that no job takes, as the platform lacks or excludes it
+
+
+class Trial(Record, frozen=True):
+    """One test, run again on one side of a change."""
+
+    passes: int = 0
+    failures: tuple[Failure, ...] = ()  # one for each run that failed
+    absent: bool = False  # the test does not exist, or is skipped, on this side
+
+
+class Experiment(Record, frozen=True):
+    """A rerun at the base commit, on the runner and device that saw the failure."""
+
+    test: str
+    commit: str
+    base: Trial = Trial()
+    head: Trial = Trial()  # further runs of the change, for a failure that comes and goes
+    after: str = ""  # the test that must run first for this one to fail
+    stands_for: tuple[str, ...] = ()  # members of the same cluster that were not run themselves
+    problem: str = ""  # why it gave no answer: the base did not build, the budget ran out
+
+
+class Run(Record, frozen=True):
+    """The results of one job, or of one bare report or log. Each test id occurs once, in running order."""
+
+    source: str  # the file or folder that it was read from
+    results: list[Result] = []
+    platform: str = ""
+    suite: str = ""
+    job: str = ""
+    attempt: int = 1  # of the job; the newest counts, and earlier ones are evidence
+    plan: str = ""  # the digest of the plan that the job followed
+    runner: str = ""
+    environment: Environment = Environment()
+    started: float = 0.0  # seconds since the epoch
+    seconds: float = 0.0
+    fault: Failure | None = None  # a failure that belongs to no test: a sick runner, the end of a job log
+    gaps: tuple[str, ...] = ()  # why results are missing; any gap makes the whole run incomplete
+    warnings: tuple[str, ...] = ()
+    collected: dict[str, Collected] = {}  # by file
+    unopened: tuple[str, ...] = ()  # test files that the job saw and left to other jobs
+    experiments: tuple[Experiment, ...] = ()
+
+
+class Frame(Record, frozen=True):
+    """A place in a traceback, with forward slashes."""
+
+    file: str
+    line: int = 0
+
+
+class Missing(Record, frozen=True):
+    """What an import could not load."""
+
+    kind: Literal["module", "name", "library", "symbol"]
+    module: str = ""  # dotted: the module that is absent, that lacks the name, or whose native part did not load
+    name: str = ""  # the name, shared library or symbol
+    provider: str = ""  # the module's file, where the message gives it
+
+
+class Diagnosis(Record, frozen=True):
+    """The root cause of one failure. It says what happened, and nothing of whose fault that is."""
+
+    category: Category
+    cause: str
+    signature: str
+    rule: str = ""
+    explanation: str = ""
+    advice: str = ""
+    machine: bool = False  # the rule names a machine fault: no device, tool or system library, the disk, the network
+    poisons: bool = False  # the device stays unusable for the rest of the process
+    lacks: str = ""  # the capability that an `unsupported` failure needed, such as "fp64"
+    missing: Missing | None = None
+    frames: tuple[Frame, ...] = ()  # of the root cause's own traceback, outermost first
+    difference: float | None = None  # the greatest absolute difference of a numeric mismatch; may be inf or nan

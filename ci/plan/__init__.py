@@ -1,0 +1,1 @@
+"""Which job runs which test."""

@@ -1,0 +1,110 @@
+"""The plan: all that a job needs to know which tests are its own, and how to run them."""
+
+import hashlib
+from pathlib import Path
+
+import msgspec
+
+from ci.config.document import Section
+from ci.config.load import choose
+from ci.config.schema import Platform, Suite, Upstream
+from ci.formats.versioned import read_versioned
+
+VERSION = 1
+
+
+class Pieces(Section, frozen=True, kw_only=True):
+    """One file, cut in the sorted order of its ids: `shards[n]` owns the ids from `cuts[n - 1]` up to `cuts[n]`."""
+
+    shards: tuple[int, ...]
+    cuts: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.shards) != len(self.cuts) + 1 or list(self.cuts) != sorted(self.cuts):
+            raise ValueError("a file needs sorted cuts, and one shard more than cuts")
+
+
+class Group(Section, frozen=True, kw_only=True):
+    """The shards, counted from 1, of one platform, suite and dtype group."""
+
+    platform: str
+    suite: str
+    dtype: str
+    shards: int
+    files: dict[str, Pieces] = {}  # empty with no history: then every shard opens every file
+    seconds: tuple[float, ...] = ()  # the estimate for each shard
+
+    def __post_init__(self) -> None:
+        if self.shards < 1 or any(not 1 <= n <= self.shards for pieces in self.files.values() for n in pieces.shards):
+            raise ValueError("a file is given to a shard that does not exist")
+
+    def job_id(self, shard: int) -> str:
+        """The id of one of this group's jobs."""
+        return f"{self.platform}.{self.suite}.{self.dtype}.{shard}"
+
+
+class Job(Section, frozen=True, kw_only=True):
+    """One entry of GitHub's matrix."""
+
+    id: str
+    platform: str
+    suite: str
+    dtype: str
+    shard: int
+    shards: int
+    runs_on: tuple[str, ...]
+    os: str
+    timeout_minutes: int  # for GitHub: past the job's own deadline, so that the job can write its results
+
+
+class Plan(Section, frozen=True, kw_only=True):
+    """A stored format. It holds no path of the machine that made it, unless the configuration lay elsewhere."""
+
+    version: int
+    platforms: dict[str, Platform]
+    suites: dict[str, Suite]
+    dtypes: dict[str, tuple[str, ...]]
+    groups: tuple[Group, ...]
+    upstream: Upstream = Upstream()
+
+    def __post_init__(self) -> None:
+        if any(group.platform not in self.platforms or group.suite not in self.suites for group in self.groups):
+            raise ValueError("a group names a platform or suite that the plan does not hold")
+
+    def jobs(self) -> list[Job]:
+        """Every job, in the order of the configuration."""
+        return [
+            Job(
+                id=group.job_id(shard),
+                platform=group.platform,
+                suite=group.suite,
+                dtype=group.dtype,
+                shard=shard,
+                shards=group.shards,
+                runs_on=self.platforms[group.platform].runs_on,
+                os=self.platforms[group.platform].os,
+                timeout_minutes=int(self.suites[group.suite].job_minutes) + 30,
+            )
+            for group in self.groups
+            for shard in range(1, group.shards + 1)
+        ]
+
+    def job(self, job_id: str, where: str | Path) -> Job:
+        """The job with this id, or an error about the plan file `where`."""
+        jobs = {job.id: job for job in self.jobs()}
+        return jobs[choose("job", job_id, jobs, where)]
+
+    def digest(self) -> str:
+        """Names the split of tests, so that results which followed another plan are not taken for this one's."""
+        return hashlib.sha256(msgspec.json.encode([self.dtypes, self.groups], order="sorted")).hexdigest()[:16]
+
+
+def read_plan(path: Path) -> Plan:
+    """The plan that `write_plan` wrote."""
+    return read_versioned(path, Plan, "plan", VERSION)
+
+
+def write_plan(plan: Plan, path: Path) -> None:
+    """Writes the same bytes for the same plan, on every system."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n")

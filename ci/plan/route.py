@@ -1,0 +1,52 @@
+"""The plan as a function from a test id to its one job, for ids that it has never seen too."""
+
+import hashlib
+from bisect import bisect_right
+
+from ci.config.dtypes import OTHER, dtype_of
+from ci.model import file_of
+from ci.plan.model import Group, Job, Plan
+
+
+class Router:
+    """Routes the tests of one suite on one platform."""
+
+    def __init__(self, plan: Plan, platform: str, suite: str) -> None:
+        self._groups = {each.dtype: each for each in plan.groups if (each.platform, each.suite) == (platform, suite)}
+        self._group_of = group_names(plan.dtypes if plan.suites[suite].by_dtype else {})
+
+    def group_of(self, test: str) -> str:
+        """The name of the test's dtype group, whether or not that group has jobs."""
+        return self._group_of.get(dtype_of(test), OTHER) if self._group_of else OTHER
+
+    def job_of(self, test: str) -> str | None:
+        """The id of the job that runs `test`, or None where the platform lacks or excludes its group."""
+        group = self._groups.get(self.group_of(test))
+        return group.job_id(_shard(group, test)) if group else None
+
+    def opens(self, job: Job, file: str) -> bool:
+        """Whether any test of `file`, recorded or not, could be routed to `job`."""
+        group = self._groups[job.dtype]
+        if not group.files:
+            return True
+        pieces = group.files.get(file)
+        return job.shard in pieces.shards if pieces else job.shard == stable_shard(file, group.shards)
+
+
+def group_names(dtypes: dict[str, tuple[str, ...]]) -> dict[str | None, str]:
+    """The group of each dtype that has one."""
+    return {dtype: name for name, members in dtypes.items() for dtype in members}
+
+
+def stable_shard(name: str, shards: int) -> int:
+    """A shard for `name` that is the same in every process and release."""
+    digest = hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "big") % shards + 1
+
+
+def _shard(group: Group, test: str) -> int:
+    if not group.files:
+        return stable_shard(test, group.shards)
+    file = file_of(test)
+    pieces = group.files.get(file)
+    return pieces.shards[bisect_right(pieces.cuts, test)] if pieces else stable_shard(file, group.shards)

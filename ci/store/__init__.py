@@ -1,0 +1,1 @@
+"""The edge to what is kept on disk: the state directory and git."""

@@ -1,0 +1,1 @@
+"""From a failure to its root cause, and from evidence to a verdict."""
