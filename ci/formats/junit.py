@@ -1,0 +1,352 @@
+"""Reads JUnit XML as a stream. A passing case costs two short calls, and no tree is built."""
+
+import codecs
+import gc
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from typing import BinaryIO
+from xml.parsers import expat
+
+from msgspec.structs import replace
+
+from ci.errors import InputError
+from ci.formats import nodeid, repeats
+from ci.formats.junit_case import EARLIER_ATTEMPTS, FAILURES, LATER_ATTEMPTS, Case, Child, failure_of, judge
+from ci.formats.streams import BrokenFileError, blocks_of
+from ci.formats.text import Excerpt, clip
+from ci.model import Failure, Result, Run
+
+MAX_DEPTH = 200
+MAX_TAG_BYTES = 32 << 20
+MAX_CASES = 5_000_000
+_MAX_SECONDS = 1e9
+
+_SUITES = frozenset({"testsuite", "testsuites"})
+_EVIDENCE = FAILURES | EARLIER_ATTEMPTS | LATER_ATTEMPTS | {"skipped"}
+_OUTPUTS = frozenset({"system-out", "system-err"})
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_CUT_SHORT = {
+    expat.errors.codes[message]
+    for message in (
+        expat.errors.XML_ERROR_NO_ELEMENTS,
+        expat.errors.XML_ERROR_UNCLOSED_TOKEN,
+        expat.errors.XML_ERROR_PARTIAL_CHAR,
+        expat.errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+    )
+}
+
+
+def read_junit(stream: BinaryIO, source: str) -> Run:
+    """The run in a report. A broken report gives the cases before the break, and a gap that names the cause."""
+    try:
+        return parse_junit(blocks_of(stream), source)
+    except InputError as error:
+        return Run(source, gaps=(error.cause,))
+
+
+def parse_junit(blocks: Iterable[bytes], source: str) -> Run:
+    """Like `read_junit`, but a report that breaks before its first case is an `InputError`."""
+    reader = _Reader()
+    with _collector_paused():
+        try:
+            reader.parse(blocks)
+        except BrokenFileError as error:
+            reader.salvage()
+            if not reader.results:
+                raise InputError(source, str(error)) from error
+            reader.gaps.insert(0, str(error))
+        return reader.run(source)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@dataclass
+class _Suite:
+    attributes: dict[str, str]
+    pytest: bool
+    first: int  # where its cases start among the results
+    failed_before: int
+    has_suites: bool = False
+    stderr: str = ""
+    prefixes: dict[tuple[str | None, str | None], str] = field(default_factory=dict)  # by class name and file
+
+
+class _Reader:
+    """The handlers of one parse. A case is added as a pass when it opens, and corrected if it holds more."""
+
+    def __init__(self) -> None:
+        self.results: list[Result] = []
+        self.gaps: list[str] = []
+        self._parser = expat.ParserCreate()
+        self._faults: list[Failure] = []
+        self._headers: list[dict[str, str]] = []  # of the outermost `<testsuite>` elements
+        self._suites: list[_Suite] = []
+        self._prefixes: dict[tuple[str | None, str | None], str] = {}
+        self._times: dict[str | None, float] = {}
+        self._failed = 0
+        self._nameless = 0
+        self._depth = 0
+        self._case_depth = 0  # 0 outside a case
+        self._attributes: dict[str, str] = {}
+        self._case: Case | None = None
+        self._texts: list[tuple[int, Child, Excerpt]] = []  # the open elements whose text is kept, with their depth
+
+    def parse(self, blocks: Iterable[bytes]) -> None:
+        parser = self._parser
+        parser.buffer_text = True
+        parser.StartElementHandler = self._start_root
+        parser.EndElementHandler = self._end
+        parser.StartDoctypeDeclHandler = _refuse_declarations
+        fed = 0
+        try:
+            for block in blocks:
+                block = block if fed else block.removeprefix(codecs.BOM_UTF8).lstrip()
+                parser.Parse(block)
+                fed += len(block)
+                if fed - parser.CurrentByteIndex > MAX_TAG_BYTES:
+                    raise BrokenFileError(f"one XML tag is over the limit of {MAX_TAG_BYTES >> 20} MB")
+                if len(self.results) > MAX_CASES:
+                    raise BrokenFileError(f"the report is over the limit of {MAX_CASES:,} cases")
+            if not fed:
+                raise BrokenFileError("the file is empty")
+            parser.Parse(b"", True)
+        except expat.ExpatError as error:
+            if error.code in _CUT_SHORT:
+                raise BrokenFileError(f"the report is truncated: it ends at line {error.lineno}") from error
+            raise BrokenFileError(f"not valid XML: {error}") from error
+        except (LookupError, ValueError) as error:
+            if self._suites:
+                raise
+            raise BrokenFileError(f"not valid XML: {error}") from error  # an encoding that expat lacks
+
+    def salvage(self) -> None:
+        """After a break, keeps a case that was cut only if it had already failed."""
+        while self._texts:
+            self._close_text()
+        if self._case_depth:
+            passed = self.results.pop()
+            if self._case and (result := judge(self._case, passed)).outcome == "failed":
+                self.results.append(result)
+        if self._suites:
+            self._fold_reruns(self._suites[-1])
+
+    def run(self, source: str) -> Run:
+        results = repeats.fold(self.results, repeats.duplicates)
+        if missing := [result.test for result in results if result.outcome == "not_run"]:
+            self.gaps.append(f"ctest could not run {len(missing):,} of its tests, such as {missing[0]}")
+        if not results and not self.gaps:
+            self.gaps.append("the report holds no tests")
+        hosts = {header.get("hostname", "") for header in self._headers}
+        return Run(
+            source,
+            results,
+            runner=hosts.pop() if len(hosts) == 1 else "",
+            started=min(filter(None, (_moment(header.get("timestamp", "")) for header in self._headers)), default=0.0),
+            seconds=sum((_seconds(header.get("time")) for header in self._headers), 0.0),
+            fault=self._faults[0] if self._faults else None,
+            gaps=tuple(dict.fromkeys(self.gaps)),
+        )
+
+    def _start_root(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag not in _SUITES:
+            raise BrokenFileError(f"not a JUnit report: its root element is <{tag[:60]}>")
+        self._parser.StartElementHandler = self._start
+        self._start(tag, attributes)
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if tag != "testcase" or self._case_depth:
+            self._start_other(tag, attributes)
+            return
+        self._case_depth = self._depth
+        self._attributes = attributes
+        get = attributes.get
+        try:
+            test = self._prefixes[get("classname"), get("file")] + attributes["name"]
+        except KeyError:
+            test = self._name(attributes)
+        if (seconds := self._times.get(get("time"))) is None:
+            seconds = self._times[get("time")] = _seconds(get("time"))
+        self.results.append(Result(sys.intern(test), "passed", seconds))
+        if "status" in attributes or "result" in attributes:
+            self._case = Case(attributes)
+
+    def _end(self, tag: str) -> None:
+        depth = self._depth
+        self._depth = depth - 1
+        if depth == self._case_depth:
+            self._case_depth = 0
+            if self._case:
+                self._end_case(self._case)
+        elif self._texts and self._texts[-1][0] == depth:
+            self._close_text()
+        elif tag in _SUITES and not self._case_depth:
+            self._end_suite()
+
+    def _start_other(self, tag: str, attributes: dict[str, str]) -> None:
+        if self._depth > MAX_DEPTH:
+            raise BrokenFileError(f"its elements nest deeper than the limit of {MAX_DEPTH}")
+        if tag in _EVIDENCE or tag in _OUTPUTS:
+            excerpt = Excerpt()
+            self._texts.append((self._depth, Child(tag, attributes), excerpt))
+            self._parser.CharacterDataHandler = excerpt.add
+        elif tag in _SUITES and not self._case_depth:
+            self._start_suite(tag, attributes)
+
+    def _close_text(self) -> None:
+        _, child, excerpt = self._texts.pop()
+        self._parser.CharacterDataHandler = self._texts[-1][2].add if self._texts else None
+        child.text = excerpt.text()
+        if not self._case_depth:
+            self._suite_child(child)
+            return
+        case = self._case = self._case or Case(self._attributes)
+        owner = self._texts[-1][1] if self._texts else case
+        if child.tag == "system-out":
+            owner.stdout = clip(owner.stdout + child.text)
+        elif child.tag == "system-err":
+            owner.stderr = clip(owner.stderr + child.text)
+        else:
+            case.children.append(child)
+
+    def _suite_child(self, child: Child) -> None:
+        if child.tag in FAILURES:
+            self._fault(failure_of(child, Case({})), "a suite failed outside its tests")
+        elif child.tag == "system-err":
+            self._suites[-1].stderr = child.text.strip()
+
+    def _fault(self, failure: Failure, gap: str) -> None:
+        self._failed += 1
+        self._faults.append(failure)
+        self.gaps.append(gap)
+
+    def _end_case(self, case: Case) -> None:
+        self._case = None
+        if not case.children and case.attributes.get("status", "run") == "run" and "result" not in case.attributes:
+            return
+        result = judge(case, self.results.pop())
+        messages = {child.attributes.get("message") for child in case.children}
+        if "internal error" in messages and case.attributes.get("name") == "internal" and result.failures:
+            self._fault(result.failures[0], "pytest stopped with an internal error")
+            return
+        if messages & {"collection failure", "collection skipped"} and not case.attributes.get("classname"):
+            result = replace(result, test=_uncollected(case) or result.test)
+        self._failed += bool(result.failures) or result.outcome == "not_run"
+        self.results.append(result)
+
+    def _name(self, attributes: dict[str, str]) -> str:
+        """The id of a case whose class is new, or that has no name."""
+        classname, file, name = attributes.get("classname"), attributes.get("file"), attributes.get("name")
+        if name is not None and name == classname and "status" in attributes:  # ctest
+            return name
+        suite = self._suites[-1]
+        scope = _scope(classname or "", file or "", suite, python="status" not in attributes)
+        prefix = f"{scope}::" if scope else ""
+        if name is None:
+            self._nameless += 1
+            return f"{prefix}(unnamed {self._nameless})"
+        self._prefixes[classname, file] = prefix
+        return prefix + name
+
+    def _start_suite(self, tag: str, attributes: dict[str, str]) -> None:
+        name = attributes.get("name", "")
+        parent = self._suites[-1] if self._suites else None
+        if parent:
+            parent.has_suites = True
+        if tag == "testsuite" and self._depth <= 2 and not (parent and self._headers[-1:] == [parent.attributes]):
+            self._headers.append(attributes)
+        pytest = name in ("pytest", "pytest tests") or bool(parent and parent.pytest)
+        self._suites.append(_Suite(attributes, pytest, len(self.results), self._failed))
+        self._prefixes = self._suites[-1].prefixes
+
+    def _end_suite(self) -> None:
+        suite = self._suites.pop()
+        self._prefixes = self._suites[-1].prefixes if self._suites else {}
+        claimed = _count(suite, "failures") + _count(suite, "errors")
+        if claimed and self._failed == suite.failed_before:
+            self._failed += 1  # so that the suites around it do not say the same
+            self.gaps.append(f"its header counts {claimed:,} failed, but no case shows a failure")
+        if suite.pytest and self._nameless and not suite.has_suites:
+            self._drop_unfinished(suite)
+        if suite.stderr and not suite.has_suites:
+            self.results[suite.first :] = (_with_stderr(case, suite.stderr) for case in self.results[suite.first :])
+        self._fold_reruns(suite)
+
+    def _drop_unfinished(self, suite: _Suite) -> None:
+        """pytest writes an empty case with no name for the test that was running when it was stopped."""
+        cases = self.results[suite.first :]
+        finished = [case for case in cases if case.outcome != "passed" or not case.test.startswith("(unnamed ")]
+        if len(finished) < len(cases):
+            self.results[suite.first :] = finished
+            self.gaps.append("pytest was stopped in the middle of a test")
+
+    def _fold_reruns(self, suite: _Suite) -> None:
+        if suite.has_suites:
+            return
+        uncounted = 0 < _count(suite, "tests") < len(self.results) - suite.first  # pytest's header leaves reruns out
+        if suite.pytest or (uncounted and ".py::" in self.results[-1].test):
+            self.results[suite.first :] = repeats.fold(self.results[suite.first :], repeats.reruns)
+
+
+def _scope(classname: str, file: str, suite: _Suite, python: bool) -> str:
+    if not classname:
+        return file.replace("\\", "/") or ("" if suite.pytest else suite.attributes.get("name", ""))
+    if suite.pytest or file.endswith(".py") or (python and nodeid.looks_like_python(classname)):
+        return nodeid.scope_of(classname, file)
+    return classname
+
+
+def _uncollected(case: Case) -> str:
+    """The file, or the folder with a broken `conftest.py`, that pytest could not collect."""
+    if file := case.attributes.get("file"):
+        return file.replace("\\", "/")
+    path = nodeid.path_of(case.attributes.get("name", ""))
+    folder = any(f"{path}/conftest.py" in child.text.replace("\\", "/") for child in case.children)
+    return path if folder or not path else f"{path}.py"
+
+
+def _with_stderr(result: Result, stderr: str) -> Result:
+    """A process that died took its captured output along, so the suite's is the only trace of why."""
+    if not any(failure.ended == "crash" for failure in result.failures):
+        return result
+    return replace(result, failures=tuple(replace(one, stderr=one.stderr or stderr) for one in result.failures))
+
+
+def _refuse_declarations(name: str, system: str | None, public: str | None, has_subset: bool) -> None:
+    if has_subset:
+        raise BrokenFileError("it declares XML entities or defaults, which a report may not")
+
+
+def _count(suite: _Suite, key: str) -> int:
+    value = suite.attributes.get(key, "").strip().replace(",", "")
+    return int(value[:18]) if value.isdecimal() else 0
+
+
+def _seconds(text: str | None) -> float:
+    text = text or "0"
+    try:
+        seconds = float(text.replace(",", "" if _GROUPED_DIGITS.fullmatch(text) else "."))
+    except ValueError:
+        return 0.0
+    return seconds if 0 < seconds < _MAX_SECONDS else 0.0
+
+
+def _moment(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text.replace("Z", "+00:00"))
+    except ValueError:
+        return 0.0
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
