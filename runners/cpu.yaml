@@ -1,0 +1,6 @@
+# GitHub's hosted Linux machine, or your own computer under `ci check`.
+platforms:
+  cpu:
+    runs-on: [ubuntu-latest]
+    os: linux
+    device: cpu
