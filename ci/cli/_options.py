@@ -21,6 +21,14 @@ suite_option = click.option("--suite", default="", help="The suite, for results 
 python_option = click.option(
     "--python", metavar="EXE", help="The Python that runs the tests; it needs only pytest.  [default: this one]"
 )
+base_commit_option = click.option(
+    "--base-commit",
+    metavar="SHA",
+    help="The commit that the change is based on.  [default: the merge base with the default branch]",
+)
+changed_option = click.option(
+    "--changed-files", type=PATH, metavar="FILE", help="The change's paths, one a line, relative to the repository."
+)
 
 
 def state_option(*, required: bool = False) -> Callable[[F], F]:

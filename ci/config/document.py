@@ -3,10 +3,11 @@
 import difflib
 import functools
 import io
+import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 import msgspec
 import yaml
@@ -20,6 +21,11 @@ MAX_VALUES = 2_000_000  # after aliases are expanded
 
 T = TypeVar("T")
 Place = tuple[str | int, ...]
+
+# Written relative to the file that holds it; read as `resolve` gives it.
+FilePath = Annotated[str, msgspec.Meta(extra={"path": True})]
+# Marks a field that the loader fills and users do not write.
+Internal = msgspec.Meta(extra={"internal": True})
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULL = "tag:yaml.org,2002:null"
@@ -54,6 +60,9 @@ class Document(Generic[T]):
 
     def _decode(self, node: yaml.Node, kind: inspect.Type, place: Place) -> Any:
         self._nodes.setdefault(place, node)
+        if isinstance(kind, inspect.Metadata):
+            value = self._decode(node, kind.type, place)
+            return resolve(Path(node.start_mark.name).parent, value) if _marked(kind, "path") else value
         if isinstance(kind, inspect.UnionType):
             options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
             if node.tag == _NULL and len(options) < len(kind.types):
@@ -82,7 +91,7 @@ class Document(Generic[T]):
         return {name: value for name, (_, value) in pairs.items()}
 
     def _section(self, node: yaml.Node, kind: inspect.StructType, place: Place) -> Any:
-        fields = {field.encode_name: field for field in kind.fields}
+        fields = {field.encode_name: field for field in kind.fields if not _marked(field.type, "internal")}
         values = {}
         for written, value in self._pairs(node, place).items():
             key = plain_key(written)
@@ -136,6 +145,17 @@ class Document(Generic[T]):
 def read(path: Path, kind: type[T]) -> Document[T]:
     """The file at `path` as a `kind`: sections, `dict[str, X]`, `tuple[X, ...]`, text, numbers, booleans, literals."""
     return Document(compose(contents(path), str(path)), kind)
+
+
+def resolve(folder: Path, written: str) -> str:
+    """A path from a file in `folder`, with forward slashes: relative if `folder` is below the working directory.
+
+    Plans hold these paths, and so stay the same wherever the repository is checked out.
+    """
+    folder = folder.resolve()
+    path = Path(os.path.normpath(folder / written.replace("\\", "/")))
+    portable = folder.is_relative_to(Path.cwd().resolve()) and not Path(written).is_absolute()
+    return Path(os.path.relpath(path, Path.cwd().resolve())).as_posix() if portable else path.as_posix()
 
 
 def contents(path: Path) -> bytes:
@@ -204,6 +224,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if near := difflib.get_close_matches(word, names, n=1, cutoff=0.5):
         return f"did you mean `{near[0]}`?"
     return f"choose from {', '.join(names[:25])}{', ...' * (len(names) > 25)}" if names else "there are none"
+
+
+def _marked(kind: inspect.Type, mark: str) -> bool:
+    return isinstance(kind, inspect.Metadata) and mark in (kind.extra or {})
 
 
 def _check_size(events: Iterable[yaml.Event], name: str) -> None:

@@ -1,7 +1,6 @@
 """Loads `ci.yaml`: merges what it includes, checks what refers to what, and resolves its paths."""
 
 import glob
-import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
-from ci.config.document import Document, Place, compose, contents, entries, error_at, plain_key, suggest
+from ci.config.document import Document, Place, compose, contents, entries, error_at, plain_key, resolve, suggest
 from ci.config.dtypes import CAPABILITIES, DTYPES, OTHER
 from ci.config.schema import Config
 from ci.errors import InputError
@@ -22,24 +21,15 @@ _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]{0,59}")
 
 def load_config(path: Path) -> Config:
     """The configuration at `path`, or an `InputError` that names the file and line."""
-    document = Document(_with_includes(path, {path.resolve()}), Config)
-    config = _normalised(document.value, path.parent)
+    seen = [path.resolve()]
+    document = Document(_with_includes(path, seen), Config)
+    files = tuple(resolve(file.parent, file.name) for file in seen)
+    config = replace(_normalised(document.value, path.parent), files=files)
     _check_names(config, document)
     _check_dtypes(config, document)
     _check_references(config, document)
     _check_max_lost(config, document)
     return config
-
-
-def resolve(folder: Path, written: str) -> str:
-    """A path from a file in `folder`, with forward slashes: relative if `folder` is below the working directory.
-
-    Plans hold these paths, and so stay the same wherever the repository is checked out.
-    """
-    folder = folder.resolve()
-    path = Path(os.path.normpath(folder / written.replace("\\", "/")))
-    portable = folder.is_relative_to(Path.cwd()) and not Path(written).is_absolute()
-    return Path(os.path.relpath(path)).as_posix() if portable else path.as_posix()
 
 
 def choose(kind: str, name: str, names: Collection[str], where: str | Path) -> str:
@@ -49,7 +39,7 @@ def choose(kind: str, name: str, names: Collection[str], where: str | Path) -> s
     return name
 
 
-def _with_includes(path: Path, seen: set[Path]) -> yaml.Node:
+def _with_includes(path: Path, seen: list[Path]) -> yaml.Node:
     root = compose(contents(path), str(path))
     if not isinstance(root, yaml.MappingNode):
         return root
@@ -67,33 +57,16 @@ def _with_includes(path: Path, seen: set[Path]) -> yaml.Node:
             raise error_at(pattern, f"include: `{pattern.value}` matches no file")
         for included in (path.parent / name for name in names):
             if included.resolve() not in seen:
-                seen.add(included.resolve())
+                seen.append(included.resolve())
                 if len(seen) > MAX_INCLUDES:
                     raise error_at(pattern, f"include: past the limit of {MAX_INCLUDES} files")
-                root = _merged(root, _rebased(_with_includes(included, seen), included.parent, path.parent), "")
+                root = _merged(root, _with_includes(included, seen), "")
     return root
 
 
 def _without_include(root: yaml.MappingNode) -> yaml.Node:
     kept = [pair for key, pair in entries(root).items() if plain_key(key) != "include"]
     return yaml.MappingNode(root.tag, kept, root.start_mark, root.end_mark)
-
-
-def _rebased(root: yaml.Node, source: Path, target: Path) -> yaml.Node:
-    """Makes the `root` paths of a file in `source` relative to `target`, the folder of the file that includes it."""
-    sections = [
-        *(suite for suites in _values(root, "suites") for suite in _values(suites, None)),
-        *_values(root, "upstream"),
-    ]
-    for node in {id(node): node for section in sections for node in _values(section, "root")}.values():
-        if isinstance(node, yaml.ScalarNode) and not Path(node.value).is_absolute():
-            node.value = os.path.relpath(source / node.value, target)
-    return root
-
-
-def _values(node: yaml.Node, key: str | None) -> list[yaml.Node]:
-    pairs = entries(node) if isinstance(node, yaml.MappingNode) else {}
-    return [value for name, (_, value) in pairs.items() if key in (None, plain_key(name))]
 
 
 def _merged(first: yaml.Node, second: yaml.Node, label: str) -> yaml.Node:
@@ -129,12 +102,11 @@ def _normalised(config: Config, folder: Path) -> Config:
         suites={
             name: replace(
                 suite,
-                root=resolve(folder, suite.root),
+                root=suite.root or resolve(folder, "."),
                 paths=tuple(path.replace("\\", "/") for path in suite.paths),
             )
             for name, suite in config.suites.items()
         },
-        upstream=replace(config.upstream, root=config.upstream.root and resolve(folder, config.upstream.root)),
     )
 
 
@@ -177,6 +149,11 @@ def _check_references(config: Config, document: Document[Config]) -> None:
             raise document.error(("suites", name, "platforms"), "list a platform, or leave the key out for all")
         for at, platform in enumerate(suite.platforms or ()):
             _check_choice(document, ("suites", name, "platforms", at), "platform", platform, config.platforms)
+    for at, switch in enumerate(config.switches):
+        for n, name in enumerate(switch.platforms):
+            _check_choice(document, ("switches", at, "platforms", n), "platform", name, config.platforms)
+        for n, name in enumerate(switch.suites):
+            _check_choice(document, ("switches", at, "suites", n), "suite", name, config.suites)
     for at, rule in enumerate(config.exclude):
         for key, value, names in (
             ("platform", rule.platform, list(config.platforms)),

@@ -4,10 +4,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ci.config.document import Section
+from ci.config.document import FilePath, Internal, Section
 from ci.config.dtypes import OTHER, lacking
+from ci.config.github import GitHub
+from ci.config.known import KnownSources
+from ci.config.rerun import Rerun
 from ci.config.rule import Rule
 from ci.config.running import Machine, Supervision
+from ci.model import file_of
 
 
 class Platform(Machine, frozen=True, kw_only=True):
@@ -24,11 +28,15 @@ class Platform(Machine, frozen=True, kw_only=True):
         if not self.runs_on:
             raise ValueError("`runs-on` needs at least one label")
 
+    def declares_lack(self, capability: str) -> bool:
+        """Whether `lacks` names the capability, or a dtype that needs it."""
+        return capability in self.lacks or not lacking([capability]).isdisjoint(self.lacks)
+
 
 class Suite(Supervision, frozen=True, kw_only=True):
-    """A set of tests. Once loaded, `root` is relative to the working directory, or absolute."""
+    """A set of tests."""
 
-    root: str = "."
+    root: FilePath = ""  # once loaded, the configuration's own folder if not given
     paths: tuple[str, ...] = ()
     pyargs: tuple[str, ...] = ()
     ctest: str = ""  # a build folder, relative to `root`
@@ -46,6 +54,14 @@ class Suite(Supervision, frozen=True, kw_only=True):
         if self.shards and self.shard_minutes:
             raise ValueError("give `shards` or `shard-minutes`, not both")
 
+    def relative_id(self, test: str) -> str:
+        """An id as seen from `root`, given one from the folder above it from which `id-prefix` leads down."""
+        prefix = self.id_prefix.strip("/") + "/"
+        if not self.id_prefix or test.startswith(prefix):
+            return test.removeprefix(prefix)
+        above = test.startswith(("../", "/")) or "/" not in file_of(test)
+        return test if above else "../" * prefix.count("/") + test
+
 
 class Exclusion(Section, frozen=True, kw_only=True):
     """Combinations that get no job. A key that is left out matches everything."""
@@ -59,10 +75,21 @@ class Exclusion(Section, frozen=True, kw_only=True):
             raise ValueError("name a `platform`, a `suite` or a `dtype` group")
 
 
-class Upstream(Section, frozen=True, kw_only=True):
-    """Where upstream's code is. Once loaded, `root` is relative to the working directory, or absolute."""
+class Switch(Section, frozen=True, kw_only=True):
+    """Turns platforms and suites on or off for a pull request. Every condition that is given must hold."""
 
-    root: str = ""  # its checkout
+    run: bool
+    platforms: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # it has any of these
+    paths: tuple[str, ...] = ()  # any changed file matches one of these
+    only_paths: tuple[str, ...] = ()  # every changed file does
+
+
+class Upstream(Section, frozen=True, kw_only=True):
+    """Where upstream's code is."""
+
+    root: FilePath = ""  # its checkout
     tests: str = "test"  # the folder of its tests, relative to `root`
     packages: tuple[str, ...] = ("torch", "torchgen", "functorch")
 
@@ -76,11 +103,16 @@ class Config(Section, frozen=True, kw_only=True):
     dtypes: dict[str, tuple[str, ...]] = {}
     suites: dict[str, Suite] = {}
     exclude: tuple[Exclusion, ...] = ()
+    switches: tuple[Switch, ...] = ()
     upstream: Upstream = Upstream()
     rules: tuple[Rule, ...] = ()
+    known: KnownSources = KnownSources()
+    rerun: Rerun = Rerun()
+    github: GitHub = GitHub()
     max_lost: str = "5%"
     new_flakes: Literal["block", "warn"] = "block"
     keep_runs: Annotated[int, Meta(ge=1, le=1000)] = 60
+    files: Annotated[tuple[str, ...], Internal] = ()  # the file that was loaded, then those that it includes
 
     @property
     def max_lost_share(self) -> float:

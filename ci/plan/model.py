@@ -55,6 +55,7 @@ class Job(Section, frozen=True, kw_only=True):
     runs_on: tuple[str, ...]
     os: str
     timeout_minutes: int  # for GitHub: past the job's own deadline, so that the job can write its results
+    upstream: str  # the upstream commit that the base was recorded with, for the set-up step; empty if not known
 
 
 class Plan(Section, frozen=True, kw_only=True):
@@ -66,6 +67,7 @@ class Plan(Section, frozen=True, kw_only=True):
     dtypes: dict[str, tuple[str, ...]]
     groups: tuple[Group, ...]
     upstream: Upstream = Upstream()
+    base_upstreams: dict[str, str] = {}  # by platform
 
     def __post_init__(self) -> None:
         if any(group.platform not in self.platforms or group.suite not in self.suites for group in self.groups):
@@ -84,6 +86,7 @@ class Plan(Section, frozen=True, kw_only=True):
                 runs_on=self.platforms[group.platform].runs_on,
                 os=self.platforms[group.platform].os,
                 timeout_minutes=int(self.suites[group.suite].job_minutes) + 30,
+                upstream=self.base_upstreams.get(group.platform, ""),
             )
             for group in self.groups
             for shard in range(1, group.shards + 1)

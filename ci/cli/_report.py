@@ -1,0 +1,23 @@
+"""Prints a report, and ends with its exit code."""
+
+import sys
+from typing import NoReturn
+
+import click
+
+from ci.cli._options import print_json
+from ci.render.text import report_text
+from ci.triage.report import Report
+
+
+def finish(report: Report, style: str) -> NoReturn:
+    """`style` is text, json or markdown."""
+    if style == "json":
+        print_json(report)
+    elif style == "markdown":
+        from ci.render.markdown import report_markdown
+
+        click.echo(report_markdown(report))
+    else:
+        click.echo(report_text(report))
+    sys.exit(report.exit_code)

@@ -1,0 +1,100 @@
+"""`ci matrix render` and `ci matrix which`."""
+
+import io
+import sys
+from pathlib import Path
+
+import click
+
+from ci.cli import _options as options
+from ci.config.load import DEFAULT_PATH, choose
+from ci.errors import InputError
+from ci.flows.config import matrix_config
+from ci.flows.plan import all_pairs, plan_jobs
+from ci.formats.changed import read_changed
+from ci.plan.model import read_plan, write_plan
+from ci.plan.route import Router
+from ci.plan.switches import switched_on
+from ci.render.matrix import matrix_table, step_outputs
+
+
+@click.group("matrix")
+def command() -> None:
+    """Plan the platform × dtype × shard jobs.
+
+    \b
+    Example:
+      ci matrix render --format table
+    """
+
+
+@command.command()
+@options.config_option
+@options.state_option()
+@click.option("--plan-out", type=options.PATH, metavar="FILE", help="Write the plan that `ci run` follows.")
+@click.option("--platform", "platforms", multiple=True, help="Plan only this platform. Repeatable.")
+@click.option("--suite", "suites", multiple=True, help="Plan only this suite. Repeatable.")
+@click.option("--pull-request", is_flag=True, help="Apply `switches`. Implied by --label and --changed-files.")
+@click.option("--label", "labels", multiple=True, help="A label of the pull request. Repeatable.")
+@options.changed_option
+@options.base_commit_option
+@options.format_option("json", "table", "github")
+def render(
+    config_path: Path | None,
+    state: Path | None,
+    plan_out: Path | None,
+    platforms: tuple[str, ...],
+    suites: tuple[str, ...],
+    pull_request: bool,
+    labels: tuple[str, ...],
+    changed_files: Path | None,
+    base_commit: str | None,
+    style: str,
+) -> None:
+    """Print the jobs. With --state, shards are balanced by recorded durations.
+
+    \b
+    Example:
+      ci matrix render --state state --plan-out plan.json --format github >> "$GITHUB_OUTPUT"
+    """
+    config, where = matrix_config(config_path), config_path or DEFAULT_PATH
+    pairs = all_pairs(
+        config,
+        [choose("platform", name, config.platforms, where) for name in platforms],
+        [choose("suite", name, config.suites, where) for name in suites],
+    )
+    if not pairs:
+        raise InputError(where, "no job is left: every combination is excluded")
+    if pull_request or labels or changed_files:
+        changed = read_changed(changed_files) if changed_files else None
+        pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
+    plan, notes = plan_jobs(config, where, pairs, state, base_commit)
+    options.warn(notes)
+    if plan_out:
+        write_plan(plan, plan_out)
+    if style == "json":
+        options.print_json({"include": plan.jobs()})
+    else:
+        click.echo(matrix_table(plan) if style == "table" else step_outputs(plan))
+
+
+@command.command()
+@click.option("--plan", "plan_path", type=options.PATH, metavar="FILE", required=True, help="From --plan-out.")
+@click.option("--platform", required=True)
+@click.option("--suite", required=True)
+def which(plan_path: Path, platform: str, suite: str) -> None:
+    """For each test id on standard input, print the job that runs it, or - where none does.
+
+    \b
+    Example:
+      echo test_ops.py::TestOpsXPU::test_add_xpu_float16 | ci matrix which --plan plan.json --platform cpu --suite ops
+    """
+    plan = read_plan(plan_path)
+    router = Router(
+        plan, choose("platform", platform, plan.platforms, plan_path), choose("suite", suite, plan.suites, plan_path)
+    )
+    try:
+        tests = filter(None, map(str.strip, io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")))
+        sys.stdout.writelines(f"{test}\t{router.job_of(test) or '-'}\n" for test in tests)
+    except UnicodeDecodeError as error:
+        raise InputError("standard input", "not UTF-8 text") from error

@@ -1,0 +1,71 @@
+"""`ci run`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ci.cli import _options as options
+from ci.config.document import contents
+from ci.errors import Exit
+from ci.flows.config import optional_config
+from ci.flows.job import JobRequest, execute, shortfall
+from ci.plan.model import read_plan
+from ci.triage.diagnose import Rules
+
+
+@click.command("run")
+@click.option("--plan", "plan_path", type=options.PATH, metavar="FILE", required=True, help="From --plan-out.")
+@click.option("--job", "job_id", metavar="ID", required=True, help="One id of the matrix.")
+@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="For results, logs and junit.xml.")
+@options.python_option
+@options.config_option
+@options.state_option()
+@options.base_commit_option
+@click.option("--first", type=options.PATH, metavar="FILE", help="Test ids, one a line, to run before the others.")
+@click.option("--resume", is_flag=True, help="Go on from the journal in --out.")
+@click.option("--attempt", type=click.IntRange(1), default=1, envvar="GITHUB_RUN_ATTEMPT", help="The newest counts.")
+@click.option("--nightly", is_flag=True, help="Also try the tests that known failures skip, each on its own.")
+@click.option("--progress/--no-progress", default=True, help="Show progress on standard error.")
+def command(
+    plan_path: Path,
+    job_id: str,
+    out: Path,
+    python: str | None,
+    config_path: Path | None,
+    state: Path | None,
+    base_commit: str | None,
+    first: Path | None,
+    resume: bool,
+    attempt: int,
+    nightly: bool,
+    progress: bool,
+) -> None:
+    """Run one job of a plan, from the folder of the checkout in which the plan was made.
+
+    The exit code is 0 once each of its tests has really run, failed or not, and 3 otherwise. With --state, a failure
+    that the base has too is not retried.
+
+    \b
+    Example:
+      ci run --plan plan.json --job cpu.ops.half.1 --out results/half-1
+    """
+    plan = read_plan(plan_path)
+    job = plan.job(job_id, plan_path)
+    config = optional_config(config_path)
+    request = JobRequest(
+        config=config,
+        rules=Rules(config.rules),
+        python=python or sys.executable,
+        state=state,
+        base_commit=base_commit,
+        first=contents(first).decode("utf-8-sig", errors="replace").splitlines() if first else (),
+        resume=resume,
+        attempt=attempt,
+        nightly=nightly,
+        progress=progress,
+    )
+    reasons = shortfall(execute(plan, job, out, request), request.rules)
+    for reason in reasons:
+        options.say(f"{job.id} is incomplete: {reason}")
+    sys.exit(Exit.UNDECIDED if reasons else Exit.OK)

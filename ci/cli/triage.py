@@ -1,0 +1,67 @@
+"""`ci triage`."""
+
+import gc
+from pathlib import Path
+
+import click
+
+from ci.cli import _options as options
+from ci.cli._report import finish
+from ci.flows.config import optional_config
+from ci.flows.triage import Request, triage
+from ci.formats.changed import read_changed
+from ci.formats.inputs import read_runs
+from ci.plan.model import read_plan
+from ci.triage.diagnose import Rules
+
+
+@click.command("triage")
+@click.argument("results", nargs=-1, required=True)
+@options.config_option
+@click.option("--plan", type=options.PATH, metavar="FILE", help="The plan, so that a missing job is noticed.")
+@options.platform_option
+@options.suite_option
+@click.option(
+    "--base", multiple=True, metavar="RESULTS", help="Results of the base, in place of the state. Repeatable."
+)
+@options.state_option()
+@options.base_commit_option
+@options.changed_option
+@options.format_option("text", "json", "markdown")
+def command(
+    results: tuple[str, ...],
+    config_path: Path | None,
+    plan: Path | None,
+    platform: str,
+    suite: str,
+    base: tuple[str, ...],
+    state: Path | None,
+    base_commit: str | None,
+    changed_files: Path | None,
+    style: str,
+) -> None:
+    """Say which failures the change caused.
+
+    RESULTS are `ci run` folders, JUnit files, logs, globs, archives, or - for standard input. The exit code is 0 when
+    the change may merge, 1 on a regression, and 3 when a failure is undecided or results are missing.
+
+    \b
+    Example:
+      ci triage head.xml --base main.xml --changed-files changed.txt
+    """
+    gc.disable()  # a million records with no cycles among them: collecting would only cost time
+    config = optional_config(config_path)
+    changed = read_changed(changed_files) if changed_files else None
+    request = Request(
+        config=config,
+        rules=Rules(config.rules),
+        plan=read_plan(plan) if plan else None,
+        platform=platform,
+        suite=suite,
+        base=base,
+        state=state,
+        base_commit=base_commit,
+        changed=changed or None,
+        warnings=[f"{changed_files} is empty, so the changed files are taken as unknown"] if changed == [] else [],
+    )
+    finish(triage(read_runs(results, request.rules), request), style)

@@ -1,0 +1,105 @@
+"""Plans, runs and judges one platform on this machine."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci.config.load import choose
+from ci.config.schema import Config
+from ci.errors import InputError
+from ci.execute.local import run_jobs
+from ci.flows.base import lineage
+from ci.flows.change import local_changes
+from ci.flows.plan import all_pairs, plan_jobs
+from ci.flows.triage import Request, triage
+from ci.formats.inputs import read_runs
+from ci.formats.job import RESULTS_FILE
+from ci.plan.model import Plan, write_plan
+from ci.store.git import GitError
+from ci.triage.diagnose import Rules
+from ci.triage.report import Report, count
+
+PLAN_FILE = "plan.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """What to check, and against what."""
+
+    config: Config
+    out: Path
+    platform: str = ""
+    suites: Sequence[str] = ()
+    state: Path | None = None
+    base_commit: str | None = None
+    changed: Sequence[str] | None = None  # asked of git when not given
+    python: str | None = None
+    parallel: int | None = None
+
+
+def check(request: Check, say: Callable[[str], None]) -> Report:
+    """The report on the work tree as it is. `say` is told of progress."""
+    config, where = request.config, Path(request.config.files[0])
+    rules = Rules(config.rules)
+    platform = choose("platform", request.platform, config.platforms, where) if request.platform else _local(config)
+    pairs = all_pairs(config, [platform], [choose("suite", name, config.suites, where) for name in request.suites])
+    if not pairs:
+        raise InputError(where, f"no suite runs on {platform}")
+    changed = _changed(request) if request.changed is None else request.changed
+    plan, notes = plan_jobs(config, where, pairs, request.state, request.base_commit)
+    for note in notes:
+        say(f"warning: {note}")
+    folders = _run(plan, platform, request, say)
+    known = Request(
+        config=config, rules=rules, plan=plan, state=request.state, base_commit=request.base_commit, changed=changed
+    )
+    return triage(read_runs(folders, rules) if folders else [], known)
+
+
+def _local(config: Config) -> str:
+    """The only platform, or else the only one that any machine of this system can be."""
+    system = "windows" if sys.platform == "win32" else "linux"
+    fitting = [name for name, each in config.platforms.items() if (each.device, each.os) == ("cpu", system)]
+    for names in list(config.platforms), fitting:
+        if len(names) == 1:
+            return names[0]
+    raise InputError(
+        config.files[0], f"say which platform this machine is with --platform: {', '.join(config.platforms)}"
+    )
+
+
+def _changed(request: Check) -> list[str] | None:
+    commits = lineage(request.base_commit).commits
+    try:
+        return local_changes(commits[0], [request.out, *filter(None, [request.state])]) if commits else None
+    except GitError:
+        return None
+
+
+def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) -> list[str]:
+    """Runs the longest jobs first, and returns the folders that hold results. A job on a GPU takes all devices."""
+    write_plan(plan, request.out / PLAN_FILE)
+    for stale in request.out.glob(f"*/{RESULTS_FILE}"):
+        if stale.parent.name.startswith(f"{platform}."):
+            stale.unlink()
+    estimates = {group.job_id(n): seconds for group in plan.groups for n, seconds in enumerate(group.seconds, 1)}
+    jobs = sorted((job.id for job in plan.jobs()), key=lambda job: -estimates.get(job, 0))
+    parallel = request.parallel or ((os.cpu_count() or 1) if plan.platforms[platform].device == "cpu" else 1)
+    given = {
+        "config": request.config.files[0],
+        "state": request.state,
+        "base-commit": request.base_commit,
+        "python": request.python,
+    }
+    arguments = [f"--{name}={value}" for name, value in given.items() if value]
+    say(f"running {count(len(jobs), 'job')} of {platform}, {min(parallel, len(jobs))} at a time")
+    finished: list[str] = []
+
+    def done(job: str) -> None:
+        finished.append(job)
+        say(f"[{len(finished)}/{len(jobs)}] {job} ended")
+
+    run_jobs(request.out / PLAN_FILE, jobs, request.out, arguments, parallel, done)
+    return [str(request.out / job) for job in sorted(jobs) if (request.out / job / RESULTS_FILE).exists()]

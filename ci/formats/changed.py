@@ -1,0 +1,31 @@
+"""The list of changed files: one path a line, relative to the repository."""
+
+import codecs
+import posixpath
+import re
+from pathlib import Path
+
+from ci.config.document import contents
+from ci.errors import InputError
+
+
+def read_changed(path: Path) -> list[str]:
+    """The paths in the file, as `git diff --name-only` or `--name-status` writes them, or as people type them."""
+    try:
+        lines = contents(path).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(path, f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+    paths: list[str] = []
+    for number, line in enumerate(lines, 1):
+        if re.search(r"[\x00-\x08]|^diff --git | \| +\d+ [+-]*$", line):
+            raise InputError(path, "expected one path a line, as `git diff --name-only --no-renames` prints", number)
+        paths += filter(None, map(_path, re.sub(r"^[ACDMRTU]\d*\t", "", line).split("\t")))
+    return list(dict.fromkeys(paths))
+
+
+def _path(written: str) -> str:
+    path = written.strip()
+    if re.fullmatch(r'"([^"\\]|\\[0-3][0-7]{2}|\\[tn"\\])*"', path):  # git quotes unusual names as C does
+        return codecs.escape_decode(path[1:-1].encode())[0].decode(errors="replace")
+    path = path.strip("\"'").replace("\\", "/")
+    return path and posixpath.normpath(path)

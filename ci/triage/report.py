@@ -1,0 +1,161 @@
+"""What triage concludes. `ci triage --format json` prints a `Report` field for field."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ci.errors import Exit
+from ci.model import Category, Verdict
+
+VERSION = 1
+
+Status = Literal["pass", "regression", "undecided", "incomplete"]
+# Which row of the verdict table, or which experiment, gave a verdict.
+Evidence = Literal[
+    "fallout", "known", "machine", "base-fails", "retry", "infra", "upstream", "lacks", "base-passes", "none", "rerun"
+]
+
+
+class Totals(Struct, frozen=True):
+    """Each test counts once. One that met only a broken machine or a poisoned device is `not_run`."""
+
+    tests: int = 0
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    not_run: int = 0
+
+
+class Finding(Struct, frozen=True, gc=False):
+    """One failed test, or one failure that belongs to no test, with its verdict."""
+
+    test: str | None
+    platform: str
+    category: Category
+    cause: str
+    signature: str
+    verdict: Verdict
+    reason: str
+    suite: str = ""
+    job: str = ""
+    source: str = ""
+    evidence: Evidence = "none"
+    cluster: str = ""
+    rule: str = ""
+    lacks: str = ""
+    ran: bool = True
+    flaky: bool = False  # it passed on retry
+    blocks: bool = True  # false when it is unrelated, accepted, or a new flake under `new-flakes: warn`
+    culprit: str = ""  # the test that poisoned the device for this one
+    runner: str = ""
+    device: str = ""
+    file: str = ""  # the innermost frame in the repository's own code, relative to the repository
+    line: int = 0
+
+
+class Cluster(Struct, frozen=True):
+    """The failures with one signature and one verdict. `id` depends on the signature alone."""
+
+    id: str
+    verdict: Verdict
+    category: Category
+    title: str
+    cause: str
+    signature: str
+    reasons: tuple[str, ...]  # the most common first
+    count: int  # without fallout
+    fallout: int  # later tests that failed on the device that a member had poisoned
+    tests: tuple[str, ...]  # the first few
+    platforms: tuple[str, ...]
+    jobs: tuple[str, ...]
+    shared: dict[str, str]  # what all members have in common: dtype, operator, file, platform, runner, device
+    confined: str  # says so where it is confined to one of several runners or devices
+    reproduce: str
+    advice: str
+    blocks: bool
+    accepted: str = ""  # who accepted it for this commit, and why
+
+
+class Gap(Struct, frozen=True):
+    """One reason why the run is incomplete."""
+
+    reason: str
+    platform: str = ""
+    suite: str = ""
+    job: str = ""
+    category: Category | None = None  # `infra` where running the job again may close the gap
+
+
+class Loss(Struct, frozen=True):
+    """The tests that the base passed and this run did not try."""
+
+    platform: str
+    suite: str
+    base_passed: int
+    skipped: int
+    gone: int
+    drift: int  # lost to an upstream import
+    intended: int  # edited or skipped by the change itself; not counted against `max-lost`
+    tests: tuple[str, ...]  # the first few
+    emptied: tuple[str, ...]  # dtypes and files that dropped to zero
+
+    @property
+    def lost(self) -> int:
+        """What counts against `max-lost`."""
+        return self.skipped + self.gone + self.drift
+
+
+class Cell(Struct, frozen=True):
+    """The counts of one platform, suite and dtype group."""
+
+    platform: str
+    suite: str
+    dtype: str
+    passed: int = 0
+    failed: int = 0  # and not unrelated
+    excused: int = 0
+    skipped: int = 0
+    not_run: int = 0
+    lacking: int = 0  # collected, in a group that has no job on this platform
+    missing_jobs: int = 0
+
+
+class EntryChange(Struct, frozen=True):
+    """A known-failure or skip entry that the change adds or removes, and what became of its tests in this run."""
+
+    action: Literal["added", "removed"]
+    file: str
+    pattern: str
+    reason: str = ""
+    hidden: int = 0  # tests that it excuses or skips, or used to
+    passed: int = 0  # of a removed entry's tests
+    failed: int = 0
+    not_run: int = 0  # still skipped, or not found
+
+
+class Report(Struct, frozen=True):
+    """The whole answer."""
+
+    version: int
+    status: Status
+    headline: str
+    totals: Totals
+    failures: tuple[Finding, ...]
+    clusters: tuple[Cluster, ...]
+    incomplete: tuple[Gap, ...]
+    losses: tuple[Loss, ...]
+    cells: tuple[Cell, ...]
+    drift: tuple[str, ...]  # where the environment differs from the base's
+    warnings: tuple[str, ...]
+    entries: tuple[EntryChange, ...] = ()
+    most_common: str = ""  # the largest cause across verdicts, where the first cluster is not it
+
+    @property
+    def exit_code(self) -> Exit:
+        """0 may merge, 1 regression, 3 undecided or incomplete."""
+        return {"pass": Exit.OK, "regression": Exit.REGRESSION}.get(self.status, Exit.UNDECIDED)
+
+
+def count(number: int, noun: str) -> str:
+    """`1 test`, `1,910 tests`."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"

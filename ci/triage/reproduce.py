@@ -1,0 +1,43 @@
+"""The command that runs one test again, quoted for its platform's shell."""
+
+import posixpath
+import re
+import shlex
+
+from ci.config.schema import Config, Suite
+
+
+def reproduce(config: Config, platform_name: str, suite_name: str, *tests: str) -> str:
+    """One line for bash, or for PowerShell on Windows, to be run where `ci` was."""
+    suite = config.suites.get(suite_name, Suite())
+    platform = config.platforms.get(platform_name)
+    if suite.ctest:
+        names = "|".join(re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", test) for test in tests)
+        words = ["ctest", "--test-dir", suite.ctest, "--output-on-failure", "-R", f"^({names})$"]
+    elif suite.pyargs:
+        words = ["python", "-m", "pytest", "--pyargs", *map(_as_module, tests)]
+    else:
+        words = ["python", "-m", "pytest", *("./" * test.startswith(("-", "@")) + test for test in tests)]
+    words += [*(platform.args if platform else ()), *suite.args]
+    env = (platform.env if platform else {}) | suite.env
+    if platform and platform.device != "cpu":
+        env = {"XPU_CI_DEVICE": platform.device} | env
+    folder = posixpath.normpath(suite.root)
+    if platform and platform.os == "windows":
+        steps = [f"$env:{name}={_powershell(value, always=True)}" for name, value in env.items()]
+        steps += [" ".join(map(_powershell, words))]
+        return "; ".join([f"cd {_powershell(folder)}"] * (folder != ".") + steps)
+    line = " ".join([*(f"{name}={shlex.quote(value)}" for name, value in env.items()), shlex.join(words)])
+    return line if folder == "." else f"cd {shlex.quote(folder)} && {line}"
+
+
+def _as_module(test: str) -> str:
+    file, separator, name = test.partition("::")
+    return file.removesuffix(".py").replace("/", ".").lstrip("-@") + separator + name
+
+
+def _powershell(word: str, *, always: bool = False) -> str:
+    """PowerShell takes typographic quotes for plain ones, so those are doubled too."""
+    if not always and re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_./:-]*|--?[A-Za-z][A-Za-z-]*", word):
+        return word
+    return "'" + re.sub("['\u2018-\u201b]", r"\g<0>\g<0>", word) + "'"

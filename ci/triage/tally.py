@@ -1,0 +1,58 @@
+"""Counts tests by platform, suite and dtype group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from ci.config.dtypes import OTHER, dtype_of
+from ci.config.schema import Config
+from ci.plan.model import Plan
+from ci.plan.route import group_names
+from ci.triage.completeness import unplanned
+from ci.triage.report import Cell, Finding, Gap, Totals
+from ci.triage.sheet import Sheet, unnamed
+
+
+def make_cells(
+    sheets: Sequence[Sheet], findings: Sequence[Finding], missing: Sequence[Gap], config: Config, plan: Plan | None
+) -> list[Cell]:
+    """One cell for each group that has results, lacking tests or missing jobs."""
+    counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+    for sheet in sheets:
+        own = [each for each in findings if (each.platform, each.suite) == (sheet.platform, sheet.suite)]
+        for (dtype, column), number in _count(sheet, own, config).items():
+            counts[sheet.platform, sheet.suite, dtype][column] += number
+    absent = {gap.job for gap in missing}
+    for job in plan.jobs() if plan else ():
+        counts[job.platform, job.suite, job.dtype]["missing_jobs"] += job.id in absent
+    order = {name: at for at, name in enumerate(config.dtypes)}
+    keys = sorted(counts, key=lambda key: (*key[:2], order.get(key[2], len(order)), key[2]))
+    return [Cell(platform, suite, dtype, **counts[platform, suite, dtype]) for platform, suite, dtype in keys]
+
+
+def make_totals(cells: Sequence[Cell]) -> Totals:
+    """The sum of the cells. Tests of a dtype group that a platform lacks were never planned, and are left out."""
+    passed, failed = sum(cell.passed for cell in cells), sum(cell.failed + cell.excused for cell in cells)
+    skipped, not_run = sum(cell.skipped for cell in cells), sum(cell.not_run for cell in cells)
+    return Totals(passed + failed + skipped + not_run, passed, failed, skipped, not_run)
+
+
+def _count(sheet: Sheet, findings: Sequence[Finding], config: Config) -> Counter[tuple[str, str]]:
+    suite = config.suites.get(sheet.suite)
+    names = group_names(config.dtypes if suite is None or suite.by_dtype else {})
+
+    def group(test: str) -> str:
+        return names.get(dtype_of(test), OTHER) if names else OTHER
+
+    counts: Counter[tuple[str, str]] = Counter()
+    if names:
+        counts.update((group(test), result.outcome) for test, result in sheet.results.items())
+    else:
+        outcomes = Counter([result.outcome for result in sheet.results.values()])
+        counts.update({(OTHER, outcome): number for outcome, number in outcomes.items()})
+    for finding in findings:
+        if finding.test and not finding.flaky and (finding.verdict == "unrelated" or not finding.ran):
+            counts[group(finding.test), "failed"] -= 1
+            counts[group(finding.test), "excused" if finding.ran else "not_run"] += 1
+    counts.update({(OTHER, outcome): number for outcome, number in unnamed(sheet).items()})
+    counts.update({(dtype, "lacking"): number for dtype, number in unplanned(sheet).items()})
+    return counts
