@@ -1,0 +1,73 @@
+# PyTorch's own errors and test wrappers.
+- id: numeric-mismatch
+  category: code
+  pattern: (Tensor-likes|Scalars) are not (close|equal)|Not equal to tolerance|Arrays are not (almost )?equal|Jacobian mismatch for output
+  explanation: The result differs from the reference by more than the tolerance.
+  advice: Compare the greatest difference with the dtype's precision before widening a tolerance.
+  examples: ["AssertionError: Tensor-likes are not close!"]
+
+- id: operator-not-implemented
+  category: unsupported
+  pattern: |
+    (The operator '[^']+' is not currently (?:implemented|supported) (?:for|on) the \w+)
+    (Could not run '[^']+' with arguments from the '\w+' backend)
+    (\S+ attempted to run this operator with Meta tensors)
+    (DispatchStub: (?:missing kernel for|unsupported device type) ?\w*)
+  signature: $1$2$3$4
+  explanation: This backend has no kernel for the operator.
+  advice: Implement or register it, fall back to the CPU, or record it as a known failure.
+  examples:
+    - "NotImplementedError: The operator 'aten::_histogramdd' is not currently implemented for the XPU device."
+    - "NotImplementedError: Could not run 'aten::roll' with arguments from the 'SparseXPU' backend."
+
+- id: dtype-not-implemented
+  category: unsupported
+  pattern: (?:not implemented for|is not implemented for type) '?(?:torch\.)?(?:Half|BFloat16|Float\w*|Double|Complex\w+|Bool|Byte|Char|Short|Int|Long|U?Int\d+|QU?Int\w+|Bits\w+)\b
+  explanation: The kernel is not built for this dtype. The device itself may well have it.
+  advice: Add the dtype to the kernel's dispatch, or take it off the operator's list.
+  examples: ["RuntimeError: \"zeta_xpu\" not implemented for 'BFloat16'"]
+
+- id: backend-unsupported
+  category: unsupported
+  pattern: |
+    (?i)(not (yet |currently )?(supported|implemented)|unsupported) (yet )?(on|for|by|in) (the |this |current )*(XPU|CUDA|ROCm|HIP|MPS|Windows|device|platform|GPU|hardware|architecture|backend|MIOpen|cuDNN|oneMKL)\b
+    (?i)\b(XPU|ROCm|MIOpen|cuDNN|oneDNN|XCCL|NCCL|Gloo|ProcessGroup\w+)( backend| device)? (does not|doesn't) (yet |currently )?support
+    requires compiling PyTorch with|ATen not compiled with|PyTorch was (compiled|built) without (LAPACK|MAGMA|MKL)|doesn't have (NCCL|XCCL|MPI) built in
+  explanation: The backend says that it lacks this feature.
+  advice: Skip the test on this platform, or record it as a known failure.
+  examples: ["RuntimeError: Default context is not supported on XPU on Windows."]
+
+- id: wrong-build
+  category: infra
+  pattern: |
+    ^AssertionError: Torch not compiled with \w+ enabled|PyTorch (is not linked with support for|was compiled without) \w+
+  explanation: This build of PyTorch is not for the device that the code asks for. The wheel may be wrong, or the code may name the wrong device.
+  advice: Check `torch.__version__` on the runner, and look for a hard-coded device.
+  examples: ["AssertionError: Torch not compiled with XPU enabled"]
+
+- id: collective-timeout
+  category: timeout
+  pattern: |
+    Watchdog caught collective operation timeout|(Process|Thread) (\d+ terminated or )?timed out after|Timed out waiting \d+ ?ms for
+    Timed out after \d+ seconds waiting for clients|(wait|Socket) [Tt]imeout|The client socket has timed out|DataLoader timed out after|failed to pass monitoredBarrier in
+  explanation: A process waited too long for another.
+  advice: Look for the rank or worker that failed or hung first.
+  examples: ["RuntimeError: Process 2 terminated or timed out after 300.04 seconds"]
+
+- id: rank-crashed
+  category: crash
+  vague: true
+  pattern: |
+    ^AssertionError: .*Expected (zero exit code|exit code 0) but got -(4|6|7|8|11)\b
+  explanation: One process of a distributed test died of a signal.
+  advice: Read the test's standard error.
+  examples: ["AssertionError: Expected zero exit code but got -11 for pid: 4410"]
+
+- id: test-wrapper
+  category: code
+  vague: true
+  pattern: |
+    Caused by \w+ input at index|^RuntimeError: Comparing( |$)|Failed to import test module|BackendCompilerFailed
+  explanation: This wraps another exception, which is not in this text.
+  advice: Keep the whole traceback; the cause is the exception above this one.
+  examples: ["Exception: Caused by sample input at index 3: SampleInput(input=Tensor[size=(4, 7)])"]

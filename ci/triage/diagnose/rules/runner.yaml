@@ -1,0 +1,68 @@
+# GitHub Actions, Jenkins and Docker.
+- id: runner-lost
+  category: infra
+  machine: true
+  pattern: |
+    The runner has received a shutdown signal|lost communication with the server|was not acquired by Runner|hosted runner encountered an error
+    ChannelClosedException|AgentOfflineException|RequestAbortedException|Agent went offline|Cannot contact \S+: |seems to be removed or offline|Agent was removed
+    Job failed \(system failure\)|We stopped hearing from agent
+  explanation: The runner stopped, or lost its connection, while the job ran.
+  advice: Run the job again. If it repeats on this job alone, check whether the job exhausts the runner's memory.
+  examples:
+    - "The self-hosted runner: arc-3 lost communication with the server."
+    - "The runner has received a shutdown signal."
+
+- id: job-timeout
+  category: timeout
+  pattern: |
+    has exceeded the maximum execution time|The action .*has timed out|Cancelling nested steps due to timeout
+    Timeout has been exceeded|Build timed out \(after|execution took longer than|Too long with no output|Timeout of \d+ms hit
+  explanation: The job or one of its steps reached its time limit.
+  advice: Find the last test that started. If none hung, split the job into more shards.
+  examples: ["The job running on runner pvc has exceeded the maximum execution time of 300 minutes."]
+
+- id: docker-daemon
+  category: infra
+  machine: true
+  pattern: Cannot connect to the Docker daemon|permission denied while trying to connect to the [Dd]ocker|The container name .* is already in use
+  explanation: Docker is not running, refuses this user, or still holds an earlier job's container.
+  advice: Restart Docker on the runner and remove old containers.
+  examples: ["Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?"]
+
+- id: artifact-service
+  category: infra
+  machine: true
+  pattern: |
+    Artifact storage quota has been hit|Failed to (Create|Finalize|List)Artifacts?: (Unable to make request|Failed to make request)|Upload progress stalled
+  explanation: GitHub's artifact service did not take the request.
+  advice: Run the job again, or free the artifact storage.
+  examples: ["Failed to CreateArtifact: Artifact storage quota has been hit."]
+
+- id: job-cancelled
+  category: infra
+  vague: true
+  pattern: |
+    The operation was canceled|^Aborted by \S|^Finished: ABORTED
+  explanation: The job was cancelled, by a person, a newer run or a time limit.
+  advice: Run it again.
+  examples: ["The operation was canceled."]
+
+- id: timeout-status
+  category: timeout
+  vague: true
+  pattern: |
+    (exit code|exit status) 124\b|^timeout: sending signal
+  explanation: The exit status is that of `timeout`, when the command runs past its limit.
+  advice: Find the last test that started.
+  examples: ["Process completed with exit code 124."]
+
+- id: exit-status
+  category: code
+  vague: true
+  pattern: |
+    Process completed with exit code|script returned exit code|(failed|terminated) with exit code|Job failed: exit
+    returned non-zero exit status|[Pp]rocess (\d+ )?exited with (error )?code|marked build as failure|^Finished: (FAILURE|UNSTABLE)
+    ChildFailedError|^SystemExit\b
+  explanation: A command failed, and no message in its output is known as an error.
+  advice: Read the end of its output. A rule of your own can name the message.
+  examples: ["Process completed with exit code 1."]
