@@ -1,0 +1,47 @@
+"""Turns raw output into text that can be stored: bounded, without secrets, and without the test runner's frames."""
+
+import os
+import re
+from pathlib import Path
+
+from ci.formats.secrets import redact
+from ci.formats.text import clip
+
+MAX_TEXT = 32_000
+MAX_OUTPUT = 16_000
+MAX_NOTE = 1_000
+
+_RUNNER_FRAME = re.compile(
+    r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy)[/\\][^"\n]*|xpu_ci_pytest_plugin\.py)|<frozen importlib[^"\n]*)"'
+    r", line .*\n?(?:    .*\n?)*",
+    re.MULTILINE,
+)
+_DUMP = re.compile(r"^(?:Timeout \(.*\)!\n|(?=Fatal Python error: |Windows fatal exception: ))", re.MULTILINE)
+
+
+def stored(text: str, limit: int = MAX_TEXT) -> str:
+    """Secrets go first, so that no cut leaves half of one."""
+    return clip(redact(text), limit) if text else ""
+
+
+def traceback(text: str) -> str:
+    """A traceback without the frames of pytest, which are the same for every failure."""
+    return stored(_RUNNER_FRAME.sub("", text).rstrip())
+
+
+def excerpt(path: Path, limit: int = MAX_OUTPUT) -> str:
+    """The head and tail of a file of any size; empty if there is none."""
+    try:
+        with path.open("rb") as stream:
+            head = stream.read(limit * 4)
+            stream.seek(max(len(head), os.fstat(stream.fileno()).st_size - limit * 4))
+            data = head + stream.read(limit * 4)
+    except FileNotFoundError:
+        return ""
+    return stored(data.decode(errors="replace"), limit)
+
+
+def last_stack(path: Path) -> str:
+    """The last of faulthandler's dumps in a file."""
+    dump = _DUMP.split(excerpt(path, MAX_TEXT * 4))[-1]
+    return traceback(dump.partition("\nExtension modules: ")[0])

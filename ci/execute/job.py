@@ -1,0 +1,125 @@
+"""Runs one job of a plan, or a list of tests, and leaves the results in a folder."""
+
+import contextlib
+import dataclasses
+import os
+import signal
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ci.config.schema import Platform, Suite
+from ci.execute import output, setting
+from ci.execute.child import Children
+from ci.execute.ctest import CtestEngine
+from ci.execute.devices import Prober, Worker, runner_name
+from ci.execute.health import examine
+from ci.execute.journal import VERSION, Header, Journal, read_journal
+from ci.execute.ledger import Ledger
+from ci.execute.leftovers import scratch_folder
+from ci.execute.options import Options
+from ci.execute.progress import progress_for
+from ci.execute.pytest_engine import PytestEngine
+from ci.execute.selection import Selection, of_job, of_tests
+from ci.execute.stop import Stop
+from ci.execute.supervisor import Supervisor
+from ci.model import Run
+from ci.plan.model import Job, Plan
+
+__all__ = ["Options", "run_job", "run_tests"]
+
+
+def run_job(plan: Plan, job: Job, out: Path, options: Options) -> Run:
+    """Runs the tests that the plan gives to `job`. A signal to cancel ends it early, with a gap."""
+    blank = Run(str(out), platform=job.platform, suite=job.suite, job=job.id, plan=plan.digest())
+    upstream = setting.commit_of(plan.upstream.root, top=True)
+    execution = _Execution(plan.suites[job.suite], plan.platforms[job.platform], of_job(plan, job), options, upstream)
+    return execution.into(out, blank)
+
+
+def run_tests(
+    suite: Suite, platform: Platform, tests: Sequence[str], out: Path, options: Options, *, platform_name: str = ""
+) -> Run:
+    """Runs just these tests in this order, once each, on one worker. Those that do not exist get no result.
+
+    The options that reorder, skip, isolate or resume do not apply. A signal to cancel is passed on to the caller.
+    """
+    plain = Options(rules=options.rules)
+    options = dataclasses.replace(options, skip=plain.skip, isolate=plain.isolate, resume=False)
+    execution = _Execution(replace(suite, retries=0), platform, of_tests(tests), options, "")
+    run = execution.into(out, Run(str(out), platform=platform_name))
+    if execution.stop.signal:
+        signal.raise_signal(execution.stop.signal)
+    return run
+
+
+class _Execution:
+    def __init__(self, suite: Suite, platform: Platform, selection: Selection, options: Options, upstream: str) -> None:
+        setting.check_root(suite)
+        self._suite = suite
+        self._platform = platform
+        self._selection = selection
+        self._options = dataclasses.replace(options, python=setting.find_python(options.python))
+        self._upstream = os.environ.get("XPU_CI_UPSTREAM_COMMIT") or upstream
+        self.stop = Stop(suite.job_minutes, f"the job reached its deadline (`job-minutes`: {suite.job_minutes:g})")
+
+    def into(self, out: Path, blank: Run) -> Run:
+        options, began = self._options, time.monotonic()
+        blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time())
+        header = Header(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
+        kept = read_journal(out, header) if options.resume else []
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(self.stop.on_signals())
+            logs = output.prepare(out, blank, resume=options.resume)
+            children = Children(stack.enter_context(scratch_folder()), logs)
+            journal = stack.enter_context(contextlib.closing(Journal(out, header, kept)))
+            progress = stack.enter_context(
+                contextlib.closing(progress_for(blank.job or "tests", shown=options.progress))
+            )
+            ledger = Ledger(self._selection, options, journal, progress, kept)
+            self._execute(ledger, children, blank.platform, out)
+            run = replace(
+                blank,
+                results=list(ledger.results.values()),
+                environment=ledger.environment,
+                seconds=round(time.monotonic() - began, 3),
+                fault=ledger.fault,
+                gaps=tuple(ledger.gaps),
+                warnings=tuple(ledger.warnings),
+                collected=ledger.collected,
+                unopened=tuple(sorted(ledger.unopened)),
+            )
+            output.write(out, run)
+        return run
+
+    def _execute(self, ledger: Ledger, children: Children, platform_name: str, out: Path) -> None:
+        suite, options, stop = self._suite, self._options, self.stop
+        env = setting.variables(self._platform, platform_name, suite)
+        prober = Prober(self._platform, options.python, Path(suite.root), env, children, stop)
+        workers = self._workers(prober, ledger, [out, children.scratch])
+        if not workers:
+            ledger.close(stop.reason())
+            return
+        engine = (CtestEngine if suite.ctest else PytestEngine)(suite, self._platform, options, ledger, children)
+        supervisor = Supervisor(engine, workers, prober, suite, options, ledger)
+        supervisor.run(stop)
+        ledger.close(stop.reason())
+        supervisor.retry(stop)
+
+    def _workers(self, prober: Prober, ledger: Ledger, folders: list[Path]) -> list[Worker]:
+        """One for each healthy device, and none on a sick runner."""
+        size = self._suite.devices_per_worker
+        health, _ = examine(prober, folders, self._options.devices, size, thorough=self._options.check_runner)
+        if self.stop.reason():
+            return []
+        ledger.environment = replace(health.environment, upstream=self._upstream or health.environment.upstream)
+        if fault := health.fault():
+            ledger.gap(f"the runner is not fit to run tests: {'; '.join(health.problems('sick'))}", fault)
+            return []
+        for warning in health.problems("warning"):
+            ledger.warn(warning)
+        devices = health.devices
+        workers = [prober.worker(devices[at : at + size]) for at in range(0, len(devices) - size + 1, size)]
+        return (workers if self._selection.listed is None else workers[:1]) or [prober.worker(devices)]

@@ -1,0 +1,169 @@
+"""All that a run knows so far: what it found, what waits, and what came of each test."""
+
+import hashlib
+import threading
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ci.execute.backlog import Backlog
+from ci.execute.evidence import MAX_NOTE, stored
+from ci.execute.journal import Entry, Journal
+from ci.execute.options import Options
+from ci.execute.progress import Progress
+from ci.execute.selection import Selection
+from ci.model import Collected, Diagnosis, Environment, Failure, Result, file_of
+
+
+class Ledger:
+    """Shared by the workers' threads."""
+
+    def __init__(
+        self, selection: Selection, options: Options, journal: Journal, progress: Progress, kept: Iterable[Result]
+    ) -> None:
+        self.selection = selection
+        self.environment = Environment()
+        self.results = {result.test: result for result in kept}
+        self.collected: dict[str, Collected] = {}
+        self.unopened: set[str] = set()
+        self.gaps: list[str] = []
+        self.warnings: list[str] = []
+        self.fault: Failure | None = None
+        self.shared = Backlog()
+        self.isolated = Backlog(alone=True)
+        self.discovered = threading.Event()
+        self._own: dict[str, None] = {}
+        self._files: set[str] = set()  # that have a result of their own
+        self._barred: set[str] = set()
+        self._options = options
+        self._journal = journal
+        self._progress = progress
+        self._lock = threading.RLock()
+
+    def may_open(self, file: str) -> bool:
+        """Whether to import a test file that was come across."""
+        if self._options.only_files is not None and file not in self._options.only_files:
+            return False
+        if not self.selection.opens(file):
+            self.unopened.add(file)
+            return False
+        if file not in self._barred and (reason := self._options.skip(file, self.environment)):
+            self.record_file(Result(file, "skipped", note=stored(reason, MAX_NOTE)), bar=True)
+        return file not in self._barred
+
+    def record_file(self, result: Result, *, bar: bool = False) -> None:
+        """The result of a file that was skipped or could not be collected. With `bar`, it is not opened again."""
+        if bar:
+            self._barred.add(result.test)
+        if result.outcome == "failed" or result.test not in self._files:
+            self._files.add(result.test)
+            self.collected.setdefault(result.test, _collected([], 0, self.selection))
+            self._store(result)
+
+    def found(self, tests: Sequence[str], deselected: Sequence[str], seconds: Mapping[str, float]) -> None:
+        """Takes the collection, and queues this run's share of `tests`. `seconds` names each file that was opened."""
+        by_file: dict[str, list[str]] = {file: [] for file in seconds}
+        for test in (*tests, *deselected):
+            by_file.setdefault(file_of(test), []).append(test)
+        for file, members in by_file.items():
+            self.collected[file] = _collected(members, seconds.get(file, 0), self.selection)
+        own = self._in_order(list(filter(self.selection.takes, tests)))
+        dropped = list(filter(self.selection.takes, deselected))
+        self._own = dict.fromkeys(own + dropped)
+        # An earlier journal may hold tests that are gone, and files that can now be collected.
+        self.results = {test: each for test, each in self.results.items() if test in self._own or test in self._files}
+        self._progress.expect(len(self._own), [self.results[test] for test in self._own if test in self.results])
+        for test in dropped:
+            self._store(Result(test, "skipped", note="deselected by a conftest.py or a plugin"))
+        self._queue([test for test in own if test not in self.results])
+        self.discovered.set()
+
+    def _in_order(self, own: list[str]) -> list[str]:
+        if self.selection.listed is not None:
+            return list(filter(set(own).__contains__, self.selection.listed))
+        first = set(self._options.first)
+        return sorted(own, key=lambda test: test not in first)
+
+    def _queue(self, tests: list[str]) -> None:
+        shared: list[str] = []
+        isolated: list[str] = []
+        for test in tests:
+            if reason := self._options.skip(test, self.environment):
+                self._store(Result(test, "skipped", note=stored(reason, MAX_NOTE)))
+            else:
+                (isolated if self._options.isolate(test) else shared).append(test)
+        self.shared.put_first(shared)
+        self.isolated.put_first(isolated)
+
+    def started(self, test: str) -> None:
+        with self._lock:
+            self._journal.add(Entry(started=test))
+
+    def record(self, result: Result) -> None:
+        """One attempt at a test. Only a pass or another failure adds to an earlier failure."""
+        with self._lock:
+            if earlier := self.results.get(result.test):
+                if earlier.failures and result.outcome not in ("passed", "failed"):
+                    return
+                before = attempts(earlier)
+                failures = (replace(each, attempt=each.attempt + before) for each in result.failures)
+                result = replace(result, failures=(*earlier.failures, *failures))
+            self._store(result)
+
+    def _store(self, result: Result) -> None:
+        with self._lock:
+            self._progress.advance(result, self.results.get(result.test), counts=result.test in self._own)
+            self.results[result.test] = result
+            self._journal.add(Entry(result=result))
+
+    def flush(self) -> None:
+        """Called whenever a worker has nothing new to read."""
+        with self._lock:
+            self._journal.flush()
+            self._progress.tick()
+
+    def diagnose(self, failure: Failure) -> Diagnosis:
+        with self._lock:
+            return self._options.rules.diagnose(failure)
+
+    def warn(self, warning: str) -> None:
+        with self._lock:
+            if (warning := stored(warning, MAX_NOTE)) not in self.warnings:
+                self.warnings.append(warning)
+
+    def gap(self, reason: str, fault: Failure | None = None) -> None:
+        """Results are missing. The first `fault` is kept as the evidence."""
+        with self._lock:
+            self.fault = self.fault or fault
+            if (reason := stored(reason, MAX_NOTE)) not in self.gaps:
+                self.gaps.append(reason)
+
+    def tests(self) -> list[Result]:
+        """The results of single tests, in running order."""
+        return [result for result in self.results.values() if result.test in self._own]
+
+    def close(self, stopped: str) -> None:
+        """Accounts for every test that has no result. `stopped` says why the run ended early, if it did."""
+        left = [test for test in self._own if test not in self.results]
+        for test in left:
+            self.results[test] = Result(test, "not_run", note=stopped or "no process ran it")
+        cut_short = any(result.outcome == "not_run" for result in self.results.values())
+        if stopped and (cut_short or not self.discovered.is_set()):
+            self.gap(stopped)
+        elif stopped:
+            self.warn(f"{stopped}, after every test had run")
+        found = self.results or self.unopened or any(each.tests for each in self.collected.values())
+        if not (found or self.gaps or self.selection.listed is not None):
+            self.gap("no tests were found in the suite; check its `root`, `paths` and `args`")
+
+
+def attempts(result: Result) -> int:
+    """How many attempts failed."""
+    return max((failure.attempt for failure in result.failures), default=0)
+
+
+def _collected(tests: list[str], seconds: float, selection: Selection) -> Collected:
+    digest = hashlib.sha256("\n".join(sorted(tests)).encode()).hexdigest()[:16]
+    unplanned = Counter(filter(None, map(selection.unplanned, tests)))
+    return Collected(len(tests), digest, round(seconds, 3), dict(unplanned))

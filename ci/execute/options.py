@@ -1,0 +1,28 @@
+"""What a caller can choose about a run."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ci.model import Diagnosis, Environment
+from ci.triage.diagnose import Rules
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The callbacks may be called from any thread, one call at a time."""
+
+    python: str = sys.executable
+    rules: Rules = field(default_factory=Rules)
+    resume: bool = False
+    attempt: int = 1
+    first: Sequence[str] = ()  # tests to run before the others
+    # Whether the base or a known entry explains this failure of this test, so that it needs no retry.
+    expected: Callable[[str, Diagnosis, Environment], bool] = field(default=lambda *_: False)
+    # A reason not to run this test, or not to open this file.
+    skip: Callable[[str, Environment], str | None] = field(default=lambda *_: None)
+    isolate: Callable[[str], bool] = field(default=lambda _: False)  # run it in a process of its own, after the rest
+    only_files: frozenset[str] | None = None  # the suite is just these files, relative to its root
+    devices: Sequence[str] | None = None  # use only these device indices
+    check_runner: bool = True
+    progress: bool = False

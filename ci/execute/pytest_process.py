@@ -1,0 +1,292 @@
+"""Watches one pytest process from outside: answers its plugin, keeps its time, and blames its death on what ran."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from ci.config.schema import Suite
+from ci.execute import evidence
+from ci.execute.backlog import Backlog
+from ci.execute.child import Child, ending
+from ci.execute.devices import Worker, runner_name
+from ci.execute.engine import Ending
+from ci.execute.ledger import Ledger
+from ci.execute.selection import Targets
+from ci.execute.stop import Stop
+from ci.model import Failure, Outcome, Phase, Result, file_of
+
+STACK_SECONDS = 0.6  # past a limit, for the plugin to dump the stack
+MIN_PAUSE, MAX_PAUSE = 0.0005, 0.025
+PYTEST_EXITS = (0, 1, 2, 5)  # passed, failed, interrupted, nothing collected
+
+
+class Event(msgspec.Struct):
+    """One line from the plugin. Each kind uses a few of the fields."""
+
+    event: str
+    ask: int = 0
+    test: str = ""
+    tests: list[str] = []
+    others: list[str] = []
+    file: str = ""
+    files: dict[str, float] = {}
+    folder: bool = False
+    text: str = ""
+    stderr: str = ""
+    phase: Phase = "call"
+    outcome: Outcome = "not_run"
+    seconds: float = 0.0
+    attempt: int = 0
+
+
+@dataclass
+class Share:
+    """One process's part of the work."""
+
+    backlog: Backlog
+    targets: Targets
+    avoided: set[str]  # folders whose conftest.py kills the process
+    wanted: set[str] | None = None  # what it collects; None for the process that finds the job's tests
+    held: dict[str, None] = field(default_factory=dict)  # taken from the backlog, and not yet started
+    missing: list[str] = field(default_factory=list)  # taken, and not in its collection
+    broken: dict[str, str] = field(default_factory=dict)  # why a file could not be collected again
+
+
+@dataclass
+class _Attempt:
+    test: str
+    started: float
+    phase: Phase = "setup"
+    failures: list[Failure] = field(default_factory=list)
+
+
+class Process:
+    """Each event of the plugin calls the method `_on_<event>`, whose value is the answer."""
+
+    def __init__(self, child: Child, worker: Worker, suite: Suite, ledger: Ledger, share: Share) -> None:
+        self._child = child
+        self._device = worker.device
+        self._suite = suite
+        self._ledger = ledger
+        self._share = share
+        self._decoder = msgspec.json.Decoder(Event)
+        self._torn = b""
+        self._pause = MIN_PAUSE
+        self._opening: Event | None = None
+        self._available: set[str] | None = None
+        self._running: _Attempt | None = None
+        self._handed_out = False
+        self._abort = ""
+        self._ran = self._done = self._poisoned = False
+        self._allow(suite.collect_seconds)
+
+    def watch(self, stop: Stop) -> Ending:
+        """Returns once the process and all its descendants are gone."""
+        events = self._child.folder / "events.jsonl"
+        events.touch()
+        code = None
+        with events.open("rb", buffering=0) as stream:
+            while code is None and time.monotonic() < self._deadline and not stop.reason():
+                code = self._child.wait(self._pause)
+                self._pause = min(self._pause * 1.2, MAX_PAUSE)
+                self._read(stream.readall())
+                self._child.trim_output()
+                self._ledger.flush()
+            deadline = self._deadline
+            self._child.end()
+            self._read(stream.readall())
+        if self._child.survivors:
+            self._ledger.warn(f"a process of {self._child.name} could not be killed; it may be stuck in the driver")
+        if code is None and (stop.reason() or self._deadline != deadline):
+            return self._cut_off(stop.reason())
+        return self._ended(code)
+
+    def _read(self, data: bytes) -> None:
+        *lines, self._torn = (self._torn + data).split(b"\n")
+        for line in lines:
+            try:
+                event = self._decoder.decode(line)
+            except (msgspec.MsgspecError, UnicodeError):  # A test wrote to a descriptor that was not its own.
+                continue
+            answer = getattr(self, f"_on_{event.event}")(event)
+            if event.ask:
+                draft = self._child.folder / "answer.tmp"
+                draft.write_bytes(msgspec.json.encode(answer))
+                draft.replace(draft.with_name(f"answer-{event.ask}.json"))
+                self._pause = MIN_PAUSE
+
+    def _allow(self, seconds: float) -> None:
+        self._limit = seconds
+        self._deadline = time.monotonic() + seconds + STACK_SECONDS
+
+    def _on_may_open(self, event: Event) -> bool:
+        return self._ledger.may_open(event.file)
+
+    def _on_opening(self, event: Event) -> None:
+        self._opening = event if event.file else None
+        self._allow(self._suite.collect_seconds)
+
+    def _on_keep(self, event: Event) -> list[str]:
+        wanted = self._share.wanted
+        return list(filter(self._ledger.selection.takes if wanted is None else wanted.__contains__, event.tests))
+
+    def _on_file_skipped(self, event: Event) -> None:
+        note = evidence.stored(event.text, evidence.MAX_NOTE)
+        if self._share.wanted is None:
+            self._ledger.record_file(Result(event.file, "skipped", note=note))
+        self._share.broken[event.file] = f"its file was skipped: {note}"
+
+    def _on_file_failed(self, event: Event) -> None:
+        self._not_collected(event, self._with_output(self._failure(evidence.traceback(event.text), "collect")))
+
+    def _not_collected(self, place: Event, failure: Failure) -> None:
+        if self._share.wanted is not None:
+            self._share.broken[place.file] = self._ledger.diagnose(failure).cause
+        elif place.folder:
+            cause = self._ledger.diagnose(failure).cause
+            self._ledger.gap(f"the folder {place.file or '.'} could not be collected: {cause}", failure)
+        else:
+            result = Result(place.file, "failed", failures=(failure,), device=self._device)
+            self._ledger.record_file(result, bar=bool(failure.ended))
+
+    def _on_collected(self, event: Event) -> None:
+        self._opening = None
+        self._available = set(event.tests)
+        if self._share.wanted is None:
+            hold = self._share.targets.hold
+            self._ledger.found(list(filter(hold, event.tests)), list(filter(hold, event.others)), event.files)
+            self._share.wanted = self._available
+        self._allow(self._suite.collect_seconds)
+
+    def _on_more(self, _: Event) -> list[str]:
+        share, available = self._share, self._available or set()
+        batch = [] if self._handed_out else list(share.held)
+        self._handed_out = True
+        while batch or (batch := [] if share.backlog.alone else share.backlog.take(share.wanted or ())):
+            share.held.update(dict.fromkeys(batch))
+            self._miss([test for test in batch if test not in available])
+            if batch := [test for test in batch if test in available]:
+                break
+        self._allow(self._suite.collect_seconds)
+        return batch
+
+    def _miss(self, tests: list[str]) -> None:
+        self._share.missing += tests
+        for test in tests:
+            self._share.held.pop(test, None)
+
+    def _on_start(self, event: Event) -> None:
+        self._share.held.pop(event.test, None)
+        self._running = _Attempt(event.test, time.monotonic())
+        self._ledger.started(event.test)
+        self._allow(self._suite.test_timeout)
+
+    def _on_limit(self, event: Event) -> None:
+        self._allow(event.seconds)
+
+    def _on_phase(self, event: Event) -> None:
+        if self._running:
+            self._running.phase = event.phase
+
+    def _on_failure(self, event: Event) -> None:
+        if self._running:
+            failure = self._failure(evidence.traceback(event.text), event.phase)
+            stderr = evidence.stored(event.stderr, evidence.MAX_OUTPUT)
+            self._running.failures.append(replace(failure, stderr=stderr, attempt=event.attempt + 1))
+
+    def _on_abort(self, event: Event) -> None:
+        self._abort = evidence.traceback(event.text)
+
+    def _on_end(self, event: Event) -> bool:
+        """Says whether the process may go on."""
+        failures = self._record(event.outcome, event.seconds, evidence.stored(event.text, evidence.MAX_NOTE))
+        self._poisoned = self._poisoned or any(self._ledger.diagnose(failure).poisons for failure in failures)
+        self._allow(self._suite.collect_seconds)
+        return not self._poisoned
+
+    def _on_done(self, _: Event) -> None:
+        self._done = True
+        self._allow(self._suite.exit_seconds)
+
+    def _record(self, outcome: Outcome, seconds: float, note: str = "") -> tuple[Failure, ...]:
+        attempt, self._running = self._running, None
+        if not attempt:
+            return ()
+        self._ran = True
+        failures = tuple(map(self._with_output, attempt.failures))
+        if failures and outcome != "passed":
+            outcome, note = "failed", ""
+        self._ledger.record(Result(attempt.test, outcome, round(seconds, 5), failures, note, self._device))
+        return failures
+
+    def _failure(self, text: str, phase: Phase, ended: Literal["", "crash", "timeout"] = "") -> Failure:
+        return Failure(
+            text, phase=phase, ended=ended, runner=runner_name(), device=self._device, process=self._child.name
+        )
+
+    def _with_output(self, failure: Failure) -> Failure:
+        stdout, stderr = (evidence.excerpt(self._child.folder / name) for name in ("stdout", "stderr"))
+        return replace(failure, stdout=stdout, stderr=failure.stderr or stderr)
+
+    def _cut_off(self, reason: str) -> Ending:
+        """The job stops, or the step ended just as its time did. Neither is the fault of the test that now runs."""
+        if self._running and reason:
+            self._record("not_run", time.monotonic() - self._running.started, f"it was running when {reason}")
+        elif self._running:
+            self._share.held = {self._running.test: None, **self._share.held}
+        return Ending(restart=not reason)
+
+    def _ended(self, code: int | None) -> Ending:
+        if self._done:
+            self._warn_of_exit(code)
+            return Ending(suspect=self._poisoned, restart=self._poisoned or bool(self._share.held))
+        if self._running:
+            self._running.failures.append(self._death(code, "the test", self._running.phase))
+            self._record("failed", time.monotonic() - self._running.started)
+        elif self._opening and self._opening.file not in self._share.avoided:
+            self._died_opening(self._opening, self._with_output(self._death(code, "the import", "collect")))
+        elif self._ran:
+            self._ledger.warn(f"{ending(code) if code is not None else 'pytest hung'} between two tests")
+        else:
+            return Ending(suspect=True, stuck=self._stuck(code))
+        return Ending(suspect=True, restart=True)
+
+    def _died_opening(self, place: Event, failure: Failure) -> None:
+        share = self._share
+        self._not_collected(place, failure)
+        if share.wanted is not None:
+
+            def inside(test: str) -> bool:
+                return place.file in (".", file_of(test)) or test.startswith(f"{place.file}/")
+
+            self._miss([*filter(inside, share.held), *share.backlog.remove(inside)])
+        elif place.folder:
+            share.avoided.add(place.file)
+
+    def _death(self, code: int | None, what: str, phase: Phase) -> Failure:
+        line = f"Timeout: {what} ran past {self._limit:g} s" if code is None else ending(code, f"before {what} ended")
+        stack = self._abort or evidence.last_stack(self._child.folder / "stack")
+        failure = self._failure(f"{line}\n{stack}".rstrip(), phase, "timeout" if code is None else "crash")
+        earlier = self._running.failures if self._running else []
+        return replace(failure, attempt=max((each.attempt for each in earlier), default=1))
+
+    def _stuck(self, code: int | None) -> Failure:
+        """pytest refused to start, and said why; or it died or hung before the first test."""
+        log = evidence.excerpt(self._child.log).strip()
+        if log and code is not None and 0 < code <= 5:
+            return self._failure(evidence.traceback(self._abort or log), "collect")
+        failure = self._with_output(self._death(code, "the start of pytest", "collect"))
+        return replace(failure, stderr=failure.stderr or log)
+
+    def _warn_of_exit(self, code: int | None) -> None:
+        if code is None:
+            self._ledger.warn(f"pytest hung for {self._limit:g} s after its last test, and was killed")
+        elif code not in PYTEST_EXITS:
+            self._ledger.warn(f"after its last test: {ending(code)}")
+        else:
+            return
+        with self._child.log.open("a", encoding="utf-8") as log:
+            log.write(f"\n{evidence.last_stack(self._child.folder / 'stack')}\n")

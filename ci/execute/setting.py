@@ -1,0 +1,40 @@
+"""Where and with what a suite runs: its Python, its variables, and the commits that are checked out."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from ci.config.schema import Platform, Suite
+from ci.errors import InputError
+
+
+def find_python(python: str) -> str:
+    """An absolute path. Links are not followed, as that would leave a virtual environment."""
+    found = shutil.which(python)
+    if not found:
+        raise InputError(python, "no such Python; give the path of an executable to --python")
+    return str(Path(found).absolute())
+
+
+def check_root(suite: Suite) -> None:
+    """Refuses a suite that is not there."""
+    if not Path(suite.root).is_dir():
+        raise InputError(suite.root, "the suite's root is not a folder; run from where the plan was made")
+
+
+def variables(platform: Platform, name: str, suite: Suite | None = None) -> dict[str, str]:
+    """The environment of the tests. An empty `name` leaves `XPU_CI_PLATFORM` as it is."""
+    own = {"XPU_CI_DEVICE": platform.device, **({"XPU_CI_PLATFORM": name} if name else {})}
+    given = {**own, **(suite.env if suite else {}), **platform.env}
+    return {**os.environ, **{key.upper() if os.name == "nt" else key: value for key, value in given.items()}}
+
+
+def commit_of(folder: str, *, top: bool = False) -> str:
+    """The commit checked out at `folder`, or nothing. With `top`, the folder must be the checkout itself."""
+    if not folder or not shutil.which("git") or (top and not Path(folder, ".git").exists()):
+        return ""
+    done = subprocess.run(
+        ["git", "-C", folder, "rev-parse", "--verify", "-q", "HEAD"], capture_output=True, check=False
+    )
+    return done.stdout.decode().strip()

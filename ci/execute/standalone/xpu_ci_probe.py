@@ -1,0 +1,91 @@
+"""Describes the Python that runs the tests, and tries its devices: `xpu_ci_probe.py TASK DEVICE ANSWER_FILE`.
+
+`describe` imports no PyTorch, `count` also looks for devices, and `try` runs a kernel on the first visible one.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib.util
+import json
+import platform
+import re
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def describe() -> dict[str, Any]:
+    from importlib.metadata import distributions
+
+    packages: dict[str, str] = {}
+    for found in distributions():
+        metadata = found.metadata
+        if metadata and "Name" in metadata and "Version" in metadata:
+            packages.setdefault(re.sub(r"[-_.]+", "-", metadata["Name"]).lower(), metadata["Version"])
+    build = torch_build()
+    return {
+        "python": platform.python_version(),
+        "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "packages": dict(sorted(packages.items())),
+        "torch": str(build.get("__version__") or packages.get("torch", "")),
+        "upstream": str(build.get("git_version") or ""),
+        "hip": bool(build.get("hip")),
+        "pytest": importlib.util.find_spec("pytest") is not None,
+    }
+
+
+def torch_build() -> dict[str, Any]:
+    """What `torch.version` holds, read without the seconds that importing PyTorch takes."""
+    spec = importlib.util.find_spec("torch")
+    files = [Path(folder, "version.py") for folder in (spec and spec.submodule_search_locations) or ()]
+    return next((runpy.run_path(str(file)) for file in files if file.is_file()), {})
+
+
+def count(device: str) -> dict[str, Any]:
+    import torch
+
+    backend = getattr(torch, device, None)
+    return {"count": backend.device_count() if backend and backend.is_available() else 0}
+
+
+def try_device(device: str) -> dict[str, Any]:
+    import torch
+
+    total = (torch.arange(8, dtype=torch.float32, device=device) * 2).sum().item()
+    if total != 56:
+        raise RuntimeError(f"a kernel gave {total} in place of 56")
+    backend = getattr(torch, device)
+    properties = backend.get_device_properties(0) if hasattr(backend, "get_device_properties") else None
+    flags = {name: getattr(properties, f"has_{name}", None) for name in ("fp64", "fp16", "atomic64")}
+    if hasattr(backend, "is_bf16_supported"):
+        flags["bf16"] = backend.is_bf16_supported()
+    versions = {name: getattr(torch.version, name, None) for name in ("xpu", "hip", "cuda")}
+    runtime = [
+        getattr(properties, "platform_name", ""),
+        *(f"{name} {version}" for name, version in versions.items() if version),
+    ]
+    return {
+        "name": getattr(properties, "name", ""),
+        "driver": str(getattr(properties, "driver_version", "")) or kernel_driver("hip" if versions["hip"] else device),
+        "runtime": ", ".join(filter(None, runtime)),
+        "capabilities": {name: bool(flag) for name, flag in flags.items() if flag is not None},
+    }
+
+
+def kernel_driver(device: str) -> str:
+    """PyTorch names the driver only for Intel's devices; Linux knows the others."""
+    file = Path("/sys/module", {"cuda": "nvidia", "hip": "amdgpu"}.get(device, device), "version")
+    return file.read_text(encoding="utf-8").strip() if file.is_file() else ""
+
+
+def main(task: str, device: str, answer: str) -> None:
+    faulthandler.enable()
+    sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent)]
+    found = try_device(device) if task == "try" else count(device) if task == "count" else describe()
+    Path(answer).write_text(json.dumps(found), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,483 @@
+"""Runs pytest for a supervisor, in the suite's own environment: `python xpu_ci_pytest_plugin.py FOLDER`.
+
+It needs pytest 7 or later and nothing else. The two sides talk through files in FOLDER, which outlast a crash:
+
+    request.json     what to collect, and the time limits
+    events.jsonl     one line for each step, written before the next begins; an event with `ask` waits for an answer
+    answer-N.json    the answer to the Nth question
+    stdout, stderr   what the current test or file has written
+    stack            faulthandler's dump of a crash or a hang
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import gc
+import importlib.util
+import io
+import json
+import os
+import sys
+import traceback
+import unittest
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+
+# Bound now, so that a test which mocks them does not reach the plugin.
+from os import fstat, getpid, write
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any
+
+if __name__ == "__main__":  # The path that `python -m pytest` would have.
+    sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent)]
+
+import pytest
+
+MAX_TEXT = 256_000
+MAX_FAILURES = 10  # of one test: a loop of subtests can fail thousands of times
+LARGE_CLASS = 40  # below this many tests, asking which to keep costs more than building them all
+REARM_SECONDS = 0.2  # the stack of a hang is dumped at most this long after its limit
+
+# Options that would stop early, drop or repeat tests, fake their results, or move them out of this process.
+OVERRIDES: dict[str, object] = {
+    **dict.fromkeys(("collectonly", "setuponly", "setupplan", "usepdb", "trace", "looponfail", "distload"), False),
+    **dict.fromkeys(("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepwise_reset"), False),
+    **dict.fromkeys(("maxfail", "numprocesses", "reruns"), 0),
+    **dict.fromkeys(("xmlpath", "force_reruns", "session_timeout"), None),
+    "dist": "no",
+    "tx": [],
+    "tbstyle": "native",
+    "color": "no",
+}
+
+Wrapper = Generator[None, Any, None]
+
+
+def capped(text: str) -> str:
+    """Valid Unicode of a bounded size. The supervisor cuts it further, and marks the cut."""
+    if len(text) > MAX_TEXT:
+        text = f"{text[: MAX_TEXT // 2]}\n{text[-MAX_TEXT // 2 :]}"
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def native(error: BaseException) -> str:
+    return capped("".join(traceback.format_exception(type(error), error, error.__traceback__)))
+
+
+def skip_reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return capped(f"expected failure: {report.wasxfail}".rstrip(": "))
+    reason = str(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)
+    return capped(reason.partition("Skipped: ")[2] or reason)
+
+
+class Channel:
+    """The line to the supervisor."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.reopened = False
+        self._pid = getpid()
+        self._encode = json.JSONEncoder().encode
+        self._asked = 0
+        self._armed = (0.0, 0.0)
+        self._open()
+
+    def _open(self) -> None:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+        self._events = os.open(self.folder / "events.jsonl", flags)
+        self._inode = fstat(self._events).st_ino
+        self._stack = os.open(self.folder / "stack", flags)
+        self.catch_crashes()
+
+    def catch_crashes(self) -> None:
+        faulthandler.enable(self._stack)
+
+    def catch_hang(self, seconds: float, *, again: bool = False) -> None:
+        """Faulthandler's own thread needs neither the GIL nor a signal. Starting one for each quick test is slow."""
+        now = monotonic()
+        if again or seconds != self._armed[0] or now - self._armed[1] > REARM_SECONDS:
+            self._armed = (seconds, now)
+            faulthandler.dump_traceback_later(min(seconds, 1e6) + REARM_SECONDS, file=self._stack)
+
+    def end_fork(self, code: int) -> None:
+        """A forked child that comes back into pytest would run and report every later test a second time."""
+        if getpid() != self._pid:
+            os._exit(code)
+
+    def tell(self, event: str, **fields: object) -> None:
+        self.end_fork(0)
+        try:
+            intact = fstat(self._events).st_ino == self._inode
+        except OSError:
+            intact = False
+        if not intact:
+            self.reopened = True
+            self._open()
+        data = self._encode({"event": event, **fields}).encode() + b"\n"
+        while data:
+            data = data[write(self._events, data) :]
+
+    def ask(self, event: str, **fields: object) -> Any:
+        self._asked += 1
+        answer = self.folder / f"answer-{self._asked}.json"
+        self.tell(event, ask=self._asked, **fields)
+        pause = 0.0002
+        while True:
+            try:
+                return json.loads(answer.read_bytes())
+            except (FileNotFoundError, PermissionError):  # Windows refuses a file while it is being renamed.
+                sleep(pause)
+                pause = min(pause * 1.3, 0.02)
+
+
+class Spool(io.FileIO):
+    """Stands in for one of pytest's nameless capture files, and keeps a test's output until the next test starts."""
+
+    _taken = 0
+
+    def read(self, size: int | None = -1) -> bytes:
+        start, end = self._taken, fstat(self.fileno()).st_size
+        self._taken = end
+        if end <= start:
+            return b""
+        self.seek(start)
+        head = super().read(min(end - start, MAX_TEXT))
+        self.seek(max(start + len(head), end - MAX_TEXT))
+        return head + super().read(end - self.tell())
+
+    def truncate(self, size: int | None = None) -> int:
+        return 0
+
+    def clear(self) -> None:
+        if fstat(self.fileno()).st_size:
+            super().truncate(0)
+        self._taken = 0
+
+
+class Capture:
+    """Puts the output that pytest captures where the supervisor can read it."""
+
+    def __init__(self, folder: Path) -> None:
+        self._spools = [Spool(folder / name, "a+") for name in ("stdout", "stderr")]
+        self._module: Any = sys.modules["_pytest.capture"]
+        self._original = self._module.TemporaryFile
+        self._unused = list(self._spools)
+        self._module.TemporaryFile = self._next
+
+    def _next(self, **_: object) -> Spool:
+        """The first two files that pytest asks for are those of its global capture."""
+        if len(self._unused) == 1:
+            self._module.TemporaryFile = self._original
+        return self._unused.pop(0)
+
+    def clear(self) -> None:
+        for spool in self._spools:
+            spool.clear()
+
+    def intact(self) -> bool:
+        try:
+            return all(os.path.samestat(fstat(each.fileno()), Path(str(each.name)).stat()) for each in self._spools)
+        except (OSError, ValueError):
+            return False
+
+
+class Names:
+    """Ids that are relative to the suite's root, whichever rootdir pytest chose."""
+
+    def __init__(self, packages: list[str]) -> None:
+        self._root = Path.cwd()
+        self._packages = {name.partition(".")[0] for name in packages}
+        self._files: dict[Path, str] = {}
+
+    def of_path(self, path: Path) -> str:
+        if path not in self._files:
+            homes = [home.parent for home in self._homes() if home == path or home in path.parents]
+            try:
+                name = os.path.relpath(path, homes[0] if homes else self._root)
+            except ValueError:  # on another drive
+                name = str(path)
+            self._files[path] = capped(name.replace(os.sep, "/"))
+        return self._files[path]
+
+    def _homes(self) -> Iterator[Path]:
+        for spec in filter(None, map(importlib.util.find_spec, self._packages)):
+            yield from map(Path, spec.submodule_search_locations or [spec.origin or ""])
+
+    def of_node(self, node: Any) -> str:
+        names = []
+        while node.parent and not isinstance(node, pytest.File):
+            names.append(node.name)
+            node = node.parent
+        return capped("::".join([self.of_path(node.path), *reversed(names)]))
+
+
+class Settings:
+    """Keeps the user's own options from corrupting the results."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: Any) -> Wrapper:
+        for name, value in OVERRIDES.items():
+            if hasattr(config.option, name):
+                setattr(config.option, name, value)
+        if getattr(config.option, "basetemp", None):  # pytest empties it, under the feet of the other workers
+            Path(config.option.basetemp).mkdir(parents=True, exist_ok=True)
+            config.option.basetemp = str(Path(config.option.basetemp, self._folder.name))
+        config._inicache.update(cache_dir=str(self._folder / "cache"), faulthandler_timeout=0)
+        yield
+
+
+class Collection:
+    """Opens only the files that the supervisor wants, and notes every test in them."""
+
+    def __init__(self, channel: Channel, capture: Capture, request: dict[str, Any]) -> None:
+        self._channel = channel
+        self._capture = capture
+        self._limit = request["collect_timeout"]
+        self._names = Names(request["packages"])
+        self._avoided = set(request["avoid"])
+        self._fixed = request["files"] is not None
+        self._discover = request["discover"]
+        self._opens: dict[str, bool] = {} if self._discover else dict.fromkeys(request["files"], True)
+        self._folders = {folder.as_posix() for file in request["files"] or () for folder in Path(file).parents}
+        self._current = ""
+        self._seconds: dict[str, float] = {}
+        self._seen: list[str] = []
+        self._selecting = False
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> Wrapper:
+        self._channel.catch_crashes()  # pytest has pointed faulthandler elsewhere
+        self._selecting = any(session.config.getoption(name, None) for name in ("keyword", "markexpr", "deselect"))
+        paused = gc.isenabled()
+        gc.disable()
+        yield
+        if paused:
+            gc.enable()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Stays out of folders that hold no wanted file, and so does not load their conftest.py."""
+        if not ((self._fixed or self._avoided) and collection_path.is_dir()):
+            return None
+        name = self._names.of_path(collection_path)
+        return name in self._avoided or (self._fixed and name not in self._folders) or None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: Any) -> Wrapper:
+        in_file = not isinstance(collector, pytest.Package) and collector.getparent(pytest.File) is not None
+        name = self._names.of_path(collector.path)
+        if in_file and not self._wanted(name):
+            collector.collect = list
+            yield
+            return
+        self._enter("" if isinstance(collector, pytest.Session) else name, in_file)
+        started = monotonic()
+        with self._early_filter(collector):
+            outcome = yield
+        if outcome.excinfo:
+            self._channel.tell("abort", text=native(outcome.excinfo[1]))
+            return
+        self._channel.end_fork(0)
+        if in_file:
+            self._seconds[name] = self._seconds.get(name, 0) + monotonic() - started
+        self._report(outcome.get_result(), name, in_file)
+
+    def _wanted(self, file: str) -> bool:
+        if self._discover and file not in self._opens:
+            self._opens[file] = self._channel.ask("may_open", file=file)
+        return self._opens.get(file, False)
+
+    def _enter(self, name: str, in_file: bool) -> None:
+        if name != self._current:
+            self._current = name
+            self._capture.clear()
+            self._channel.tell("opening", file=name, folder=not in_file)
+            self._channel.catch_hang(self._limit)
+
+    def _report(self, report: Any, name: str, in_file: bool) -> None:
+        if report.skipped:
+            self._channel.tell("file_skipped", file=name, text=skip_reason(report))
+        elif report.failed:
+            error = getattr(getattr(getattr(report, "call", None), "excinfo", None), "value", None)
+            # pytest's own wrappers hide the frames of the import.
+            while error and error.__cause__ and type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+                error = error.__cause__
+            text = native(error) if error else capped(report.longreprtext)
+            self._channel.ask("file_failed", file=name, folder=not in_file, text=text)
+
+    @contextmanager
+    def _early_filter(self, collector: Any) -> Iterator[None]:
+        """Hides other jobs' tests of a large unittest class from pytest, which spends long on each test that it sees.
+
+        With `-k`, `-m` or `--deselect` it must see them all, or the jobs would not agree on what the file holds.
+        """
+        loader: Any = unittest.TestLoader
+        original = loader.getTestCaseNames
+
+        def own_names(instance: unittest.TestLoader, case: Any) -> list[str]:
+            names = [name for name in original(instance, case) if getattr(getattr(case, name), "__test__", True)]
+            if len(names) < LARGE_CLASS or hasattr(case, "runTest"):
+                return names
+            prefix = self._names.of_node(collector)
+            tests = [capped(f"{prefix}::{name}") for name in names]
+            self._seen += tests
+            kept = set(self._channel.ask("keep", tests=tests))
+            return [name for at, name in enumerate(names) if tests[at] in kept]
+
+        if self._selecting or not isinstance(collector, pytest.Class):
+            yield
+            return
+        loader.getTestCaseNames = own_names
+        try:
+            yield
+        finally:
+            loader.getTestCaseNames = original
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
+        self._enter("", False)
+        if not self._selecting:
+            self._seen += map(self._names.of_node, items)
+        yield
+
+    def finish(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
+        """Tells what was found, and returns the tests that can run by their ids."""
+        runnable: dict[str, pytest.Item] = {}
+        for item in items:
+            test = name = self._names.of_node(item)
+            copies = 1
+            while test in runnable and runnable[test].parent is item.parent and runnable[test] is not item:
+                copies += 1
+                test = f"{name}#{copies}"
+            runnable.setdefault(test, item)
+        others = [test for test in dict.fromkeys(self._seen) if test not in runnable]
+        self._channel.tell("collected", tests=list(runnable), others=others, files=self._seconds)
+        self._seen = []
+        return runnable
+
+
+class Running:
+    """Runs the tests that the supervisor hands out, and tells it each start and result."""
+
+    def __init__(self, channel: Channel, capture: Capture, collection: Collection, request: dict[str, Any]) -> None:
+        self._channel = channel
+        self._capture = capture
+        self._collection = collection
+        self._request = request
+        self._begin()
+
+    def _begin(self) -> None:
+        self._outcome, self._note = "not_run", "pytest reported no outcome"
+        self._seconds = 0.0
+        self._failures = 0
+        self._attempt = 0
+        self._limit = self._request["test_timeout"]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        items = self._collection.finish(session.items)
+        queue = deque(self._channel.ask("more"))
+        while queue:
+            test = queue.popleft()
+            if not queue:  # pytest tears down what the next test does not need, so it must know that test
+                queue.extend(self._channel.ask("more"))
+            if not self._run(test, items[test], items[queue[0]] if queue else None):
+                break
+        self._channel.tell("done")
+        self._channel.catch_hang(self._request["exit_timeout"], again=True)
+        return True
+
+    def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> bool:
+        """Runs one test, and says whether this process is still fit for the next."""
+        self._begin()
+        self._capture.clear()
+        self._channel.tell("start", test=test)
+        self._channel.catch_hang(self._limit)
+        try:
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except BaseException as error:  # KeyboardInterrupt, pytest.exit, or pytest itself is broken
+            self._channel.tell("abort", text=native(error))
+            raise
+        result = {"outcome": self._outcome, "text": self._note, "seconds": self._seconds}
+        if self._failures:
+            return self._channel.ask("end", **result) and self._capture.intact() and not self._channel.reopened
+        self._channel.tell("end", **result)
+        return not self._channel.reopened
+
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        if call.excinfo and isinstance(call.excinfo.value, SystemExit):
+            code = call.excinfo.value.code
+            self._channel.end_fork(code if isinstance(code, int) else int(code is not None))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self._channel.end_fork(int(report.failed))
+        subtest = hasattr(report, "context")
+        if report.failed or report.outcome == "rerun":
+            self._fail(report, subtest)
+        if subtest:
+            return
+        self._seconds += report.duration
+        if self._outcome != "failed" and report.skipped:
+            self._outcome, self._note = "skipped", skip_reason(report)
+        elif self._outcome != "failed" and report.passed and report.when == "call":
+            self._outcome, self._note = "passed", ""
+        if report.when != "teardown":
+            self._channel.tell("phase", phase="call" if report.when == "setup" and report.passed else "teardown")
+
+    def _fail(self, report: Any, subtest: bool) -> None:
+        self._outcome, self._note = "failed", ""
+        self._failures += 1
+        if self._failures <= MAX_FAILURES:
+            self._channel.tell(
+                "failure",
+                phase=report.when if report.when in ("setup", "teardown") else "call",
+                text=capped(report.longreprtext),
+                stderr=capped(report.capstderr) if subtest else "",
+                attempt=self._attempt,
+            )
+        if report.outcome == "rerun":  # pytest-rerunfailures obeys a `flaky` mark
+            self._outcome, self._note = "not_run", "pytest reported no outcome"
+            self._attempt += 1
+            self._set_limit(self._limit)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_exception_interact(self) -> None:
+        self._channel.catch_hang(self._limit, again=True)  # pytest has just cancelled it
+
+    @pytest.hookimpl(tryfirst=True, optionalhook=True)
+    def pytest_timeout_set_timer(self, settings: Any) -> bool | None:
+        """Takes over pytest-timeout's thread method, whose exit would look like a crash."""
+        if settings.method != "thread":
+            return None
+        if settings.timeout < self._limit:
+            self._set_limit(settings.timeout)
+        return True
+
+    def _set_limit(self, seconds: float) -> None:
+        self._limit = seconds
+        self._channel.tell("limit", seconds=seconds)
+        self._channel.catch_hang(seconds, again=True)
+
+
+def main(folder: Path) -> int:
+    request = json.loads((folder / "request.json").read_bytes())
+    channel = Channel(folder)
+    channel.catch_hang(request["collect_timeout"])
+    capture = Capture(folder)
+    collection = Collection(channel, capture, request)
+    # A child that multiprocessing spawns loads the main script again, unless that is a package's `__main__`.
+    sys.modules["__main__"].__spec__ = spec = importlib.util.find_spec("pytest.__main__")
+    sys.argv = [(spec and spec.origin) or "pytest", *request["args"]]
+    plugins = [Settings(folder), collection, Running(channel, capture, collection, request)]
+    return pytest.main(request["args"], plugins)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -1,0 +1,143 @@
+"""Keeps every healthy device busy until each test has a result, then retries the failures that need it."""
+
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from ci.config.schema import Suite
+from ci.execute.backlog import Backlog
+from ci.execute.devices import Prober, Worker
+from ci.execute.engine import Ending, Engine
+from ci.execute.health import sick_runner, try_device
+from ci.execute.ledger import Ledger, attempts
+from ci.execute.options import Options
+from ci.execute.stop import Stop
+from ci.model import Failure
+
+
+class Supervisor:
+    """Runs one thread for each worker, and each thread one process at a time."""
+
+    def __init__(
+        self, engine: Engine, workers: Sequence[Worker], prober: Prober, suite: Suite, options: Options, ledger: Ledger
+    ) -> None:
+        self._engine = engine
+        self._workers = list(workers)
+        self._prober = prober
+        self._suite = suite
+        self._options = options
+        self._ledger = ledger
+        self._restarts = itertools.count(1)
+        self._retrying = False
+        self._lock = threading.Lock()
+
+    def run(self, stop: Stop) -> None:
+        """Gives each test its first attempt."""
+        self._drain(self._ledger.shared, stop)
+        self._drain(self._ledger.isolated, stop)
+
+    def retry(self, job: Stop) -> None:
+        """Tries the failures again in fresh processes. What is not retried stays failed."""
+        minutes = self._suite.retry_minutes
+        stop = Stop(minutes, f"`retry-minutes` ({minutes:g}) ran out", job)
+        self._retrying = True
+        tests = [] if stop.reason() else self._worth_retrying()
+        for attempt in range(1, self._suite.retries + 1):
+            results = [self._ledger.results[test] for test in tests]
+            due = [result.test for result in results if result.outcome == "failed" and attempts(result) <= attempt]
+            alone = set(filter(self._options.isolate, due))
+            self._drain(Backlog(test for test in due if test not in alone), stop)
+            self._drain(Backlog(filter(alone.__contains__, due), alone=True), stop)
+            if due and stop.reason():
+                self._ledger.warn(f"some failures were not retried: {stop.reason()}")
+                break
+
+    def _worth_retrying(self) -> list[str]:
+        """Where there are too many, every cause gets its turn before any gets a second."""
+        seen: Counter[str] = Counter()
+        rank: dict[str, int] = {}
+        for result in self._ledger.tests() if self._suite.retries else ():
+            if result.outcome != "failed":
+                continue
+            diagnoses = map(self._ledger.diagnose, result.failures)
+            environment = self._ledger.environment
+            if new := next((d for d in diagnoses if not self._options.expected(result.test, d, environment)), None):
+                seen[new.signature] += 1
+                rank[result.test] = seen[new.signature]
+        chosen = set(sorted(rank, key=rank.__getitem__)[: self._suite.max_retried])
+        if len(chosen) < len(rank):
+            self._ledger.warn(f"only {len(chosen):,} of {len(rank):,} failures were retried; see `max-retried`")
+        return [test for test in rank if test in chosen]
+
+    def _drain(self, backlog: Backlog, stop: Stop) -> None:
+        # It goes round again when a device was dropped after the other workers had run out of tests.
+        while self._has_work(backlog, stop):
+            workers = list(self._workers)
+            backlog.workers = len(workers)
+            with ThreadPoolExecutor(len(workers)) as pool:
+                gone = threading.Event()
+                lanes = [pool.submit(self._lane, each, backlog, stop, gone, each is workers[0]) for each in workers]
+                while wait(lanes, timeout=0.2).not_done:  # On Windows no signal interrupts an endless wait.
+                    continue
+            for lane in lanes:
+                lane.result()
+
+    def _has_work(self, backlog: Backlog, stop: Stop) -> bool:
+        return bool(backlog or not self._ledger.discovered.is_set()) and not stop.reason()
+
+    def _lane(self, worker: Worker, backlog: Backlog, stop: Stop, gone: threading.Event, leads: bool) -> None:
+        """The first worker finds the tests. The others wait for that, or for it to be `gone`."""
+        try:
+            while not leads and not self._ledger.discovered.wait(0.05):
+                if gone.is_set():
+                    return
+            if self._ledger.discovered.is_set() and not (leads or self._engine.parallel):
+                return
+            self._work(worker, backlog, stop)
+        except BaseException:
+            stop.request("the supervisor failed")
+            raise
+        finally:
+            gone.set()
+
+    def _work(self, worker: Worker, backlog: Backlog, stop: Stop) -> None:
+        ending = Ending()
+        while self._has_work(backlog, stop):
+            before, ending = ending, self._engine.run(worker, backlog, stop)
+            if ending.suspect and not self._still_healthy(worker, backlog, stop):
+                return
+            if ending.stuck and (before.stuck or not self._ledger.discovered.is_set()):
+                self._halt(
+                    stop, f"the tests could not start: {self._ledger.diagnose(ending.stuck).cause}", ending.stuck
+                )
+            elif ending.restart and not self._retrying and self._has_work(backlog, stop):
+                self._count_restart(stop)
+
+    def _count_restart(self, stop: Stop) -> None:
+        if next(self._restarts) > self._suite.max_restarts:
+            stop.request(f"the test process had to be restarted more than `max-restarts` ({self._suite.max_restarts})")
+
+    def _still_healthy(self, worker: Worker, backlog: Backlog, stop: Stop) -> bool:
+        """Probes the worker's devices, and drops it if one no longer works."""
+        if not worker.device or not self._options.check_runner:
+            return True
+        tried = [try_device(self._prober, index) for index in worker.device.split(",")]
+        problems = [finding for device, findings in tried if not device for finding in findings]
+        if not problems or stop.reason():
+            return True
+        self._ledger.warn(f"{problems[0].detail}; it was dropped during the run")
+        with self._lock:
+            self._workers.remove(worker)
+            backlog.workers = len(self._workers)
+            if not self._workers:
+                reason = f"no {self._prober.platform.device} device works any more: {problems[0].detail}"
+                self._halt(stop, reason, sick_runner([reason], problems[0].output))
+        return False
+
+    def _halt(self, stop: Stop, reason: str, fault: Failure) -> None:
+        """Once every test has had its attempt, no result is missing."""
+        stop.request(reason)
+        if not self._retrying:
+            self._ledger.gap(reason, fault)
