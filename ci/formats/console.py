@@ -1,9 +1,41 @@
-"""Reads a console log or a job log."""
+"""Reads a console log or a whole job log: the test sessions in it, its environment, and what else went wrong."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from ci.formats import ctest_log, pytest_log, unittest_log
+from ci.formats.collect_env import EnvironmentScan
+from ci.formats.lines import plain, whole_lines
+from ci.formats.pytest_lines import FILE
+from ci.formats.session import Ledger, Session
+from ci.formats.streams import BrokenFileError
+from ci.formats.text import Excerpt, clip
 from ci.model import Failure, Run
+
+MAX_FAULTS = 50
+_STRETCH = 1 << 20  # characters kept of the text between two sessions
+
+_OPENER = re.compile(
+    rf"\n(?:(?P<pytest>{pytest_log.OPENER})|(?P<unittest>{unittest_log.OPENER})|(?P<ctest>{ctest_log.OPENER}))",
+    re.MULTILINE,
+)
+
+# How a step ends when its tests failed, which says nothing new.
+_STEP_FAILED = re.compile(
+    r"\n(?:##\[error\]|(?:ERROR: )?script returned exit code|Finished: FAILURE|g?make.{0,6}: \*\*\* ).*"
+)
+_LAUNCHER_FAILED = re.compile(r"\n(?:subprocess\.CalledProcessError: |RuntimeError: .{1,200} failed!)")
+_SCRIPT_DIED = re.compile(r"\nTraceback \(most recent call last\):\n +File .*, in (?:<module>|_run_module_as_main)")
+_JOB_DIED = re.compile(
+    r"\n(?:##\[error\].{0,200}?(?:shutdown signal|lost communication|was canceled|maximum execution time|has timed out)"
+    r"|Finished: ABORTED|Cancelling nested steps|ImportError while loading conftest|INTERNALERROR> "
+    r"|ERROR: (?:file or directory not found|not found:|usage: )|Fatal Python error: |Windows fatal exception: "
+    r"|[^ \n]+: line \d+: +\d+ (?:Segmentation fault|Killed|Aborted|Bus error)).*"
+)
+_AFTER_PROGRESS = re.compile(r"(?<!\n)(?:Fatal Python error|Windows fatal exception): ")
+_PYTEST_EXITED = re.compile(r"\n!+ (?:_pytest\.outcomes\.Exit|KeyboardInterrupt)")  # printed after its closing counts
+_CUT_FILE = re.compile(rf"\n({FILE})::")
 
 
 class Scan(Protocol):
@@ -14,9 +46,117 @@ class Scan(Protocol):
     def failures(self) -> list[Failure]: ...
 
 
-def parse_log(blocks: Iterable[bytes], source: str, scan: Scan) -> Run:
-    """The run in a log."""
-    for block in blocks:
-        scan.feed(block)
-    faults = scan.failures()
-    return Run(source, fault=faults[0] if faults else None)
+def parse_log(blocks: Iterable[bytes], source: str, new_scan: Callable[[], Scan]) -> Run:
+    """The run in a log. One that breaks off keeps what came before, and has a gap."""
+    log = _Log(new_scan)
+    scan, environments = new_scan(), EnvironmentScan()
+    ledger = log.ledger
+    try:
+        for number, block in enumerate(whole_lines(blocks)):
+            text = plain(block) if number else _with_first_line_mended(plain(block))
+            log.feed(text)
+            environments.feed(text)
+            if not ledger.sessions:
+                scan.feed(f"{text[1:]}\n".encode())
+    except BrokenFileError as error:
+        ledger.gaps[str(error)] = None
+    log.finish()
+    if ledger.sessions and not (ledger.results or ledger.unnamed or ledger.gaps):
+        ledger.gaps["no test ran"] = None
+    faults = log.faults if ledger.sessions else scan.failures()
+    environment, warnings = environments.finish()
+    return Run(
+        source,
+        list(ledger.results.values()),
+        environment=environment,
+        seconds=ledger.seconds,
+        fault=faults[0] if faults else None,
+        other_faults=tuple(faults[1:MAX_FAULTS]),
+        unnamed=dict(ledger.unnamed),
+        gaps=tuple(ledger.gaps),
+        warnings=(*ledger.warnings, *warnings),
+    )
+
+
+def _with_first_line_mended(text: str) -> str:
+    """Where a log was cut inside the file of a test id, the lines below show what the file was."""
+    cut = _CUT_FILE.match(text)
+    if not cut or text.find(cut[0], 1) > 0:
+        return text
+    whole = next((file for file in _CUT_FILE.findall(text, cut.end(), 50_000) if file.endswith(cut[1])), cut[1])
+    return f"\n{whole}::{text[cut.end() :]}"
+
+
+class _Log:
+    """Hands each line to the session that is open, and watches the stretches between sessions for other failures."""
+
+    def __init__(self, new_scan: Callable[[], Scan]) -> None:
+        self.ledger = Ledger()
+        self.faults: list[Failure] = []
+        self._new_scan = new_scan
+        self._session: Session | None = None
+        self._tests_failed = False
+        self._stretch = Excerpt(_STRETCH)
+        self._alarm = ""  # the line that shows that something failed in the stretch
+        self._suspect = False  # it starts with the last words of a session that died
+        self._last_piece = ""
+
+    def feed(self, text: str) -> None:
+        start: int | None = 0
+        while start is not None:
+            if self._session:
+                if (start := self._session.feed(text, start)) is not None:
+                    self._end_session(self._session)
+            elif opener := _OPENER.search(text, start):
+                self._between(text[start : opener.start()])
+                start = self._begin_session(opener)
+            else:
+                self._between(text[start:])
+                start = None
+
+    def finish(self) -> None:
+        if self._session:
+            self._end_session(self._session)
+        if self.ledger.sessions:
+            self._end_stretch()
+
+    def _begin_session(self, opener: re.Match[str]) -> int:
+        self._end_stretch()
+        if opener["ctest"]:
+            self._session = ctest_log.CtestSession(self.ledger, before=self._last_piece[-20_000:])
+        else:
+            self._session = (pytest_log.PytestSession if opener["pytest"] else unittest_log.UnittestSession)(
+                self.ledger
+            )
+        return opener.start()
+
+    def _end_session(self, session: Session) -> None:
+        session.finish()
+        self._session, self._last_piece = None, ""
+        self._tests_failed |= session.failed
+        if session.last_words.strip():
+            words = "\n" + _AFTER_PROGRESS.sub(r"\n\g<0>", session.last_words).lstrip("\n")
+            self._suspect = True
+            self._between(words)
+
+    def _between(self, text: str) -> None:
+        if _PYTEST_EXITED.search(text):
+            self.ledger.gaps["pytest was stopped before it had run every test"] = None
+        self._last_piece = text
+        self._stretch.add(text)
+        self._alarm = self._alarm or self._alarm_in(text)
+
+    def _alarm_in(self, text: str) -> str:
+        found = _JOB_DIED.search(text)
+        if not found and not (self._tests_failed and _LAUNCHER_FAILED.search(text)):
+            found = _SCRIPT_DIED.search(text)
+        if not found and not self._tests_failed:
+            found = _STEP_FAILED.search(text)
+        return found[0].strip() if found else ""
+
+    def _end_stretch(self) -> None:
+        if (self._alarm or self._suspect) and len(self.faults) < MAX_FAULTS:
+            scan = self._new_scan()
+            scan.feed(f"{self._stretch.text().lstrip()}\n".encode())
+            self.faults += scan.failures() or ([Failure(clip(self._alarm))] if self._alarm else [])
+        self._stretch, self._alarm, self._suspect = Excerpt(_STRETCH), "", False

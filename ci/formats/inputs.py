@@ -1,8 +1,10 @@
 """Reads any mix of `ci run` folders, JUnit reports and logs, loose or packed, into runs."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -11,6 +13,7 @@ from ci.errors import InputError
 from ci.formats.console import parse_log
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
+from ci.formats.lines import UTF16_MARKS
 from ci.formats.sources import Content, Entry, find, opened, whole
 from ci.formats.streams import BrokenFileError
 from ci.model import Environment, Run
@@ -19,7 +22,6 @@ from ci.triage.diagnose import LogScan, Rules
 _JOURNAL = re.compile(r"journal.*\.jsonl")
 _OUR_RESULTS = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"run"\s*:')
 _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml|(?:<!--[^>]*>\s*)?<testsuites?[\s>/])|\xff\xfe<\0|\xfe\xff\0<")
-_UTF16 = (b"\xff\xfe", b"\xfe\xff")
 _NOT_RESULTS = re.compile(
     r".*\.(?:py[ci]?|sh|bat|ps1|cmake|c|cc|cpp|cu|h|hpp|js|css|jsonl?|ya?ml|toml|ini|cfg|[ct]sv|md|rst|html?|svg"
     r"|patch|diff|pt|pth|npz|whl|jar|xlsx|docx)"
@@ -55,7 +57,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     if reads and not any(read.readable for read in reads):
         others = f" (nor could {len(reads) - 1} more be read)" if len(reads) > 1 else ""
         raise InputError(reads[0].run.source, reads[0].run.gaps[0] + others)
-    return [read.run for read in reads]
+    return _counted_once([read.run for read in reads])
 
 
 def _read_all(entries: list[Entry], rules: Rules) -> Iterator[_Read]:
@@ -127,16 +129,29 @@ def _read_content(entry: Entry, content: Content, rules: Rules) -> Run | None:
         return decode_run(whole(content.blocks), entry.source)
     if entry.name.endswith(".zip"):
         raise BrokenFileError("not a zip archive" if head else "the file is empty")
-    binary = b"\0" in head[:1024] and not head.startswith(_UTF16) and not entry.name.endswith(".log")
+    binary = b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) and not entry.name.endswith(".log")
     if entry.named and (binary or not head.strip()):
         raise BrokenFileError("not a report or a log: it is a binary file" if binary else "the file is empty")
     if binary or (head.startswith(b"#!") and not entry.named):
         return None
-    run = parse_log(content.blocks, entry.source, LogScan(rules))
-    if run.results or run.gaps:
+    run = parse_log(content.blocks, entry.source, partial(LogScan, rules))
+    if run.results or run.unnamed or run.gaps:
         return run
     if not entry.named and (_SIDE_LOG.fullmatch(entry.name) or not _LOG.fullmatch(entry.name)):
-        run = replace(run, fault=None)
+        run = replace(run, fault=None, other_faults=())
     if run.fault or run.environment != Environment():
         return run
     return replace(run, gaps=("the log names no test and shows no failure",)) if entry.named else None
+
+
+def _counted_once(runs: list[Run]) -> list[Run]:
+    """Drops a log's nameless tests where reports of the same run, given beside it, name them."""
+    if not any(run.unnamed for run in runs):
+        return runs
+    reports = [_totals(run) for run in runs if run.results and not run.unnamed]
+    reports.append(sum(reports, Counter()))
+    return [replace(run, unnamed={}) if run.unnamed and _totals(run) in reports else run for run in runs]
+
+
+def _totals(run: Run) -> Counter[str]:
+    return Counter[str](result.outcome for result in run.results) + Counter[str](dict(run.unnamed.items()))

@@ -157,6 +157,7 @@ class _Reader:
             started=min(filter(None, (_moment(header.get("timestamp", "")) for header in self._headers)), default=0.0),
             seconds=sum((_seconds(header.get("time")) for header in self._headers), 0.0),
             fault=self._faults[0] if self._faults else None,
+            other_faults=tuple(self._faults[1:]),
             gaps=tuple(dict.fromkeys(self.gaps)),
         )
 

@@ -1,0 +1,65 @@
+"""Cuts a log into blocks of whole lines, and takes off what CI systems and terminals add to each line."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # what `>` writes in Windows PowerShell
+MAX_LINE = 1 << 20
+
+_TERMINAL = re.compile(r"\x1b(?:\[8mha:[\w+/=]*|\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07?|\(B)")  # `ha:` is Jenkins's
+_STAMP = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d"
+_STAMPED = re.compile(rf"\n(?:{_STAMP}[.0-9]*Z|\[{_STAMP}[.0-9]*(?:Z|[+-][0-9:]+)?\]) ?")  # Actions, Jenkins
+_CUT_STAMP = re.compile(r"\n[-0-9T:.]{0,28}Z\]? ")
+_JOB_AND_STEP = re.compile(rf"\n[^\t\n]{{1,300}}\t[^\t\n]{{1,300}}\t(?={_STAMP})")  # gh run view --log
+_ACT = re.compile(r"\n\[[^\]\n]{1,200}\] +\| ?")
+_CLOCK = re.compile(r"\n\d\d:\d\d:\d\d ")  # Jenkins's timestamper; in a pipeline two spaces follow
+_CLOCK_AND_TEXT = re.compile(r"\n\d\d:\d\d:\d\d \S")
+_PIPELINE_CLOCK = re.compile(r"\n\d\d:\d\d:\d\d  ?")
+_SAMPLE = 1 << 16
+
+
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The blocks in UTF-8, each ending with a line end. An endless line keeps its head and its tail."""
+    rest = b""
+    for block in _in_utf8(iter(blocks)):
+        end = (block.rfind(b"\n") + 1) or (block.rfind(b"\r", 0, -1) + 1)
+        if end:
+            yield rest + block[:end]
+            rest = block[end:]
+        else:
+            rest += block
+        if len(rest) > MAX_LINE:
+            rest = rest[: MAX_LINE // 32] + b" [...] " + rest[-MAX_LINE // 32 :]
+    if rest:
+        yield rest + b"\n"
+
+
+def _in_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    head = next(blocks, b"")
+    if head.startswith(UTF16_MARKS):
+        return (text.encode() for text in codecs.iterdecode(chain([head], blocks), "utf-16", "replace"))
+    return chain([head], blocks)
+
+
+def plain(block: bytes) -> str:
+    """Whole lines as the program printed them, with the line end *before* each line.
+
+    A pattern that starts with a line end is found at the speed of a byte search, where `^` is tried at every character.
+    """
+    text = "\n" + block.decode(errors="replace").replace("\ufeff", "")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\x1b" in text:
+        text = _TERMINAL.sub("", text)
+    if _JOB_AND_STEP.search(text, 0, _SAMPLE):
+        text = _JOB_AND_STEP.sub("\n", text)
+    text = _STAMPED.sub("\n", text)
+    if cut := _CUT_STAMP.match(text):
+        text = "\n" + text[cut.end() :]
+    if _ACT.search(text, 0, _SAMPLE):
+        text = _ACT.sub("\n", text)
+    if _CLOCK.search(text, 0, _SAMPLE):
+        text = (_CLOCK if _CLOCK_AND_TEXT.search(text) else _PIPELINE_CLOCK).sub("\n", text)
+    return text[:-1]

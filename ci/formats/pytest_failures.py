@@ -1,0 +1,195 @@
+"""Joins the tracebacks that pytest prints under short titles to the full ids that it gives elsewhere."""
+
+import re
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ci.formats.junit_case import WORKER_CRASH
+from ci.formats.nodeid import with_slashes
+from ci.formats.pytest_lines import Mention, Roll
+from ci.formats.text import clip
+from ci.model import Failure, Phase
+
+_ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|collecting) (.*)")
+_WORKER_LINE = re.compile(r"\[(gw\d+)\] \w+ -- Python .*\n?")
+_CRASHED_TEST = re.compile(r"crashed while running (['\"])(.*)\1")
+_SUBTEST = re.compile(r" [\[(]")
+_FRAME = re.compile(r'^(?:([^ \n]+\.py):\d+: ?(?:in (\w+))?| *File "(.+\.py)", line \d+, in (\w+))', re.MULTILINE)
+_WITHOUT_A_PLACE = ("[XPASS", "contains ", "worker '")  # failures that `--tb=line` prints with no file and line
+_COUNT_OF_SUBTESTS = re.compile(r"contains \d+ failed subtests?")
+
+
+@dataclass
+class Section:
+    """What stands under one `___ title ___`."""
+
+    title: str
+    text: str = ""
+    stdout: str = ""
+    stderr: str = ""
+
+
+@dataclass
+class Evidence:
+    """What one session printed about its failures."""
+
+    sections: list[Section] = field(default_factory=list)
+    untitled: list[tuple[str, str]] = field(default_factory=list)  # `--tb=line`: the message, and the whole entry
+    failing_files: set[str] = field(default_factory=set)  # by the letters of the progress lines
+    rootdir: str = ""
+    dying_words: dict[str, str] = field(default_factory=dict)  # by worker
+
+
+@dataclass
+class Found:
+    """One failure that pytest's summary counts."""
+
+    test: str
+    failure: Failure
+    of_subtest: bool = False
+
+
+def failures_in(roll: Roll, evidence: Evidence, counted: int | None) -> list[Found]:
+    """Every final failure of a session, each with the best text that the log has. `counted` is the summary's figure."""
+    mentions = _final_mentions(roll)
+    waiting: defaultdict[tuple[bool, str], deque[int]] = defaultdict(deque)
+    for place, mention in enumerate(mentions):
+        waiting[mention.word == "ERROR", _title(mention.test)].append(place)
+    explained: dict[int, Failure] = {}
+    unmentioned = []
+    last: int | None = None
+    for section in evidence.sections:
+        title, failure = _read_section(section)
+        error = section.title.startswith("ERROR ")
+        if queue := next(filter(None, (waiting.get((error, key)) for key in _titles_meant(title))), None):
+            last = queue.popleft()
+            explained[last] = failure
+        elif counted is None or len(mentions) < counted:
+            unmentioned.append((title, failure))
+        elif last is not None:  # every failure is named, so this is a test's own output that looks like a title
+            explained[last] = _extended(explained[last], section)
+    _explain_by_line(mentions, evidence.untitled, explained)
+    workers = {mention.test: mention.worker for mention in roll.progress if mention.worker}
+    found = [
+        Found(mention.test, explained.get(place) or _bare(mention), mention.word == "SUBFAILED")
+        for place, mention in enumerate(mentions)
+    ] + _named_by_title(unmentioned, roll, evidence)
+    for one in found:
+        one.failure = _placed(one.failure, workers.get(one.test, ""), evidence)
+    return found
+
+
+def in_order(failures: list[Failure]) -> list[Failure]:
+    """One test's failures as they happened, without pytest's line that merely counts the failed subtests."""
+    real = [failure for failure in failures if not _COUNT_OF_SUBTESTS.fullmatch(failure.text)] or failures
+    return sorted(real, key=lambda failure: ("collect", "setup", "call", "teardown").index(failure.phase))
+
+
+def _final_mentions(roll: Roll) -> list[Mention]:
+    """The summary's mentions, and those of the progress lines that it does not repeat."""
+    mentions = [mention for mention in roll.summary if mention.word != "RERUN"]
+    repeated = Counter((mention.test, mention.word) for mention in mentions)
+    for mention in roll.progress:
+        repeated[mention.test, mention.word] -= 1
+        if mention.word != "RERUN" and repeated[mention.test, mention.word] < 0:
+            mentions.append(mention)
+    return mentions
+
+
+def _title(test: str) -> str:
+    """What pytest heads a test's traceback with."""
+    name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
+    return name.replace("::", ".") + bracket + parameters
+
+
+def _titles_meant(title: str) -> list[str]:
+    """The title, and what it would be without the description of a subtest."""
+    title = title.removeprefix("[doctest] ")
+    return [title, *(title[: cut.start()] for cut in list(_SUBTEST.finditer(title))[:5])]
+
+
+def _read_section(section: Section) -> tuple[str, Failure]:
+    title, text, process = section.title, section.text, ""
+    phase: Phase = "call"
+    if error := _ERROR_TITLE.fullmatch(title):
+        phases: dict[str | None, Phase] = {"setup": "setup", "teardown": "teardown", None: "collect"}
+        phase = phases.get(error[1], "call")
+        title = with_slashes(error[2]) if phase == "collect" else error[2]
+    if worker := _WORKER_LINE.match(text):
+        text, process = text[worker.end() :].lstrip("\n"), worker[1]
+    if WORKER_CRASH.match(text) and (crashed := _CRASHED_TEST.search(text[:4000])):  # its title is only the file
+        title = _title(crashed[2].replace("\\\\", "\\"))
+    return title, Failure(text, section.stderr, section.stdout, phase, process=process)
+
+
+def _extended(failure: Failure, section: Section) -> Failure:
+    more = f"___ {section.title} ___\n{section.text}"
+    if not (failure.stdout or failure.stderr):
+        failure, more = replace(failure, text=clip(f"{failure.text}\n{more}")), ""
+    stdout, stderr = (failure.stdout, more, section.stdout), (failure.stderr, section.stderr)
+    return replace(failure, stdout=clip("\n".join(filter(None, stdout))), stderr=clip("\n".join(filter(None, stderr))))
+
+
+def _explain_by_line(mentions: list[Mention], untitled: list[tuple[str, str]], explained: dict[int, Failure]) -> None:
+    """`--tb=line` gives no titles, but keeps the order of the short summary."""
+    places = [
+        place
+        for place, mention in enumerate(mentions)
+        if mention.word != "ERROR" and place not in explained and not mention.message.startswith(_WITHOUT_A_PLACE)
+    ]
+    entries = deque(untitled)
+    for place in places:
+        start = mentions[place].message.partition("\n")[0].removesuffix("...")
+        if entries and (len(places) == len(untitled) or (start and entries[0][0].startswith(start))):
+            explained[place] = Failure(entries.popleft()[1])
+
+
+def _bare(mention: Mention) -> Failure:
+    return Failure(mention.message, phase="call" if "::" in mention.test else "collect")
+
+
+def _placed(failure: Failure, worker: str, evidence: Evidence) -> Failure:
+    if crash := WORKER_CRASH.match(failure.text):
+        stderr = failure.stderr or evidence.dying_words.get(crash[1], "")
+        return replace(failure, ended="crash", process=crash[1], stderr=stderr)
+    return failure if failure.process else replace(failure, process=worker)
+
+
+def _named_by_title(sections: list[tuple[str, Failure]], roll: Roll, evidence: Evidence) -> list[Found]:
+    """Failures that no line names in full, as with `-rN` or in an excerpt."""
+    tests: dict[str, str] = {}
+    for test in roll.tests if sections else ():
+        tests[_title(test)] = "" if _title(test) in tests else test
+    found = []
+    for title, failure in sections:
+        whole = _without_subtest(title)
+        found.append(Found(tests.get(whole) or _guess_id(whole, failure, evidence), failure, whole != title))
+    return found
+
+
+def _without_subtest(title: str) -> str:
+    """`test_a[1 (x)]` for `test_a[1 (x)] (i=2)`."""
+    return next((one for one in reversed(_titles_meant(title)) if "[" not in one or one.endswith("]")), title)
+
+
+def _guess_id(title: str, failure: Failure, evidence: Evidence) -> str:
+    if failure.phase == "collect":
+        return title
+    if WORKER_CRASH.match(failure.text) and (crashed := _CRASHED_TEST.search(failure.text[:4000])):
+        return with_slashes(crashed[2])
+    name, bracket, parameters = title.partition("[")
+    file = next(iter(evidence.failing_files)) if len(evidence.failing_files) == 1 else _file_in(failure.text, name)
+    file = file.replace("\\", "/")
+    file = file.removeprefix(evidence.rootdir + "/") if evidence.rootdir else file
+    return "::".join(filter(None, [file, *name.split(".")])) + bracket + parameters
+
+
+def _file_in(traceback: str, name: str) -> str:
+    """The file of the test's own frame, or else of the first frame that is not in an installed package."""
+    frames = [(short or native, one or other) for short, one, native, other in _FRAME.findall(traceback)]
+    function = name.rpartition(".")[2]
+    own = (file for file, called in frames if called.startswith("test") and function.startswith(called))
+    local = (file for file, _ in frames if "-packages" not in file and not re.search(r"(?i)[\\/]lib[\\/]", file))
+    return next(own, "") or next(local, "")
