@@ -9,6 +9,14 @@ from ci.triage.diagnose.matcher import Hit
 from ci.triage.diagnose.tracebacks import Place
 
 
+# The shipped rules that have a part of their own in reading a log.
+ERROR_LINE = "error-line"
+KILLED = "killed"
+HOST_MEMORY = "host-out-of-memory"
+JOB_ENDS = ("runner-lost", "job-timeout")
+STATUSES = ("exit-status", "test-status")
+
+
 class Weight(IntEnum):
     """How sure the output is that an error was not handled."""
 
@@ -29,6 +37,7 @@ class Cause:
     frames: list[Place] = field(default_factory=list)
     others: list["Cause"] = field(default_factory=list)  # errors beside it, which the signature must not hide
     weight: Weight = Weight.PRINTED
+    excerpt: str = ""  # where it is only a part of its line: that part
     start: int = 0
     end: int = 0
 
@@ -36,6 +45,16 @@ class Cause:
     def rule(self) -> Rule | None:
         """The rule that names it."""
         return self.hit.rule if self.hit else None
+
+    @property
+    def rule_id(self) -> str:
+        """The id of that rule, or nothing."""
+        return self.hit.rule.id if self.hit else ""
+
+    @property
+    def died(self) -> bool:
+        """Whether it tells of a process that crashed, hung or was killed."""
+        return self.category in ("crash", "timeout") or self.rule_id == KILLED
 
     @property
     def category(self) -> Category:

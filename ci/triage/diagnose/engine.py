@@ -1,6 +1,7 @@
 """From the evidence of one failure to its diagnosis."""
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -8,9 +9,9 @@ from ci.config.rule import Rule
 from ci.formats.secrets import redact
 from ci.model import Diagnosis, Failure, Frame
 from ci.triage.diagnose import facts
-from ci.triage.diagnose.cause import Cause
+from ci.triage.diagnose.cause import STATUSES, Cause
 from ci.triage.diagnose.matcher import Hit, Matcher
-from ci.triage.diagnose.output import DEATHS, Output, split
+from ci.triage.diagnose.output import Output, split
 from ci.triage.diagnose.pack import Shipped
 from ci.triage.diagnose.signature import signature
 from ci.triage.diagnose.tracebacks import parse
@@ -21,6 +22,8 @@ MAX_TEXT = 2**18  # characters of each text that are read: its head and its tail
 NO_MESSAGE = "no message"
 
 _CAPTURED = re.compile(r"\n-{3,200} Captured \w+ \w+ -{3,200}\r?\n")
+_OWN_RAISE = re.compile(r"raise [\w.]+\(")
+_TEST_FILE = re.compile(r"(?:^|[\\/])(?:test_\w+|conftest)\.py$")
 _STATUS = re.compile(r"(?i)\W*(?:failed|failure|error|test failed|failed test|none)?\W*")
 # For a process whose death no rule describes.
 _DIED = {
@@ -52,8 +55,8 @@ class Rules:
         cause = self._stated(lines, bool(ended))
         if cause is None or cause.vague or ended:
             cause = self._with_output(cause, lines, [split(stream) for stream in streams], ended)
-        if cause.category in DEATHS or ended or not cause.frames:
-            dumps = (facts.stack(each) for each in (lines, *map(split, streams if cause.category != "code" else ())))
+        if cause.died or ended:
+            dumps = (facts.stack(each) for each in itertools.chain([lines], map(split, streams)))
             cause.frames = cause.frames or next(filter(None, dumps), [])
         return _diagnosis(_ended_as(ended, cause) if ended else cause)
 
@@ -100,7 +103,7 @@ class Rules:
 def _add_last_words(cause: Cause, candidates: list[str]) -> None:
     """An exit status alone would give every failure the same signature."""
     words = next(filter(None, candidates), "")
-    if words and cause.hit and cause.hit.rule.id in ("exit-status", "test-status"):
+    if words and cause.hit and cause.rule_id in STATUSES:
         cause.line = f"{words[:300]} ({cause.line})"
         cause.hit = cause.hit._replace(signature="")
 
@@ -127,13 +130,19 @@ def _diagnosis(cause: Cause) -> Diagnosis:
         rule=rule.id if rule else "",
         explanation=rule.explanation if rule else "",
         advice=rule.advice if rule else "",
-        machine=cause.machine and all(other.machine for other in cause.others),
+        machine=all(each.machine and not _raised_by_test(each) for each in (cause, *cause.others)),
         poisons=cause.poisons,
         lacks=rule.lacks if rule and alone else "",
         missing=facts.missing(redact(cause.line)) if category == "import" else None,
         frames=tuple(Frame(frame.file.replace("\\", "/"), frame.line) for frame in cause.frames),
         difference=facts.difference([cause.line, *cause.detail[:12]]) if category == "code" else None,
     )
+
+
+def _raised_by_test(cause: Cause) -> bool:
+    """A test that raises a machine's error in so many words is no witness of the machine."""
+    last = cause.frames[-1] if cause.frames else None
+    return last is not None and bool(_OWN_RAISE.match(last.source) and _TEST_FILE.search(last.file))
 
 
 def _shown(cause: Cause) -> str:

@@ -2,15 +2,16 @@
 
 import collections
 import functools
+import re
 from typing import Any
 
 import re2
 
 from ci.config.rule import expression, re2_options
 from ci.model import Failure
-from ci.triage.diagnose.cause import Cause, Weight
+from ci.triage.diagnose.cause import STATUSES, Cause, Weight
 from ci.triage.diagnose.engine import Rules
-from ci.triage.diagnose.output import FAR, Output, split
+from ci.triage.diagnose.output import FAR, QUOTED, Output, split
 
 TAIL = 2**17  # bytes at the end of a step that are read whole
 EXCERPTS = 100  # errors kept from the start of what comes before that, and as many from its end
@@ -27,6 +28,10 @@ _MARK = re2.compile(
 )
 _EXCEPTION = rb"^(?:\[\w+\]: |E +|FAILED .* - )?[\w.]*(?:Error|Exception): "
 _TRACEBACK = b"Traceback (most recent call last):"
+# A later step that fails for want of the results of the one that ended the job.
+_REPORTING = re.compile(
+    r"(?i)FileNotFound|pars[ei]|report|result|summar|upload|publish|clean|merge|junit|xml|csv|artifact"
+)
 _LOW_LEVEL = (b"warning", b"Warning", b"WARN", b"INFO", b"PASSED")
 
 
@@ -152,30 +157,29 @@ def _main(failed: list[tuple[Cause, Failure]]) -> Failure:
     """The first step that failed; later ones clean up or miss its output. But a build or test that ran on counts."""
     first = failed[0]
     if first[0].category == "infra" or first[0].vague:
-        ran_on = (
-            (cause, failure)
-            for cause, failure in failed[1:]
-            if cause.category == "code" and (cause.weight == Weight.REPORTED or cause.kind == "AssertionError")
-        )
-        first = next(ran_on, first)
+        first = next((later for later in failed[1:] if _ran_on(*later)), first)
     return first[1]
+
+
+def _ran_on(cause: Cause, failure: Failure) -> bool:
+    if cause.category != "code" or cause.vague:
+        return False
+    return cause.weight == Weight.REPORTED or (bool(cause.kind) and not _REPORTING.search(failure.text))
 
 
 def _excerpt(output: Output, cause: Cause) -> Failure:
     """The lines of `cause`, and of its reason, from which a diagnosis finds the same again."""
     text = _lines(output, cause)
-    if cause.category in ("crash", "timeout") and not cause.kind:
+    if cause.died and not cause.frames:
         after = output.lines[cause.end : cause.end + FAR]
         text += "".join(
             f"\n{line}" for line in after if line.startswith(("  File ", "    ", "Current thread", "Thread ", "~~~"))
         )
-    if not cause.vague:
-        return Failure(text)
-    reason = output.reason_for(cause)
-    return Failure(text, stderr=_lines(output, reason) if reason else output.last_words(cause.start))
+    reason = output.reason_for(cause) if cause.vague else None
+    if cause.rule_id in STATUSES and not cause.kind and (words := output.last_words(cause.start)):
+        text = f"{QUOTED}{words}\n{text}"
+    return Failure(text, stderr=_lines(output, reason) if reason else "")
 
 
 def _lines(output: Output, cause: Cause) -> str:
-    if cause.end == cause.start + 1 and (cause.kind or cause.weight == Weight.REPORTED):
-        return cause.line
-    return "\n".join(output.lines[cause.start : cause.end])
+    return cause.excerpt or "\n".join(output.lines[cause.start : cause.end])

@@ -17,8 +17,12 @@ MAX_LINE = 4000  # characters of a line that are read
 _QUOTATION = re2.compile(
     r"""\B'\[.*?\]'|(?:\B|\bb)'(?:[^'\\]|\\.|'[a-z])*'|"(?:[^"\\]|\\.)*"|`[^`']*[`']|\x{2018}.*?\x{2019}""".encode()
 )
-_REPR = re.compile(rb"(?:Error|Exception|error|Timeout)\(|\('Connection ")
-_EXPECTATION = re.compile(rb"(?i)\b(?:expect(?:ed|ing|s)?|should|simulat\w+|injected|mock(?:ed)?|fake)\b[^:.;]{0,60}$")
+_REPR = re.compile(
+    rb"(?:Caused by|got|broken by|:) '?\w{1,60}(?:Error|Exception)\(|\(['\"]Connection |with description \""
+)
+_EXPECTATION = re.compile(
+    rb"(?i)\b(?:expect(?:ed|ing|s)?|should|simulat\w+|injected|mock(?:ed)?|fake|xpass)\b[^:.;]{0,60}$"
+)
 
 
 class Hit(NamedTuple):

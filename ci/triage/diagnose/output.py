@@ -1,21 +1,25 @@
 """Finds the errors in what a program printed, and the one that ended it."""
 
+import bisect
+import functools
 import re
 
-from ci.triage.diagnose.cause import Cause, Weight
+from ci.triage.diagnose.cause import ERROR_LINE, HOST_MEMORY, JOB_ENDS, KILLED, STATUSES, Cause, Weight
 from ci.triage.diagnose.matcher import MAX_LINE, Matcher
 from ci.triage.diagnose.tracebacks import EXCEPTION, TYPE, Raised, parse
 from ci.triage.diagnose.unwrap import chains, root
 
 FAR = 200  # lines: a program that printed so many after an `infra` error went on despite it
-DEATHS = ("crash", "timeout")
+MAX_ADVICE = 12  # ordinary lines that may still belong to such an error
+MAX_CAUSES = 1000
+QUOTED = "> "  # before a line of an excerpt that is shown, and not read for errors
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 # What torchrun, glog and Docker's build put before each line of a traceback.
 _PREFIX = re.compile(
     r"(?m)^(?:\[(?:rank|default)\d{1,5}\]: ?(?:E\d{4} [^\]\n]{10,150}\] ?)?|E\d{4} [^\]\n]{10,150}\] ?|#\d{1,3} \d{1,5}\.\d{1,3} )"
 )
-_LEAD = re.compile(r"(?:##\[error\]|::error[^:]{0,300}::|INTERNALERROR> ?)?\s*")
+_LEAD = re.compile(r"(?:##\[error\]|::error[^:]{0,300}::|\S{1,300}\.py::\S{1,300} (?=Fatal |Windows fatal))?\s*")
 _ECHO = re.compile(
     r"\+{1,4} \S|[$>#] |-- |// |\[command\]|##\[(?:group|warning|debug|notice|command)|\[Pipeline\]|\d{0,6} {0,4}\| "
     r"|\[ *\d+(?:/\d+|%)\] |(?:SKIPPED|XFAIL|XPASS|PASSED|RERUN)\b|\[ +(?:RUN|OK|SKIPPED) +\]|HEAD is now at|File \""
@@ -33,6 +37,10 @@ _WENT_ON = re.compile(
     r"|^Successfully (?:installed|built)|^HEAD is now at|^-- Configuring done|^Fetched \d|^Status: Downloaded|' saved \["
     r"|(?i:\bretrying\b|\bwill retry|\btrying again|\bfalling back|\bcontinuing\b|\bsucceeded\b|\brecovered\b|\(ignored\))"
 )
+_GIVES_UP = re.compile(
+    r"(?i)giving up|gave up|(?:fail|abort).{0,60} after \d+ (?:attempts|tries|retries)|attempts failed|retries exhausted"
+)
+_NO_COMMAND = re.compile(r"not found$|is not recognized")
 _LAST_TRY = re.compile(r"total=0\b")
 _COMMAND = re.compile(r"\+{1,4} (?:sudo )?(\S.*)")
 _AFTERMATH = re.compile(
@@ -44,6 +52,9 @@ _CLEAN_UP = re.compile(
 _UNRAISABLE = ("Exception ignored", "Error in atexit", "Error in sys.excepthook", "--- Logging error")
 _TEST_FAILED = re.compile(r"(?:FAILED|ERROR) (?:\[[\d.]+s\] )?[^\s:]{1,500}\.py(?:::.{1,1000}?)? - (.*)")
 _IN_SENTENCE = re.compile(rf"(?<![\w.])(?!Failed)({TYPE}): (\S.*)")
+_RUN_TOGETHER = re.compile(
+    r" (?=[A-Z_]{4,40}=\w{1,40} [A-Z_]{4,40}=)"
+)  # with the command that a pasted report gives next
 _CAPTURED = re.compile(r"-{3,} Captured ")
 _BANNER = re.compile(r"_{3,} |={3,} |!{3,} |##\[")
 # How a script says that a step of its own failed because of the error before it.
@@ -75,65 +86,71 @@ class Output:
         self._passed: list[Cause] = []  # the output went on after them
         self._cleaning: int | None = None  # the line where a script began to clean up
         self._captured = False
+        self._work: list[int] = []  # lines after an error that read as ordinary work
         self._settled = self._commanded = 0  # the causes before these indexes need no second look
         self._read()
 
     def ending(self) -> Cause | None:
         """The error that ended the program. If it is vague, `reason_for` may know more."""
-        firm = [cause for cause in self.causes if cause.weight > Weight.MENTIONED and self._near(cause)]
-        before = [cause for cause in firm if self._cleaning is None or cause.start < self._cleaning]
-        if any(not cause.vague or cause.category != "code" for cause in before):
-            firm = before
-        specific = self._specific(firm)
-        deaths = [cause for cause in firm if cause.vague and cause.category in DEATHS]
-        if deaths and (not specific or (specific.start < deaths[-1].start and specific.category != "timeout")):
-            return deaths[0]
-        return specific or self._least_vague(firm)
+        firm = self._firm
+        specific = _specific(firm)
+        deaths = [cause for cause in firm if cause.vague and cause.died]
+        if deaths and (not specific or _overtakes(deaths[-1], specific)):
+            return max(deaths, key=lambda cause: cause.weight)
+        return specific or self._least_vague()
 
     def reason_for(self, vague: Cause) -> Cause | None:
         """What the output gives as the reason for `vague`. A death is explained only by what kills."""
         if vague.rule and (named := self._matcher.reason_for(vague.rule, self.lines)):
             at, hit = named
             return Cause(self.lines[at].strip(), hit, start=at, end=at + 1)
-        firm = [cause for cause in self.causes if cause.weight > Weight.MENTIONED and self._near(cause)]
-        if vague.category == "timeout":
-            return self._specific([cause for cause in firm if cause.poisons])
-        if vague.category == "crash":
-            return self._specific([cause for cause in firm if _kills(cause)])
+        if vague.died:
+            return _specific([cause for cause in self._firm if _explains_death(cause, vague)])
         found = self.ending()
-        if found is None or not found.vague:
-            return found
-        return self.reason_for(found) or found if found.category in DEATHS else None
+        if found and found.vague:
+            return (self.reason_for(found) or found) if found.died else None
+        return found
 
     def last_words(self, before: int) -> str:
         """The last line of the program's own before the line `before`."""
         for line in reversed(self.lines[max(0, before - 20) : before]):
             if (text := line.strip()) and not text.startswith(("##[", "[Pipeline]", "+ ")):
-                return text
+                return text.removeprefix(QUOTED)
         return ""
 
-    def _near(self, cause: Cause) -> bool:
-        return cause.category != "infra" or cause.weight > Weight.PRINTED or len(self.lines) - cause.end < FAR
+    @functools.cached_property
+    def _firm(self) -> list[Cause]:
+        """The errors that may have ended the program."""
+        firm = [cause for cause in self.causes[-MAX_CAUSES:] if cause.weight > Weight.MENTIONED and self._stuck(cause)]
+        return [cause for cause in self.causes[:-MAX_CAUSES] if cause.weight == Weight.REPORTED] + firm
 
-    def _specific(self, firm: list[Cause]) -> Cause | None:
-        specific = [cause for cause in firm if not cause.vague]
-        if not specific:
+    def _stuck(self, cause: Cause) -> bool:
+        """Whether the program neither went on with its work after `cause`, nor was only cleaning up by then."""
+        if cause.rule_id in JOB_ENDS or cause.weight == Weight.REPORTED or cause.vague:
+            return True
+        if self._cleaning is not None and cause.start > self._cleaning:
+            return False
+        if cause.category != "infra" or cause.weight == Weight.TRACED or cause.poisons:
+            return True
+        if len(self.lines) - cause.end >= FAR:
+            return False
+        work = bisect.bisect(self._work, cause.start)
+        return len(self._work) - work <= (1 if _NO_COMMAND.search(cause.line) else MAX_ADVICE)
+
+    def _least_vague(self) -> Cause | None:
+        """Where no error is specific, the one that says most."""
+        firm = self._firm
+        if not firm:
             return None
-        last = specific[-1]
-        if last.category not in ("code", *DEATHS):
-            blaming = [cause for cause in specific if cause.category == "code" and cause.weight > Weight.PRINTED]
-            own = [cause for cause in firm if cause.start > last.start and _stands_alone(cause)]
-            last = (blaming or own * (last.weight == Weight.PRINTED) or [last])[-1]
-        if last.weight == Weight.TRACED or last.vague:
-            return last
-        return next(cause for cause in specific if cause.rule is last.rule and cause.weight == last.weight)
-
-    def _least_vague(self, firm: list[Cause]) -> Cause | None:
-        traced = [cause for cause in self._passed if cause.weight == Weight.TRACED and cause.category == "code"]
-        named = [cause for cause in firm if cause.category != "code"]
-        alone = [cause for cause in firm if _stands_alone(cause) or cause.weight > Weight.PRINTED]
-        mentioned = [cause for cause in self.causes if cause.weight == Weight.MENTIONED and cause.category == "code"]
-        return next(iter(named or alone[-1:] or (firm and (mentioned[-1:] or firm[:-1] or traced[-1:] or firm))), None)
+        choices = (
+            [cause for cause in firm if cause.category != "code"],
+            [cause for cause in reversed(firm) if _stands_alone(cause) or cause.weight > Weight.PRINTED],
+            [cause for cause in reversed(self.causes) if cause.weight == Weight.MENTIONED and not cause.hit],
+            [cause for cause in firm if cause.rule_id not in STATUSES],
+            [cause for cause in reversed(self._passed) if cause.weight == Weight.TRACED and cause.category == "code"],
+            firm,
+        )
+        return next(filter(None, choices))[0]
 
     def _read(self) -> None:
         traced = {chain[0].start: chain for chain in chains(parse(self.lines, log=True))}
@@ -164,12 +181,29 @@ class Output:
         if command := _COMMAND.match(text):
             self._command(at, command[1])
         elif failed := _TEST_FAILED.match(text):
-            return self._summarised(at, failed[1])
-        elif cause := None if _ECHO.match(text) else self._error(at, text, line.startswith("##[error]")):
+            return self._within(at, failed[1])
+        elif not _ECHO.match(text) and (cause := self._error(at, text, line.startswith("##[error]"))):
+            self._gives_up(text)
             return cause
-        elif len(self.causes) > self._settled and _WENT_ON.search(text) and not _LAST_TRY.search(text):
-            self._pass()
+        elif self.causes or self._passed:
+            self._progress(at, line)
         return None
+
+    def _progress(self, at: int, line: str) -> None:
+        """Reads a line that is no error for what it says of the errors before it."""
+        if self._gives_up(line):
+            return
+        if _WENT_ON.search(line) and not _LAST_TRY.search(line):
+            self._pass()
+        elif line[0] != " " and not (_ECHO.match(line) or _FOLLOWS.search(line) or _LOW_LEVEL.search(line)):
+            self._work.append(at)
+
+    def _gives_up(self, line: str) -> bool:
+        """Takes back the last error where a script announced a retry after it, and then made none."""
+        gives_up = bool(self._passed and len(self.causes) == self._settled and _GIVES_UP.search(line))
+        if gives_up:
+            self.causes.append(self._passed.pop())
+        return gives_up
 
     def _error(self, at: int, text: str, flagged: bool) -> Cause | None:
         hit = self._matcher.match(text) or (self._matcher.match(f"Error: {text}") if flagged else None)
@@ -182,9 +216,14 @@ class Output:
             return None
         if not reported and _HANDLED.search(text):
             return None
-        if named and not reported:
-            cause = root([Raised(named[1], [named[2]], [], start=at, end=at + 1)], self._matcher)
-            if not hit or hit.rule.vague or hit.end > named.start() or cause.rule is hit.rule:
+        if named:
+            cause = self._within(at, _RUN_TOGETHER.split(named[0])[0])
+            if (
+                not hit
+                or hit.rule.vague
+                or (hit.end > named.start() and cause.rule is hit.rule)
+                or cause.line in text[: len(cause.line)]
+            ):
                 announced = (
                     flagged or not named.start() or text.startswith(("ERROR", "Error", "error", "fatal", "what"))
                 )
@@ -208,10 +247,13 @@ class Output:
             detail.append(line)
         return detail
 
-    def _summarised(self, at: int, message: str) -> Cause:
+    def _within(self, at: int, message: str) -> Cause:
+        """The exception that is the rest of the line at `at`."""
         named = EXCEPTION.match(message)
         kind, head = named.groups() if named else ("AssertionError" * message.startswith("assert "), message)
-        return root([Raised(kind, [head], [], start=at, end=at + 1, reported=True)], self._matcher)
+        cause = root([Raised(kind, [head], [], start=at, end=at + 1, reported=True)], self._matcher)
+        cause.excerpt = f"E   {message}"
+        return cause
 
     def _pass(self) -> None:
         """The program went on, so the errors so far did not end it. What a test runner or compiler reported stands."""
@@ -227,15 +269,44 @@ class Output:
         elif not _AFTERMATH.match(command):
             recent = self.causes[self._commanded :]
             self.causes[self._commanded :] = [
-                cause for cause in recent if cause.category in ("code", *DEATHS) or cause.weight == Weight.REPORTED
+                cause for cause in recent if cause.category == "code" or cause.died or cause.weight == Weight.REPORTED
             ]
             self._commanded, self._cleaning = len(self.causes), None
 
 
-def _kills(cause: Cause) -> bool:
-    return cause.category == "crash" or (cause.category == "infra" and not cause.machine) or "what():" in cause.line
+def _specific(firm: list[Cause]) -> Cause | None:
+    """The last specific error, or the first of its kind. One that blames the code goes before one that does not."""
+    specific = [cause for cause in firm if not cause.vague]
+    if not specific:
+        return None
+    last = specific[-1]
+    if last.category not in ("code", "crash") and not (last.rule_id in JOB_ENDS and last.died):
+        least = Weight.REPORTED if last.rule_id in JOB_ENDS else Weight.TRACED
+        blaming = [cause for cause in specific if cause.category == "code" and cause.weight >= least]
+        if not blaming and last.weight == Weight.PRINTED and last.machine:
+            blaming = [cause for cause in firm if cause.start > last.start and _stands_alone(cause)]
+        last = (blaming or [last])[-1]
+    if last.weight == Weight.TRACED or last.vague or not (last.hit or last.weight == Weight.REPORTED):
+        return last
+    return next(cause for cause in specific if cause.rule is last.rule and cause.weight == last.weight)
+
+
+def _overtakes(death: Cause, specific: Cause) -> bool:
+    """Whether a process that died after the error `specific` was ended by something else."""
+    reported = specific.weight == Weight.REPORTED and specific.category == "code"
+    return (
+        specific.start < death.start and specific.category != "timeout" and not (reported and death.rule_id == KILLED)
+    )
+
+
+def _explains_death(cause: Cause, death: Cause) -> bool:
+    if cause.poisons or death.category == "timeout":
+        return cause.poisons
+    if death.rule_id == KILLED:
+        return cause.category == "infra" and not cause.machine
+    return cause.category == "crash" or cause.rule_id == HOST_MEMORY or cause.line.startswith("what():")
 
 
 def _stands_alone(cause: Cause) -> bool:
     """Whether a line that no rule knows by name reads as an error of its own."""
-    return cause.rule is not None and cause.rule.id == "error-line" and not _FOLLOWS.search(cause.line)
+    return cause.rule_id == ERROR_LINE and not _FOLLOWS.search(cause.line)

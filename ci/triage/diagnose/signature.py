@@ -17,18 +17,12 @@ _NUMBER = r"[-+]?(?:\d{1,40}\.\d{0,40}(?:e[-+]?\d{1,4})?|\d{1,40}e[-+]?\d{1,4})"
 _VARYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\\{1,4}(?=[\w.$-])(?<![\s'\"(]\\)", "/"),
         (r" ?\((?:Triggered internally at|unknown location)[^)]{0,300}\)", ""),
-        (
-            r"\b([a-z]{2,8}://[^\s/'\">]{1,200})(/[^\s?'\">]{0,500})?(?:\?[^\s'\">]*)?",
-            lambda url: url[1].replace("/", "\0") + (url[2] or "").replace("/", "\0"),
-        ),
-        (
-            r"(?:\b[A-Za-z]:/(?:Program Files(?: \(x86\))?/)?|(?<![\w/.~+@-])(?:/|[\w.~+@-]{1,100}/(?=[\w.~+@/-]{0,300}\w\.[A-Za-z])))(?:[\w.~+@-]{1,200}/{1,2}){0,60}(?=[\w.])",
-            "",
-        ),
-        (r"\0", "/"),
-        (r"(\.[A-Za-z]{1,4}\"?)(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)|, line \d+)", r"\1"),
+        (r"(://[^\s?'\">]{1,600})\?[^\s'\">]*", r"\1"),
+        (r"\b[A-Za-z]:[\\/]{1,2}(?:[\w.~+@-]{1,200}(?: [\w()]{1,20}){0,4}[\\/]{1,4}){0,60}", ""),
+        (r"(?<![\w/.~+@:-])/(?:[\w.~+@-]{1,200}/{1,2}){0,60}(?=[\w.])", ""),
+        (r"(?<![\w/\\.~+@:-])(?:[\w.~+@-]{1,200}[\\/]{1,2}){1,60}(?=[\w.+-]{1,200}\.[A-Za-z])", ""),
+        (r"(\.[A-Za-z]{1,5}\"?)(?::\d+(?::\d+)?|\(\d+(?:,\d+)?\)|, line \d+)", r"\1"),
         (r"\b(?:tensor|array)\(\[[-+\[\]\d\s.,ejnaifTruFls]*", "tensor(…"),
         (r"\b0x(?![cC7]0{3}[0-9a-fA-F]{4}\b|8[0-9a-fA-F]{7}\b|78000)[0-9a-fA-F]{6,}\b", "0x…"),
         (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*Z?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "TIME"),
@@ -110,7 +104,7 @@ def _telling(detail: list[str]) -> list[str]:
 def _place(cause: Cause) -> str:
     if not cause.frames:
         return ""
-    if cause.category in ("crash", "timeout") or (cause.category == "infra" and cause.vague):
+    if cause.died or (cause.category == "infra" and cause.vague):
         return _where_it_died(cause)
     common = cause.kind in ASSERTIONS or cause.kind in _COMMON or cause.line.endswith(cause.kind) or cause.vague
     if cause.category != "code" or not (common or _COMMON_WORDS.search(cause.line)):

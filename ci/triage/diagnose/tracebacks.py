@@ -98,6 +98,8 @@ class _Parser:
         if text in LINKS:
             self.link, self.open, self.start, self.frames = LINKS[text], None, None, []
         elif text.endswith(HEADER):
+            if not self.pytest and (outer := EXCEPTION.match(text)):
+                self.open = self._add(outer[1], [""], at)
             self._begin(at, line)
         elif self.open and self._continues(self.open, line):
             if len(self.open.message) < MAX_MESSAGE:
@@ -218,9 +220,9 @@ class _Parser:
 
     def _nest(self, outer: Raised, message: list[str]) -> None:
         """Adds the tracebacks that a message holds, such as a worker's."""
-        at = next((at for at, line in enumerate(message) if at and line.endswith(HEADER)), len(message))
+        at = next((at for at, line in enumerate(message) if line.endswith(HEADER)), len(message))
         inner = parse([line for line in message[at:] if not _is_pytest_error(line)], log=False)
         for raised in inner:
             raised.start, raised.end, raised.link = outer.start, outer.end, raised.link or "inside"
-        outer.message = outer.message[:at]
+        outer.message = outer.message[:at] or [""]
         self.found += inner

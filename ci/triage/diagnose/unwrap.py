@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ci.triage.diagnose.cause import Cause, Weight
 from ci.triage.diagnose.matcher import Matcher
-from ci.triage.diagnose.tracebacks import EXCEPTION, Raised
+from ci.triage.diagnose.tracebacks import EXCEPTION, Place, Raised
 
 MAX_WRAPPERS = 8
 MAX_OTHERS = 20
@@ -22,6 +22,7 @@ _CLEAN_UP = re.compile(
     r"(?i)__a?exit__|__del__|tear_?down|clean_?up|close|shut_?down|destroy|finali[sz]|rmtree|unlink|remove|release"
     r"|terminate|kill|\bstop|barrier|empty_cache|flush|^del "
 )
+_STAGED = re.compile(r"_?(?:fake|mock|stub|flaky|broken|failing|boom|side_effect)")
 _RAISES = re.compile(r"raise\b|(?:self|pytest)\.fail\(|sys\.exit\(")
 _EXIT_STATUS = re.compile(r"(?i)(?:return_?code|exit_?code|\brc|status)(?: ==|,) 0\b|assertEqual\(0, \w+\.returncode")
 _MISMATCH = re.compile(r'"(.*?)" does not match "(.*)')
@@ -80,13 +81,15 @@ def _wraps(outer: Raised) -> bool:
 
 def _of_two(earlier: Cause, later: Cause, raised: Raised) -> Cause:
     """The root cause, where `later` was raised from `earlier` or while it was being handled."""
+    if earlier.poisons or earlier.category == "crash" or (earlier.category == "timeout" and earlier.kind == "Failed"):
+        return earlier
     if later.vague:
         return later if earlier.vague and earlier.category == "code" and later.category != "code" else earlier
     if earlier.vague and (later.category != "code" or earlier.category == "code"):
         return later
     if raised.link == "cause":
         return later if later.kind in ASSERTIONS and earlier.machine and not _repeats(later, earlier) else earlier
-    if earlier.kind in ASSERTIONS or earlier.poisons or earlier.category in ("crash", "timeout"):
+    if earlier.kind in ASSERTIONS or earlier.category == "timeout":
         return earlier
     if _cleans_up(later, earlier) or _repeats(later, earlier):
         return earlier
@@ -166,7 +169,17 @@ def _described(kind: str, message: list[str], raised: Raised, matcher: Matcher) 
     if not head and short == "AssertionError" and raised.frames and raised.frames[-1].source.startswith("assert "):
         head = raised.frames[-1].source
     line = f"{kind}: {head}" if kind and head else kind or head
-    return Cause(line, matcher.match(line, short in _ABOUT_VALUES), short, detail, raised.frames)
+    hit = matcher.match(line, short in _ABOUT_VALUES or short.endswith("Warning"))
+    if hit and hit.rule.category != "code" and raised.frames and _is_staged(raised.frames[-1]):
+        hit = None
+    return Cause(line, hit, short, detail, raised.frames)
+
+
+def _is_staged(frame: Place) -> bool:
+    """Whether a mock raised the error, to see how the code takes it."""
+    if frame.file.endswith("mock.py"):
+        return frame.function == "_execute_mock_call" or frame.source == "raise effect"
+    return frame.source.startswith("raise ") and bool(_STAGED.match(frame.function))
 
 
 def _mismatch(raised: Raised) -> tuple[str, list[str]] | None:
@@ -179,7 +192,7 @@ def _mismatch(raised: Raised) -> tuple[str, list[str]] | None:
     if head.startswith("Regex pattern did not match"):
         expected = next(filter(None, map(_PYTEST_EXPECTED.match, raised.message)), None)
         if actual := next(filter(None, map(_PYTEST_ACTUAL.match, raised.message)), None):
-            return expected[1] if expected else "", actual[1].rstrip("'\"").replace("\\'", "'").split("\\n")
+            return expected[1] if expected else "", actual[1][:-1].replace("\\'", "'").split("\\n")
     return None
 
 

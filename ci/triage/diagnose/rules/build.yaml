@@ -106,6 +106,15 @@
   advice: Loosen the pin that the message names.
   examples: ["ERROR: Cannot install a==1 and b==2 because these package versions have conflicting dependencies."]
 
+- id: no-such-version
+  category: code
+  pattern: |
+    (Could not find a version that satisfies the requirement \S+).*from versions: \d
+  signature: $1
+  explanation: The package index answered, and none of its releases meets this requirement.
+  advice: Check the pin, the index and the version of Python.
+  examples: ["ERROR: Could not find a version that satisfies the requirement numpy==9.9 (from versions: 1.26.4)"]
+
 - id: no-distribution
   category: code
   vague: true

@@ -6,6 +6,7 @@
     The runner has received a shutdown signal|lost communication with the server|was not acquired by Runner|hosted runner encountered an error
     ChannelClosedException|AgentOfflineException|RequestAbortedException|Agent went offline|Cannot contact \S+: |seems to be removed or offline|Agent was removed
     Job failed \(system failure\)|We stopped hearing from agent
+  signature: the runner was lost
   explanation: The runner stopped, or lost its connection, while the job ran.
   advice: Run the job again. If it repeats on this job alone, check whether the job exhausts the runner's memory.
   examples:
@@ -17,6 +18,7 @@
   pattern: |
     has exceeded the maximum execution time|The action .*has timed out|Cancelling nested steps due to timeout
     Timeout has been exceeded|Build timed out \(after|execution took longer than|Too long with no output|Timeout of \d+ms hit
+  signature: the job reached its time limit
   explanation: The job or one of its steps reached its time limit.
   advice: Find the last test that started. If none hung, split the job into more shards.
   examples: ["The job running on runner pvc has exceeded the maximum execution time of 300 minutes."]
