@@ -25,7 +25,7 @@ class Supervision(Section, frozen=True, kw_only=True):
     @property
     def collect_seconds(self) -> float:
         """The limit for starting pytest, and for importing one file."""
-        return self.collect_timeout or max(self.test_timeout, 60.0)
+        return self.collect_timeout or max(self.test_timeout, 45.0)
 
     @property
     def exit_seconds(self) -> float:

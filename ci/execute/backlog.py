@@ -35,7 +35,7 @@ class Backlog:
                 batch.append(self._tests.popleft())
             return batch
 
-    def take_unit(self, unit_of: Callable[[str], Container[str] | None]) -> list[str]:
+    def take_unit(self, unit_of: Callable[[str], Container[str] | None] = lambda _: None) -> list[str]:
         """The next test, with the waiting tests that must run with it."""
         with self._lock:
             if not self._tests:
@@ -44,11 +44,11 @@ class Backlog:
             unit = None if self.alone else unit_of(first)
             return [first, *(self._remove(unit.__contains__) if unit else ())]
 
-    def remove(self, matches: Callable[[str], bool]) -> list[str]:
+    def remove(self, matches: Callable[[str], object]) -> list[str]:
         with self._lock:
             return self._remove(matches)
 
-    def _remove(self, matches: Callable[[str], bool]) -> list[str]:
+    def _remove(self, matches: Callable[[str], object]) -> list[str]:
         removed = list(filter(matches, self._tests))
         self._tests = deque(test for test in self._tests if not matches(test))
         return removed

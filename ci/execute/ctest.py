@@ -23,6 +23,8 @@ from ci.model import Failure, Result, file_of
 
 Ended = Literal["", "crash", "timeout"]
 
+MAX_TOGETHER = 50  # their names must fit on a command line
+
 # ctest's report may not say how a test failed. Its line on the console does.
 _STATUS = re.compile(r"^ *\d+/\d+ Test +#\d+: (.*?) \.*(?:\*\*\*|(?=Subprocess ))(.*?) *[\d.]+ sec\s*$", re.MULTILINE)
 _ORDINARY = ("Failed", "Not Run", "Skipped")
@@ -43,14 +45,22 @@ class CtestEngine:
     def run(self, worker: Worker, backlog: Backlog, stop: Stop) -> Ending:
         ctest = shutil.which("ctest", path=worker.env.get("PATH"))
         if not ctest:
-            return Ending(stuck=sick_runner(["the tool `ctest` is not on PATH"]))
+            return Ending(stuck=sick_runner(["ctest: command not found"]))
         if not self._folder.is_dir():
             return Ending(stuck=Failure(f"the build folder {self._folder} does not exist", runner=runner_name()))
         command = [str(Path(ctest).absolute()), *self._suite.args]
         if not self._ledger.discovered.is_set():
             return self._discover(command, worker, stop)
         tests = backlog.take_unit(self._listing.unit_of)
-        return self._run_unit(command, tests, worker, backlog, stop) if tests else Ending()
+        failures: list[Failure] = []
+        while tests and (results := self._run_together(command, tests[:MAX_TOGETHER], worker, stop)):
+            del tests[:MAX_TOGETHER]
+            for result in results:
+                self._ledger.record(result)
+                failures += result.failures
+        self._ledger.flush()
+        backlog.put_first(tests)
+        return Ending(suspect=any(each.ended or self._ledger.diagnose(each).poisons for each in failures))
 
     def _discover(self, command: list[str], worker: Worker, stop: Stop) -> Ending:
         with self._children.new("ctest") as child:
@@ -67,29 +77,24 @@ class CtestEngine:
         self._ledger.found([name for name in self._listing.names if file_of(name) in seconds], [], seconds)
         return Ending()
 
-    def _run_unit(self, command: list[str], tests: list[str], worker: Worker, backlog: Backlog, stop: Stop) -> Ending:
+    def _run_together(self, command: list[str], tests: list[str], worker: Worker, stop: Stop) -> list[Result]:
+        """The results of one call of ctest; none if the job stops first."""
         everything = self._listing.with_helpers(tests)
         limit = sum(self._listing.timeout(name) or self._suite.test_timeout for name in everything)
+        pattern = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", name) for name in everything)
+        env = {name: value for name, value in worker.env.items() if name != "CTEST_PROGRESS_OUTPUT"}
         for test in tests:
             self._ledger.started(test)
         self._ledger.flush()
         with self._children.new("ctest") as child:
-            report, chosen = child.folder / "report.xml", child.folder / "tests.txt"
-            chosen.write_text(",".join(map(str, [0, 0, 0, *self._listing.numbers(everything)])), encoding="utf-8")
-            command += ["-I", str(chosen), "--output-junit", str(report), "--timeout", f"{self._suite.test_timeout:f}"]
-            env = {name: value for name, value in worker.env.items() if name != "CTEST_PROGRESS_OUTPUT"}
-            child.start([*command, "-j", "1", "--output-on-failure"], self._folder, env)
+            report = child.folder / "report.xml"
+            own = ["-R", f"^({pattern})$", "-j", "1", "--timeout", f"{self._suite.test_timeout:f}"]
+            child.start([*command, *own, "--output-on-failure", "--output-junit", str(report)], self._folder, env)
             code = child.finish(limit + self._suite.exit_seconds, stop)
-            results = self._results(child, worker, report, tests, code) if code is not None or not stop.reason() else []
-            if all(result.outcome == "passed" for result in results):
+            results = [] if code is None and stop.reason() else self._results(child, worker, report, tests, code)
+            if results and all(result.outcome == "passed" for result in results):
                 child.log.unlink()
-        if not results:
-            backlog.put_first(tests)
-        for result in results:
-            self._ledger.record(result)
-        self._ledger.flush()
-        failures = [failure for result in results for failure in result.failures]
-        return Ending(suspect=any(each.ended or self._ledger.diagnose(each).poisons for each in failures))
+        return results
 
     def _results(self, child: Child, worker: Worker, report: Path, tests: list[str], code: int | None) -> list[Result]:
         try:
@@ -101,7 +106,7 @@ class CtestEngine:
             note = evidence.stored(f"ctest wrote no report: {failure.text}", evidence.MAX_NOTE)
             return [Result(test, "not_run", note=note) for test in tests]
         with child.log.open(encoding="utf-8", errors="replace") as log:
-            statuses = dict(found.groups() for line in log if (found := _STATUS.match(line[:2000])))
+            statuses = {found[1]: found[2] for line in log if (found := _STATUS.match(line[:2000]))}
         found_results: dict[str, Result] = {}
         for case in cases:
             name = case.get("name", "")

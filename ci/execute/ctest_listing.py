@@ -1,7 +1,7 @@
 """What `ctest --show-only=json-v1` lists, and which of those tests depend on each other."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -27,13 +27,11 @@ class Listing:
     """The tests in ctest's own order. Tests that share a name count as one."""
 
     def __init__(self, tests: Sequence[_Test]) -> None:
-        self._numbers: dict[str, list[int]] = defaultdict(list)
         self._properties: dict[str, dict[str, Any]] = defaultdict(dict)
         self._holders: dict[tuple[str, str], list[str]] = defaultdict(list)  # by property and one of its values
-        for number, test in enumerate(tests, 1):
-            self._numbers[test.name].append(number)
+        for test in tests:
             self._properties[test.name].update((each.name, each.value) for each in test.properties)
-        self.names = list(self._numbers)
+        self.names = list(self._properties)
         for name in self.names:
             for key in (*_FIXTURES, "RESOURCE_LOCK", "DEPENDS"):
                 for value in self._values(name, key):
@@ -44,9 +42,6 @@ class Listing:
     def parse(cls, output: bytes) -> "Listing":
         """Reads ctest's output, in which warnings may come before the document."""
         return cls(msgspec.json.decode(output[output.rfind(b"\n{") + 1 :], type=_Document).tests)
-
-    def numbers(self, names: Iterable[str]) -> list[int]:
-        return [number for name in names for number in self._numbers[name]]
 
     def timeout(self, name: str) -> float:
         """The test's own limit in seconds, or 0."""
@@ -75,7 +70,7 @@ class Listing:
     def _closure(self, names: Sequence[str], step: Callable[[str], list[str]]) -> set[str]:
         found, todo = set(names), list(names)
         while todo:
-            new = {other for other in step(todo.pop()) if other not in found and other in self._numbers}
+            new = {other for other in step(todo.pop()) if other not in found and other in self._properties}
             found |= new
             todo += new
         return found

@@ -44,7 +44,6 @@ class Software(Record, frozen=True):
     torch: str = ""
     upstream: str = ""
     hip: bool = False
-    pytest: bool = False
 
 
 class Device(Record, frozen=True):
@@ -101,6 +100,15 @@ class Prober:
         """A worker that sees only these devices."""
         device = ",".join(indices)
         return Worker(device, {**self.env, **dict.fromkeys(self._masks[:1] if indices else (), device)})
+
+    def workers(self, indices: Sequence[str], size: int) -> list[Worker]:
+        """A worker for every `size` devices, each with its share of the cores."""
+        workers = [self.worker(indices[at : at + size]) for at in range(0, len(indices) - size + 1, size)]
+        if len(workers) < 2:
+            return workers or [self.worker(indices)]
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = {"OMP_NUM_THREADS": str(max(1, cores // len(workers)))}
+        return [Worker(worker.device, {**threads, **worker.env}) for worker in workers]
 
     def _ask(self, task: str, env: Mapping[str, str], kind: type[T]) -> T:
         with self._children.new("probe") as child:

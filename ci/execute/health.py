@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ci.config.schema import Platform
-from ci.execute.devices import Device, ProbeError, Prober, Software, runner_name
+from ci.execute.devices import Device, ProbeError, Prober, runner_name
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.system import NAME, system
 from ci.model import Environment, Failure
@@ -54,7 +54,7 @@ def sick_runner(problems: Sequence[str], output: str = "") -> Failure:
 
 def examine(
     prober: Prober, folders: Sequence[Path], devices: Sequence[str] | None, needed: int, *, thorough: bool
-) -> tuple[Health, Software | None]:
+) -> Health:
     """Describes the machine. Unless `thorough`, it checks nothing and runs no kernel."""
     platform = prober.platform
     findings = list(_machine(platform, folders, prober.env.get("PATH"))) if thorough else []
@@ -62,7 +62,7 @@ def examine(
         software = prober.software()
     except ProbeError as error:
         findings.append(_failed("python", "sick", "Python does not run", error))
-        return Health(Environment(), [], findings), None
+        return Health(Environment(), [], findings)
     environment = Environment(
         python=software.python,
         os=software.os,
@@ -72,8 +72,9 @@ def examine(
     )
     health = Health(environment, [], findings)
     if platform.device != "cpu" and not health.problems("sick"):
-        health = _with_devices(health, prober, devices, max(needed, platform.min_devices), thorough)
-    return health, software
+        needed = max(needed, platform.min_devices) if devices is None else needed
+        health = _with_devices(health, prober, devices, needed, thorough)
+    return health
 
 
 def _machine(platform: Platform, folders: Sequence[Path], path: str | None) -> Iterator[Finding]:
@@ -82,24 +83,25 @@ def _machine(platform: Platform, folders: Sequence[Path], path: str | None) -> I
     for folder in {folder.stat().st_dev: folder for folder in folders}.values():
         free = shutil.disk_usage(folder).free / 2**30
         if free < platform.min_disk_gb:
-            detail = f"the disk of {folder} has {free:.1f} GB free, and `min-disk-gb` is {platform.min_disk_gb:g}"
-            yield Finding("disk", "sick", detail)
+            detail = f"{free:.1f} GB free, and `min-disk-gb` is {platform.min_disk_gb:g}"
+            yield Finding("disk", "sick", f"not enough space on the disk of {folder}: {detail}")
         else:
             yield Finding("disk", "ok", f"{free:.1f} GB free at {folder}")
     if system.SHARED_MEMORY:
         yield _shared_memory(platform, system.SHARED_MEMORY)
     for tool in platform.tools:
         found = shutil.which(tool, path=path)
-        yield Finding("tool", "ok", found) if found else Finding("tool", "sick", f"the tool `{tool}` is not on PATH")
+        yield Finding("tool", "ok", found) if found else Finding("tool", "sick", f"{tool}: command not found")
 
 
 def _shared_memory(platform: Platform, folder: Path) -> Finding:
     free = shutil.disk_usage(folder).free if folder.is_dir() else 0
-    detail = f"shared memory ({folder}) has {free / 2**20:,.0f} MB free"
+    detail = f"{free / 2**20:,.0f} MB free at {folder}"
     if free < platform.min_shm_mb * 2**20:
-        return Finding("shared memory", "sick", f"{detail}, and `min-shm-mb` is {platform.min_shm_mb:g}")
+        wanted = f"unable to allocate shared memory of `min-shm-mb` ({platform.min_shm_mb:g})"
+        return Finding("shared memory", "sick", f"{wanted}: {detail}")
     if free <= SMALL_SHM and platform.device != "cpu":
-        return Finding("shared memory", "warning", f"{detail}, little for DataLoader workers; see Docker's --shm-size")
+        return Finding("shared memory", "warning", f"{detail} is little for DataLoader workers; see --shm-size")
     return Finding("shared memory", "ok", detail)
 
 
@@ -118,7 +120,7 @@ def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, n
     findings = [*health.findings, *(finding for _, found in tried.values() for finding in found)]
     if len(working) < needed:
         causes = "; ".join(finding.detail for device, found in tried.values() if not device for finding in found)
-        lack = f"{len(working)} of the {needed} {kind} devices needed work" if working else f"no {kind} device works"
+        lack = f"{len(working)} of the {needed} {kind} devices needed work" if working else no_device(kind)
         findings.append(Finding("devices", "sick", f"{lack}: {causes or f'PyTorch sees {len(indices)}'}"))
     environment = replace(
         health.environment,
@@ -149,6 +151,11 @@ def try_device(prober: Prober, index: str) -> tuple[Device | None, list[Finding]
         detail = f"{name} has {', '.join(differing)}, which the platform `lacks`, so tests that could run are left out"
         findings.append(Finding("capabilities", "warning", detail))
     return device, findings
+
+
+def no_device(kind: str) -> str:
+    """In PyTorch's own words, so that it has the signature which a test would have had."""
+    return "No CUDA GPUs are available" if kind == "cuda" else f"No {kind.upper()} devices are available"
 
 
 def _failed(check: str, status: Status, what: str, error: ProbeError) -> Finding:

@@ -22,7 +22,7 @@ from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.progress import progress_for
 from ci.execute.pytest_engine import PytestEngine
-from ci.execute.selection import Selection, of_job, of_tests
+from ci.execute.selection import Selection, as_ids, of_job, of_tests
 from ci.execute.stop import Stop
 from ci.execute.supervisor import Supervisor
 from ci.model import Run
@@ -61,7 +61,8 @@ class _Execution:
         self._suite = suite
         self._platform = platform
         self._selection = selection
-        self._options = dataclasses.replace(options, python=setting.find_python(options.python))
+        python, files = setting.find_python(options.python), as_ids(suite, options.only_files)
+        self._options = dataclasses.replace(options, python=python, only_files=files)
         self._upstream = os.environ.get("XPU_CI_UPSTREAM_COMMIT") or upstream
         self.stop = Stop(suite.job_minutes, f"the job reached its deadline (`job-minutes`: {suite.job_minutes:g})")
 
@@ -98,7 +99,7 @@ class _Execution:
         suite, options, stop = self._suite, self._options, self.stop
         env = setting.variables(self._platform, platform_name, suite)
         prober = Prober(self._platform, options.python, Path(suite.root), env, children, stop)
-        workers = self._workers(prober, ledger, [out, children.scratch])
+        workers = self._workers(prober, ledger, [children.scratch.parent, out])
         if not workers:
             ledger.close(stop.reason())
             return
@@ -111,7 +112,7 @@ class _Execution:
     def _workers(self, prober: Prober, ledger: Ledger, folders: list[Path]) -> list[Worker]:
         """One for each healthy device, and none on a sick runner."""
         size = self._suite.devices_per_worker
-        health, _ = examine(prober, folders, self._options.devices, size, thorough=self._options.check_runner)
+        health = examine(prober, folders, self._options.devices, size, thorough=self._options.check_runner)
         if self.stop.reason():
             return []
         ledger.environment = replace(health.environment, upstream=self._upstream or health.environment.upstream)
@@ -120,6 +121,4 @@ class _Execution:
             return []
         for warning in health.problems("warning"):
             ledger.warn(warning)
-        devices = health.devices
-        workers = [prober.worker(devices[at : at + size]) for at in range(0, len(devices) - size + 1, size)]
-        return (workers if self._selection.listed is None else workers[:1]) or [prober.worker(devices)]
+        return prober.workers(health.devices if self._selection.listed is None else health.devices[:size], size)

@@ -63,7 +63,7 @@ class PytestEngine:
         if not self._ledger.discovered.is_set():
             return share
         if backlog.alone:
-            share.held = dict.fromkeys(backlog.take_unit(lambda _: None))
+            share.held = dict.fromkeys(backlog.take_unit())
             share.wanted = set(share.held)
             return share
         waiting = backlog.waiting()

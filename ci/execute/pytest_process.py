@@ -1,5 +1,6 @@
 """Watches one pytest process from outside: answers its plugin, keeps its time, and blames its death on what ran."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Literal
@@ -16,7 +17,7 @@ from ci.execute.engine import Ending
 from ci.execute.ledger import Ledger
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
-from ci.model import Failure, Outcome, Phase, Result, file_of
+from ci.model import Failure, Outcome, Phase, Result
 
 STACK_SECONDS = 0.6  # past a limit, for the plugin to dump the stack
 MIN_PAUSE, MAX_PAUSE = 0.0005, 0.025
@@ -139,18 +140,26 @@ class Process:
             self._ledger.record_file(Result(event.file, "skipped", note=note))
         self._share.broken[event.file] = f"its file was skipped: {note}"
 
-    def _on_file_failed(self, event: Event) -> None:
-        self._not_collected(event, self._with_output(self._failure(evidence.traceback(event.text), "collect")))
+    def _on_file_failed(self, event: Event) -> bool:
+        """Says whether the process may go on."""
+        failure = self._with_output(self._failure(evidence.traceback(event.text), "collect"))
+        self._poisoned = self._ledger.diagnose(failure).poisons and event.file not in self._share.avoided
+        self._not_collected(event, failure, fatal=self._poisoned)
+        return not self._poisoned
 
-    def _not_collected(self, place: Event, failure: Failure) -> None:
-        if self._share.wanted is not None:
-            self._share.broken[place.file] = self._ledger.diagnose(failure).cause
+    def _not_collected(self, place: Event, failure: Failure, *, fatal: bool) -> None:
+        """The next process must get further than this one where the failure was `fatal` to it."""
+        share, cause = self._share, self._ledger.diagnose(failure).cause
+        if share.wanted is not None:
+            share.broken[place.file] = cause
+            if fatal:
+                inside = re.compile(re.escape(place.file) + "(?:::|/)").match
+                self._miss([*filter(inside, share.held), *share.backlog.remove(inside)] or list(share.held))
         elif place.folder:
-            cause = self._ledger.diagnose(failure).cause
-            self._ledger.gap(f"the folder {place.file or '.'} could not be collected: {cause}", failure)
+            self._ledger.gap(f"the folder {place.file} could not be collected: {cause}", failure)
+            share.avoided.update([place.file] if fatal else [])
         else:
-            result = Result(place.file, "failed", failures=(failure,), device=self._device)
-            self._ledger.record_file(result, bar=bool(failure.ended))
+            self._ledger.record_file(Result(place.file, "failed", failures=(failure,), device=self._device), bar=fatal)
 
     def _on_collected(self, event: Event) -> None:
         self._opening = None
@@ -247,24 +256,13 @@ class Process:
             self._running.failures.append(self._death(code, "the test", self._running.phase))
             self._record("failed", time.monotonic() - self._running.started)
         elif self._opening and self._opening.file not in self._share.avoided:
-            self._died_opening(self._opening, self._with_output(self._death(code, "the import", "collect")))
+            failure = self._with_output(self._death(code, "the import", "collect"))
+            self._not_collected(self._opening, failure, fatal=True)
         elif self._ran:
             self._ledger.warn(f"{ending(code) if code is not None else 'pytest hung'} between two tests")
         else:
             return Ending(suspect=True, stuck=self._stuck(code))
         return Ending(suspect=True, restart=True)
-
-    def _died_opening(self, place: Event, failure: Failure) -> None:
-        share = self._share
-        self._not_collected(place, failure)
-        if share.wanted is not None:
-
-            def inside(test: str) -> bool:
-                return place.file in (".", file_of(test)) or test.startswith(f"{place.file}/")
-
-            self._miss([*filter(inside, share.held), *share.backlog.remove(inside)])
-        elif place.folder:
-            share.avoided.add(place.file)
 
     def _death(self, code: int | None, what: str, phase: Phase) -> Failure:
         line = f"Timeout: {what} ran past {self._limit:g} s" if code is None else ending(code, f"before {what} ended")

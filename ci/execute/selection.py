@@ -1,5 +1,6 @@
 """Which files a run opens, and which tests are its own."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,14 @@ def of_tests(tests: Sequence[str]) -> Selection:
     """Just these tests."""
     wanted, files = set(tests), set(map(file_of, tests))
     return Selection(files.__contains__, wanted.__contains__, lambda _: None, list(dict.fromkeys(tests)))
+
+
+def as_ids(suite: Suite, files: frozenset[str] | None) -> frozenset[str] | None:
+    """Paths as people write them, spelled as they are in test ids."""
+    if files is None or suite.pyargs or suite.ctest:
+        return files
+    paths = (Path(suite.root, file.replace("\\", "/")) for file in files)
+    return frozenset(Path(os.path.relpath(path, suite.root)).as_posix() for path in paths)
 
 
 class Targets:

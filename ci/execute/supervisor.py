@@ -10,7 +10,7 @@ from ci.config.schema import Suite
 from ci.execute.backlog import Backlog
 from ci.execute.devices import Prober, Worker
 from ci.execute.engine import Ending, Engine
-from ci.execute.health import sick_runner, try_device
+from ci.execute.health import no_device, sick_runner, try_device
 from ci.execute.ledger import Ledger, attempts
 from ci.execute.options import Options
 from ci.execute.stop import Stop
@@ -132,7 +132,7 @@ class Supervisor:
             self._workers.remove(worker)
             backlog.workers = len(self._workers)
             if not self._workers:
-                reason = f"no {self._prober.platform.device} device works any more: {problems[0].detail}"
+                reason = f"{no_device(self._prober.platform.device)} any more: {problems[0].detail}"
                 self._halt(stop, reason, sick_runner([reason], problems[0].output))
         return False
 

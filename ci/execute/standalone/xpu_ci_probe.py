@@ -17,13 +17,7 @@ from typing import Any
 
 
 def describe() -> dict[str, Any]:
-    from importlib.metadata import distributions
-
-    packages: dict[str, str] = {}
-    for found in distributions():
-        metadata = found.metadata
-        if metadata and "Name" in metadata and "Version" in metadata:
-            packages.setdefault(re.sub(r"[-_.]+", "-", metadata["Name"]).lower(), metadata["Version"])
+    packages = installed()
     build = torch_build()
     return {
         "python": platform.python_version(),
@@ -32,8 +26,19 @@ def describe() -> dict[str, Any]:
         "torch": str(build.get("__version__") or packages.get("torch", "")),
         "upstream": str(build.get("git_version") or ""),
         "hip": bool(build.get("hip")),
-        "pytest": importlib.util.find_spec("pytest") is not None,
     }
+
+
+def installed() -> dict[str, str]:
+    """Reads just two lines of each package's metadata: `importlib.metadata` would take ten times as long."""
+    packages: dict[str, str] = {}
+    for folder in (each for entry in sys.path for each in sorted(Path(entry).glob("*.*-info"))):
+        for file in filter(Path.is_file, (folder / "METADATA", folder / "PKG-INFO", folder)):
+            text = file.read_text(encoding="utf-8", errors="replace")
+            name, version = (re.search(rf"(?m)^{key}: *(\S+)", text) for key in ("Name", "Version"))
+            if name and version:
+                packages.setdefault(re.sub(r"[-_.]+", "-", name[1]).lower(), version[1])
+    return packages
 
 
 def torch_build() -> dict[str, Any]:

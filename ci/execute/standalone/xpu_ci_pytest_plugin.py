@@ -162,15 +162,15 @@ class Capture:
 
     def __init__(self, folder: Path) -> None:
         self._spools = [Spool(folder / name, "a+") for name in ("stdout", "stderr")]
-        self._module: Any = sys.modules["_pytest.capture"]
-        self._original = self._module.TemporaryFile
+        self._module = vars(sys.modules["_pytest.capture"])
+        self._original = self._module["TemporaryFile"]
         self._unused = list(self._spools)
-        self._module.TemporaryFile = self._next
+        self._module["TemporaryFile"] = self._next
 
     def _next(self, **_: object) -> Spool:
         """The first two files that pytest asks for are those of its global capture."""
         if len(self._unused) == 1:
-            self._module.TemporaryFile = self._original
+            self._module["TemporaryFile"] = self._original
         return self._unused.pop(0)
 
     def clear(self) -> None:
@@ -309,7 +309,9 @@ class Collection:
             while error and error.__cause__ and type(error).__name__ in ("CollectError", "ConftestImportFailure"):
                 error = error.__cause__
             text = native(error) if error else capped(report.longreprtext)
-            self._channel.ask("file_failed", file=name, folder=not in_file, text=text)
+            if not self._channel.ask("file_failed", file=name, folder=not in_file, text=text):
+                self._channel.tell("done")
+                os._exit(1)
 
     @contextmanager
     def _early_filter(self, collector: Any) -> Iterator[None]:
