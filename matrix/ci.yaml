@@ -9,7 +9,7 @@ suites:
   ops:
     root: ../examples/ops
     paths: [.]
-    shard-minutes: 10
+    shards: 2
     test-timeout: 120
 
 upstream:

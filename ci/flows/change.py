@@ -1,11 +1,14 @@
 """Describes a change in terms of the repository that the command runs in."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ci.config.schema import Config
 from ci.store import git
+from ci.store.tree import work_tree
 from ci.triage.change import Change
+from ci.triage.imports import ImportGraph
 
 
 def repository() -> Path:
@@ -33,7 +36,21 @@ def describe_change(
     """`skips` says whether the change itself skips a test, on a platform and in a suite."""
     top = repository()
     setup = filter(None, (in_repository(file, top) for file in config.files))
-    return Change(changed, setup=setup, skips=skips)
+
+    @functools.cache
+    def graph() -> ImportGraph:
+        """The checkout may be the change or its base. In both, what loads no changed file loads the same files."""
+        tree = work_tree(top)
+        return ImportGraph(tree.files | set(changed), tree.read)
+
+    @functools.cache
+    def loads(importer: str) -> frozenset[str] | None:
+        try:
+            return graph().may_load(importer)
+        except git.GitError:
+            return None
+
+    return Change(changed, setup=setup, loads=loads, skips=skips)
 
 
 def local_changes(since: str, leaving_out: Sequence[Path]) -> list[str]:

@@ -15,7 +15,7 @@ def shared_line(cluster: Cluster) -> str:
     """What the members have in common, or nothing."""
     hidden = ("runner", "device") if cluster.confined else ()
     parts = [f"{key} {value}" for key, value in cluster.shared.items() if key not in hidden]
-    return "; ".join(filter(None, ["all in " * bool(parts) + ", ".join(parts), cluster.confined]))
+    return "; ".join(filter(None, ["same " * bool(parts) + ", ".join(parts), cluster.confined]))
 
 
 def fallout_line(cluster: Cluster) -> str:

@@ -32,4 +32,4 @@ def prose(text: str, limit: int = 600) -> str:
     """Running Markdown text that shows as it was written, and mentions or links to nothing."""
     line = _AUTOLINK.sub(rf"\1{_BREAK}", plain(text, limit).strip())
     line = _MARKUP.sub(lambda found: {"<": "&lt;", ">": "&gt;", "&": "&amp;"}.get(found[0], "\\" + found[0]), line)
-    return re.sub(r"^(?=[#+=-]|\d+[.)] )", _BREAK, line)
+    return re.sub(r"^(?=[#+=-]|\d+[.)](?: |$))", _BREAK, line)

@@ -120,9 +120,10 @@ def _cluster(
 
 def _shared(members: Sequence[Finding], tests: Sequence[str], places: _Places) -> dict[str, str]:
     runner = _only(member.runner for member in members)
+    operator = _operator(tests)
     shared = {
         "dtype": _only(map(dtype_of, tests)),
-        "operator": _operator(tests),
+        "test" if operator.startswith("test_") else "operator": operator,
         "file": _only(map(file_of, tests)),
         "platform": _only(member.platform for member in members) if len(places.platforms) > 1 else "",
         "runner": runner if len(places.runners[members[0].platform]) > 1 else "",
@@ -142,15 +143,15 @@ def _only(values: Iterable[str | None]) -> str:
 
 
 def _operator(tests: Sequence[str]) -> str:
-    """PyTorch names a test `test_<template>_<operator>_<device>`. The operator is what ends all of the names.
+    """PyTorch names a test `test_<template>_<operator>_<device>`, so the operator is what ends all of the names.
 
-    With one template there is no telling where it stops, so the whole of the name is given.
+    With one template there is no telling where the operator starts, and the whole of the name is given.
     """
     stems = set()
     for test in tests:
         found = _BEFORE_DEVICE.match(test.partition("[")[0].rpartition("::")[2])
         if not found:
             return ""
-        stems.add(tuple(reversed(found[1].removeprefix("test_").split("_"))))
+        stems.add(tuple(reversed(found[1].split("_"))))
     ending = [words[0] for words in takewhile(lambda words: len(set(words)) == 1, zip(*stems, strict=False))]
     return "_".join(reversed(ending)).strip("_") if len(tests) > 1 else ""
