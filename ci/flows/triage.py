@@ -7,13 +7,16 @@ from pathlib import Path
 from ci.config.schema import Config
 from ci.flows.base import Bases, Key, bases_from_results, bases_from_state
 from ci.flows.change import describe_change, suite_roots
+from ci.flows.known import Issue, load_known
+from ci.flows.known_change import Reader, read_sides
+from ci.flows.known_triage import Knowledge
 from ci.flows.results import labelled
 from ci.model import Run
 from ci.plan.model import Plan
 from ci.triage.conclude import Facts, conclude
 from ci.triage.diagnose import Rules
 from ci.triage.report import Report
-from ci.triage.sheet import make_sheets
+from ci.triage.sheet import Sheet, make_sheets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +34,31 @@ class Request:
     changed: Sequence[str] | None = None  # None where the changed files are not known
     accepted: Mapping[str, str] = field(default_factory=dict)  # cluster id -> who accepted it, and why
     warnings: Sequence[str] = ()
+    # A changed file's content before and after the change. By default, from git and from the work tree.
+    read_base: Reader | None = None
+    read_head: Reader | None = None
+    issues: Sequence[Issue] | None = None  # the open labelled issues; fetched if not given and labels are configured
 
 
 def triage(runs: Sequence[Run], request: Request) -> Report:
     """The report on `runs`."""
     sheets = make_sheets(labelled(runs, request.config, request.platform, request.suite), request.rules)
-    return conclude(sheets, gather_facts([(sheet.platform, sheet.suite) for sheet in sheets], request))
+    knowledge = _knowledge(request)
+    facts = _facts([(sheet.platform, sheet.suite) for sheet in sheets], request, knowledge, sheets)
+    return knowledge.annotate(conclude(sheets, facts), sheets, facts.bases)
 
 
 def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
     """All that bears on these platforms and suites."""
+    return _facts(keys, request, _knowledge(request), ())
+
+
+def _knowledge(request: Request) -> Knowledge:
+    sides = read_sides(request.changed, request.config, request.base_commit, request.read_base, request.read_head)
+    return Knowledge(load_known(request.config, issues=request.issues, instead=sides.head), sides)
+
+
+def _facts(keys: Sequence[Key], request: Request, knowledge: Knowledge, sheets: Sequence[Sheet]) -> Facts:
     config = request.config
     if request.base:
         bases = bases_from_results(request.base, keys, config, request.rules)
@@ -48,13 +66,15 @@ def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
         bases = bases_from_state(request.state, keys, request.base_commit)
     else:
         bases = Bases()
+    knowledge.forget_standing_skips(sheets, bases.found)
     return Facts(
         config=config,
         plan=request.plan,
         bases=bases.found,
         no_base=bases.absent,
-        change=None if request.changed is None else describe_change(request.changed, config),
+        change=None if request.changed is None else describe_change(request.changed, config, knowledge.skips(sheets)),
+        known=knowledge.known.excuse,
         roots=suite_roots(config),
         accepted=request.accepted,
-        warnings=[*request.warnings, *bases.warnings],
+        warnings=[*request.warnings, *bases.warnings, *knowledge.warnings],
     )

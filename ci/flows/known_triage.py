@@ -1,0 +1,57 @@
+"""The part that known failures play in the triage of a change."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from ci.flows.known_change import Sides
+from ci.known.book import Known
+from ci.known.edits import Bases, Edits, near_misses
+from ci.model import Environment
+from ci.triage.report import Gap, Report
+from ci.triage.sheet import Sheet
+
+
+class Knowledge:
+    """The entries as the change leaves them, and how it alters them."""
+
+    def __init__(self, known: Known, sides: Sides) -> None:
+        self.known = known
+        self.warnings = [*sides.warnings, *known.warnings]
+        self._sides = sides
+        self._edits = Edits(sides.before, sides.after, known.today)
+
+    def skips(self, sheets: Sequence[Sheet]) -> Callable[[str, str, str], bool]:
+        """Says whether the change itself skips a test, on a platform and in a suite."""
+        environments, unknown = {(each.platform, each.suite): each.environment for each in sheets}, Environment()
+        return lambda platform, suite, test: self._edits.skips(
+            test, platform, suite, environments.get((platform, suite), unknown)
+        )
+
+    def forget_standing_skips(self, sheets: Sequence[Sheet], bases: Bases) -> None:
+        """A nightly base tries the tests that entries skip, and may pass them. No change loses those."""
+        if not self._sides.compared or not any(entry.skip for entry in self.known.entries):
+            return
+        for sheet in sheets:
+            key, results = (sheet.platform, sheet.suite), sheet.results
+            outcomes = bases[key].outcomes if key in bases else {}
+            unrun = [test for test, result in results.items() if result.outcome == "skipped"]
+            for test in (*unrun, *outcomes.keys() - results.keys()):
+                if (
+                    outcomes.get(test) == "passed"
+                    and self.known.skipping(test, *key, sheet.environment)
+                    and not self._edits.skips(test, *key, sheet.environment)
+                ):
+                    outcomes[test] = "skipped"
+
+    def annotate(self, report: Report, sheets: Sequence[Sheet], bases: Bases) -> Report:
+        """`report` with the entries that the change edits. A change that breaks their file does not pass."""
+        report = replace(
+            report,
+            entries=tuple(self._edits.changes(sheets, bases)),
+            warnings=(*near_misses(report.failures, sheets, self.known), *report.warnings),
+            incomplete=(*map(Gap, self._sides.broken), *report.incomplete),
+        )
+        if self._sides.broken and report.status == "pass":
+            return replace(report, status="incomplete", headline="Do not merge yet: the run is incomplete.")
+        return report

@@ -1,0 +1,1 @@
+"""Known failures and skips: what an entry selects, when it holds, and when it is no longer needed."""

@@ -1,0 +1,3 @@
+# Failures that are known and excused, and tests that must not run. docs/known-failures.md describes the keys.
+version: 1
+entries: []
