@@ -15,6 +15,7 @@ KILLED = "killed"
 HOST_MEMORY = "host-out-of-memory"
 JOB_ENDS = ("runner-lost", "job-timeout")
 STATUSES = ("exit-status", "test-status")
+OF_A_CHILD = (*STATUSES, "build-failed", "dataloader-worker-gone", "worker-raised", ERROR_LINE)
 
 
 class Weight(IntEnum):

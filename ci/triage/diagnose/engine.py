@@ -9,7 +9,7 @@ from ci.config.rule import Rule
 from ci.formats.secrets import redact
 from ci.model import Diagnosis, Failure, Frame
 from ci.triage.diagnose import facts
-from ci.triage.diagnose.cause import STATUSES, Cause
+from ci.triage.diagnose.cause import OF_A_CHILD, STATUSES, Cause
 from ci.triage.diagnose.matcher import Hit, Matcher
 from ci.triage.diagnose.output import Output, split
 from ci.triage.diagnose.pack import Shipped
@@ -84,7 +84,7 @@ class Rules:
         own = Output(cause.detail if cause.kind else lines, self.matcher)
         for output in (own, *outputs):
             reason = output.reason_for(cause)
-            if reason and reason.line != cause.line:
+            if reason and reason.line != cause.line and (output is own or _may_explain(reason, cause)):
                 reason.frames = reason.frames or cause.frames
                 return reason
         if cause.category == "code" and not cause.kind and not ended:
@@ -98,6 +98,12 @@ class Rules:
         if reasons:
             return worst(reasons)
         return Cause(next(filter(None, (_last_line(output.lines) for output in outputs)), NO_MESSAGE))
+
+
+def _may_explain(printed: Cause, vague: Cause) -> bool:
+    """A printed machine fault or import error may have been handled. It counts only behind a child process's end."""
+    excusing = printed.machine or printed.category == "import"
+    return not excusing or vague.died or vague.rule_id in OF_A_CHILD or bool(printed.rule and printed.rule.explains)
 
 
 def _add_last_words(cause: Cause, candidates: list[str]) -> None:
@@ -121,19 +127,20 @@ def _ended_as(ended: str, cause: Cause) -> Cause:
 
 
 def _diagnosis(cause: Cause) -> Diagnosis:
+    cause.line = cause.line or NO_MESSAGE
     rule, category = cause.rule, cause.category
     alone = all(other.rule is rule for other in cause.others)
     return Diagnosis(
         category=category,
-        cause=_shown(cause),
-        signature=signature(cause),
+        cause=_shown(cause.line, cause.hit.end if cause.hit else 0),
+        signature=signature(cause).encode(errors="replace").decode(),
         rule=rule.id if rule else "",
         explanation=rule.explanation if rule else "",
         advice=rule.advice if rule else "",
         machine=all(each.machine and not _raised_by_test(each) for each in (cause, *cause.others)),
         poisons=cause.poisons,
         lacks=rule.lacks if rule and alone else "",
-        missing=facts.missing(redact(cause.line)) if category == "import" else None,
+        missing=facts.missing(_clean(cause.line)) if category == "import" else None,
         frames=tuple(Frame(frame.file.replace("\\", "/"), frame.line) for frame in cause.frames),
         difference=facts.difference([cause.line, *cause.detail[:12]]) if category == "code" else None,
     )
@@ -145,14 +152,19 @@ def _raised_by_test(cause: Cause) -> bool:
     return last is not None and bool(_OWN_RAISE.match(last.source) and _TEST_FILE.search(last.file))
 
 
-def _shown(cause: Cause) -> str:
-    """The cause's line, shortened in the middle where what the rule matched would else be lost."""
-    line = redact(cause.line).encode(errors="replace").decode()
+@functools.lru_cache(maxsize=4096)
+def _shown(line: str, matched: int) -> str:
+    """A cause's line, shortened in the middle where the rule's match, which ends at `matched`, would else be lost."""
+    line = _clean(line)
     if len(line) <= MAX_CAUSE:
         return line
-    end = min(len(line), cause.hit.end + 60) if cause.hit else 0
-    half = MAX_CAUSE // 2
+    end, half = min(len(line), matched + 60), MAX_CAUSE // 2
     return f"{line[: half - 1]}…{line[end - half : end]}" if end > MAX_CAUSE else f"{line[: MAX_CAUSE - 1]}…"
+
+
+def _clean(text: str) -> str:
+    """Without secrets, and without the lone surrogates that JSON cannot hold."""
+    return redact(text).encode(errors="replace").decode()
 
 
 def _capped(text: str) -> str:

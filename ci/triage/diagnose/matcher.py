@@ -64,7 +64,7 @@ class Matcher:
             found = None if rule.explains else self._search(rule, data)
             if not found:
                 continue
-            if rule.category != "code" and (start := found.start()):
+            if (rule.category != "code" or rule.vague) and (start := found.start()):
                 if (about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values):
                     continue
             return _hit(rule, found)

@@ -9,7 +9,7 @@ from ci.triage.diagnose.matcher import MAX_LINE, Matcher
 from ci.triage.diagnose.tracebacks import EXCEPTION, TYPE, Raised, parse
 from ci.triage.diagnose.unwrap import chains, root
 
-FAR = 200  # lines: a program that printed so many after an `infra` error went on despite it
+FAR = 200  # lines: a program that printed so many after an `infra` or `import` error went on despite it
 MAX_ADVICE = 12  # ordinary lines that may still belong to such an error
 MAX_CAUSES = 1000
 QUOTED = "> "  # before a line of an excerpt that is shown, and not read for errors
@@ -130,10 +130,12 @@ class Output:
             return True
         if self._cleaning is not None and cause.start > self._cleaning:
             return False
-        if cause.category != "infra" or cause.weight == Weight.TRACED or cause.poisons:
+        if cause.poisons or cause.category not in ("infra", "import"):
             return True
         if len(self.lines) - cause.end >= FAR:
             return False
+        if cause.weight == Weight.TRACED:
+            return True
         work = bisect.bisect(self._work, cause.start)
         return len(self._work) - work <= (1 if _NO_COMMAND.search(cause.line) else MAX_ADVICE)
 
@@ -293,10 +295,9 @@ def _specific(firm: list[Cause]) -> Cause | None:
 
 def _overtakes(death: Cause, specific: Cause) -> bool:
     """Whether a process that died after the error `specific` was ended by something else."""
-    reported = specific.weight == Weight.REPORTED and specific.category == "code"
-    return (
-        specific.start < death.start and specific.category != "timeout" and not (reported and death.rule_id == KILLED)
-    )
+    if specific.start > death.start or specific.category == "timeout" or _explains_death(specific, death):
+        return False
+    return not (death.rule_id == KILLED and specific.weight == Weight.REPORTED and specific.category == "code")
 
 
 def _explains_death(cause: Cause, death: Cause) -> bool:

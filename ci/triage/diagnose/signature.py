@@ -33,7 +33,7 @@ _VARYING = [
             r"(?<![\w.])\d{1,20}(?:\.\d{1,20})? ?(?:[KMGT]i?B|kB|bytes|ms|milliseconds|seconds|secs?|s|minutes|%)(?!\w)",
             "N",
         ),
-        (rf"(?<![\w.]){_NUMBER}(?![\w.])(?<!\.)|(?<![\w.])[-+]?\d{{1,40}}\.(?=[,\])])|(?<=N){_NUMBER}j", "N"),
+        (rf"(?<![\w.]){_NUMBER}(?!\w|\.\d)(?<!\.)|(?<![\w.])[-+]?\d{{1,40}}\.(?=[,\])])|(?<=N){_NUMBER}j", "N"),
         (r"\b(xpu|cuda|hip|mps|npu|hpu|localhost):\d+", r"\1"),
         (
             r"(?i)\b(pid(?:\(s\))?|process|rank|worker|thread|tid|gpu|device|port|gw|line|seed|input at index|seqnum"
@@ -125,6 +125,7 @@ def _where_it_died(cause: Cause) -> str:
     return f"{place} > {last.function}" if cause.category == "crash" and last is not own else place
 
 
+@functools.lru_cache(maxsize=4096)
 def _source(frame: Place) -> str:
     return redact(" ".join(frame.source.partition("  #")[0].split()))
 

@@ -19,6 +19,7 @@ TYPE = (
 )
 EXCEPTION = re.compile(rf"({TYPE})(?::(?: |$)|$)(.*)")
 
+_PYTEST_ERROR = frozenset({"E  ", "E ", "E"})  # how its lines start
 _ANY_EXCEPTION = re.compile(r"((?:[\w<>]{1,80}\.){0,12}(?:_?[A-Z]\w{0,80}|error|gaierror|timeout))(?::(?: |$)|$)(.*)")
 _LOG_LEVELS = frozenset({"INFO", "DEBUG", "WARNING", "WARN", "ERROR", "Warning", "Hint", "Note", "Traceback", "error"})
 _NATIVE_FRAME = re.compile(r'File "([^"]{1,1000})", line (\d{1,9})(?:, in (.*)|$)')
@@ -60,15 +61,11 @@ def parse(lines: list[str], *, log: bool) -> list[Raised]:
     return _Parser(lines, log).run()
 
 
-def _is_pytest_error(line: str) -> bool:
-    return line.startswith("E  ") or line.rstrip() == "E"
-
-
 class _Parser:
     def __init__(self, lines: list[str], log: bool) -> None:
         self.lines = lines
         self.log = log
-        self.pytest = not log and any(line.startswith("E  ") for line in lines)
+        self.pytest = not log and "\nE  " in "\n".join(["", *lines])
         self.found: list[Raised] = []
         self.frames: list[Place] = []
         self.link: Link = ""
@@ -84,7 +81,7 @@ class _Parser:
         at = 0
         while at < len(self.lines):
             line = self.lines[at]
-            if line[:1] == "E" and _is_pytest_error(line):
+            if line[:3] in _PYTEST_ERROR:
                 at = self._pytest_error(at)
             else:
                 self._line(at, line)
@@ -199,13 +196,13 @@ class _Parser:
 
     def _pytest_error(self, start: int) -> int:
         """Reads the block of `E` lines at `start`, and returns where it ends."""
-        end = start
-        while end < len(self.lines) and _is_pytest_error(self.lines[end]):
-            end += 1
-        block = [line[1:] for line in self.lines[start:end]]
-        margin = min((len(line) - len(line.lstrip()) for line in block if line.strip()), default=0)
-        block = [line[margin:] for line in block]
-        first = next((at for at, line in enumerate(block) if line[:1].strip()), 0)  # a SyntaxError's place precedes it
+        rest = range(start + 1, len(lines := self.lines))
+        end = next((at for at in rest if lines[at][:3] not in _PYTEST_ERROR), len(lines))
+        leading = [line[1:] for line in lines[start : min(end, start + 6)] if line[1:].strip()]
+        placed = leading and leading[0].lstrip().startswith('File "')  # a SyntaxError follows its place
+        margin = 1 + min((len(line) - len(line.lstrip()) for line in (leading if placed else leading[:1])), default=0)
+        block = [line[margin:] for line in lines[start:end]]
+        first = next((at for at, line in enumerate(block) if line[:1].strip()), 0)
         named = _ANY_EXCEPTION.match(block[first])
         kind, head = named.groups() if named else ("AssertionError" * block[first].startswith("assert "), block[first])
         if first and (frame := _NATIVE_FRAME.match(block[0].strip())):
@@ -214,14 +211,14 @@ class _Parser:
         raised = self._add(kind, [head, *block[first + 1 : first + MAX_MESSAGE]], start)
         raised.reported, raised.end = True, end
         self.unplaced = raised if self.source else None
-        if any(line.endswith(HEADER) for line in block):
+        if HEADER in "".join(block):
             self._nest(raised, [head, *block[first + 1 :]])
         return end
 
     def _nest(self, outer: Raised, message: list[str]) -> None:
         """Adds the tracebacks that a message holds, such as a worker's."""
         at = next((at for at, line in enumerate(message) if line.endswith(HEADER)), len(message))
-        inner = parse([line for line in message[at:] if not _is_pytest_error(line)], log=False)
+        inner = parse([line for line in message[at:] if line[:3] not in _PYTEST_ERROR], log=False)
         for raised in inner:
             raised.start, raised.end, raised.link = outer.start, outer.end, raised.link or "inside"
         outer.message = outer.message[:at] or [""]

@@ -64,6 +64,8 @@ def root(chain: list[Raised], matcher: Matcher) -> Cause:
 
 def worst(causes: list[Cause]) -> Cause:
     """Of errors that happened side by side, the first that blames the code, else the first. It keeps the others."""
+    if len(causes) == 1:
+        return causes[0]
     real = [cause for cause in causes if not cause.vague and not cause.kind.endswith("ExceptionGroup")] or causes[-1:]
     chosen = next((cause for cause in real if cause.category == "code"), real[0])
     chosen = next((cause for cause in real if cause.line == chosen.line and cause.frames), chosen)
@@ -184,7 +186,7 @@ def _is_staged(frame: Place) -> bool:
 
 def _mismatch(raised: Raised) -> tuple[str, list[str]] | None:
     """The expected pattern and the actual message, where a test caught an error with other words than it wanted."""
-    if _short(raised.kind) not in ASSERTIONS:
+    if _short(raised.kind) not in ASSERTIONS and raised.kind != "Exception":  # PyTorch raises it again as that
         return None
     head = raised.message[0]
     if head.startswith('"') and (found := _MISMATCH.match(head)):

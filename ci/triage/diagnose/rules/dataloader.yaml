@@ -40,7 +40,9 @@
 - id: worker-raised
   category: code
   vague: true
-  pattern: Caught \w+ in (DataLoader worker process|pin memory thread|replica)|terminated with the following error|_RemoteTraceback
+  pattern: |
+    ^([\w.]+: )?Caught \w+ in (DataLoader worker process|pin memory thread|replica)
+    terminated with the following error|_RemoteTraceback
   explanation: A worker raised an exception, and its own traceback is not in this text.
   advice: Look for `Original Traceback` in the full output.
   examples: ["RuntimeError: Caught RuntimeError in DataLoader worker process 1."]

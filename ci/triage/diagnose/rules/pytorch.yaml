@@ -58,7 +58,7 @@
   category: crash
   vague: true
   pattern: |
-    ^AssertionError: .*Expected (zero exit code|exit code 0) but got -(4|6|7|8|11)\b
+    ^AssertionError: Expected (zero exit code|exit code 0) but got -(4|6|7|8|11)\b
   explanation: One process of a distributed test died of a signal.
   advice: Read the test's standard error.
   examples: ["AssertionError: Expected zero exit code but got -11 for pid: 4410"]
