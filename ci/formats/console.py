@@ -1,8 +1,11 @@
 """Reads a console log or a whole job log: the test sessions in it, its environment, and what else went wrong."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
-from typing import Protocol
+from typing import Any, Protocol
+
+import re2
 
 from ci.formats import ctest_log, pytest_log, unittest_log
 from ci.formats.collect_env import EnvironmentScan
@@ -14,6 +17,7 @@ from ci.formats.text import Excerpt, clip
 from ci.model import Failure, Run
 
 MAX_FAULTS = 50
+_WORTH_CLEARING = 1 << 16
 _STRETCH = 1 << 20  # characters kept of the text between two sessions
 
 _OPENER = re.compile(
@@ -21,7 +25,8 @@ _OPENER = re.compile(
     re.MULTILINE,
 )
 
-# How a step ends when its tests failed, which says nothing new.
+_STEP = re.compile(r"\n##\[(?:group\]Run (?P<command>.*)|error\]Process completed with exit code.*)")
+_CLEANS_UP = re.compile(r"(?i)\b(?:rm|rmdir|del|remove-item|chown|kill|pkill|prune|docker stop)\b|clean|upload")
 _STEP_FAILED = re.compile(
     r"\n(?:##\[error\]|(?:ERROR: )?script returned exit code|Finished: FAILURE|g?make.{0,6}: \*\*\* ).*"
 )
@@ -36,6 +41,16 @@ _JOB_DIED = re.compile(
 _AFTER_PROGRESS = re.compile(r"(?<!\n)(?:Fatal Python error|Windows fatal exception): ")
 _PYTEST_EXITED = re.compile(r"\n!+ (?:_pytest\.outcomes\.Exit|KeyboardInterrupt)")  # printed after its closing counts
 _CUT_FILE = re.compile(rf"\n({FILE})::")
+
+
+@functools.cache
+def _notable() -> Any:
+    """All that matters between sessions in one automaton, which clears a dull block several times as fast as `re`."""
+    patterns = (_OPENER, _STEP, _STEP_FAILED, _SCRIPT_DIED, _JOB_DIED, _PYTEST_EXITED)
+    options = re2.Options()
+    options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
+    unbounded = re.sub(r"\{\d+,\d+\}", "*", "|".join(pattern.pattern for pattern in patterns))  # counts cost states
+    return re2.compile(f"(?m){unbounded}".encode(), options)
 
 
 class Scan(Protocol):
@@ -96,12 +111,17 @@ class _Log:
         self._new_scan = new_scan
         self._session: Session | None = None
         self._tests_failed = False
+        self._exit_expected = False  # tests failed, and no step has failed for it yet
+        self._cleaning_up = False
         self._stretch = Excerpt(_STRETCH)
         self._alarm = ""  # the line that shows that something failed in the stretch
         self._suspect = False  # it starts with the last words of a session that died
         self._last_piece = ""
 
     def feed(self, text: str) -> None:
+        if not self._session and len(text) > _WORTH_CLEARING and not _notable().search(text.encode()):
+            self._keep(text)
+            return
         start: int | None = 0
         while start is not None:
             if self._session:
@@ -122,18 +142,20 @@ class _Log:
 
     def _begin_session(self, opener: re.Match[str]) -> int:
         self._end_stretch()
+        before = self._last_piece[-20_000:]
         if opener["ctest"]:
-            self._session = ctest_log.CtestSession(self.ledger, before=self._last_piece[-20_000:])
+            self._session = ctest_log.CtestSession(self.ledger, before)
+        elif opener["pytest"]:
+            self._session = pytest_log.PytestSession(self.ledger, before)
         else:
-            self._session = (pytest_log.PytestSession if opener["pytest"] else unittest_log.UnittestSession)(
-                self.ledger
-            )
+            self._session = unittest_log.UnittestSession(self.ledger)
         return opener.start()
 
     def _end_session(self, session: Session) -> None:
         session.finish()
         self._session, self._last_piece = None, ""
         self._tests_failed |= session.failed
+        self._exit_expected |= session.failed
         if session.last_words.strip():
             words = "\n" + _AFTER_PROGRESS.sub(r"\n\g<0>", session.last_words).lstrip("\n")
             self._suspect = True
@@ -142,9 +164,24 @@ class _Log:
     def _between(self, text: str) -> None:
         if _PYTEST_EXITED.search(text):
             self.ledger.gaps["pytest was stopped before it had run every test"] = None
+        text = _STEP.sub(self._step_mark, text)
+        self._keep(text)
+        self._alarm = self._alarm or self._alarm_in(text)
+
+    def _step_mark(self, mark: re.Match[str]) -> str:
+        """Takes out the failed exits that failed tests explain: that of their own step, and those of the clean-up."""
+        if mark["command"] is not None:
+            self._cleaning_up = bool(_CLEANS_UP.search(mark["command"]))
+        elif self._exit_expected or (self._tests_failed and self._cleaning_up):
+            self._exit_expected = False
+            return ""
+        else:
+            self._alarm = self._alarm or mark[0].strip()
+        return mark[0]
+
+    def _keep(self, text: str) -> None:
         self._last_piece = text
         self._stretch.add(text)
-        self._alarm = self._alarm or self._alarm_in(text)
 
     def _alarm_in(self, text: str) -> str:
         found = _JOB_DIED.search(text)

@@ -26,7 +26,9 @@ _CLOSING_LINES = re.compile(
     r"|Errors while running CTest|Output from these tests .*|Use \"--rerun-failed .*|) *$)*",
     re.MULTILINE,
 )
-_NUMBERED = re.compile(r"\n(\d{1,6}): ?(?!Test command: |Working Directory: |Test timeout computed| )(.*)")
+_NUMBER = re.compile(r"\n(\d+): ")
+_NUMBERED = re.compile(r"\n(\d+): (.*)")
+_PREAMBLE = re.compile(r"\nTest timeout computed to be: .*")  # ends what `-V` says before a test's output
 _SECONDS = re.compile(r"(\d{1,9}\.\d+) sec *$")
 _WHY_NOT_RUN = re.compile(r"(?:Unable to find (?:executable|required file)|Failed test dependencies): .*")
 
@@ -36,7 +38,7 @@ class CtestSession(Session):
 
     program = "ctest"
     landmarks = re.compile(
-        rf"\n(?: *Start +\d+: (?P<start>.+)|{_ENDED}(?P<number>\d+): (?P<test>.{{1,1000}}?) \.{{0,1000}}"
+        rf"\n(?: *Start +(?P<started>\d+): (?P<start>.+)|{_ENDED}(?P<number>\d+): (?P<test>.{{1,1000}}?) \.{{0,1000}}"
         rf"(?P<status>{_STATUS}.*)|(?P<counts>{_COUNTS})|(?P<list>{_LIST}|Errors while running CTest)"
         rf"|(?P<project>Test project [/A-Z].*)|test \d+|The following tests passed:|(?P<step_end>{STEP_END})) *$",
         re.MULTILINE,
@@ -47,7 +49,7 @@ class CtestSession(Session):
         super().__init__(ledger)
         self._before = before
         self._results: dict[str, Result] = {}
-        self._running: dict[str, None] = {}
+        self._running: dict[str, str] = {}  # number -> test
         self._numbered: defaultdict[str, Excerpt] = defaultdict(Excerpt)  # `-V` puts a test's number before its lines
         self._output = Excerpt()
         self._failing: tuple[Result, str, str] | None = None  # with its status and earlier output; more may follow
@@ -70,20 +72,26 @@ class CtestSession(Session):
 
     def lines(self, text: str) -> None:
         self._output.add(text)
-        if self._running:
-            for number, line in _NUMBERED.findall(text):
-                if number in self._numbered or len(self._numbered) < 300:
-                    self._numbered[number].add(f"{line}\n")
+        numbers = set(_NUMBER.findall(text)) if self._running else set()
+        if len(numbers) == 1:
+            pieces = [(number, text.replace(f"\n{number}: ", "\n")) for number in numbers]
+        else:
+            pieces = [(number, f"\n{line}") for number, line in _NUMBERED.findall(text)] if numbers else []
+        for number, piece in pieces:
+            if number in self._running and (number in self._numbered or len(self._numbered) < 300):
+                self._numbered[number].add(piece)
 
     def landmark(self, mark: re.Match[str]) -> bool:
         if mark["project"] and self._begun:
             return False
         output = self._end_output()
         if mark["start"] and len(self._running) < 10_000:
-            self._running[mark["start"].rstrip()] = None
+            self._running[mark["started"]] = mark["start"].rstrip()
         elif mark["test"]:
             numbered = self._numbered.pop(mark["number"], None)
-            earlier = numbered.text() if numbered else output if self._begun else self._before
+            self._running.pop(mark["number"], None)
+            earlier = output if self._begun else self._before
+            earlier = _PREAMBLE.split(numbered.text(), 1)[-1] if numbered else earlier
             self._ended(mark["test"], mark["status"], earlier)
         elif mark["counts"]:
             self._counts = int(mark["failed"] or 0), int(mark["total"])
@@ -98,14 +106,13 @@ class CtestSession(Session):
         if not self._failing:
             return output
         (result, status, earlier), self._failing = self._failing, None
-        failure = ctest_failure(status, output if output.strip() and not self._numbered else earlier)
+        failure = ctest_failure(status, output if output.strip() else earlier)
         before = self._results[result.test].failures[-19:] if result.test in self._results else ()
         failure = replace(failure, text=self.ledger.kept(failure.text), attempt=before[-1].attempt + 1 if before else 1)
         self._results[result.test] = replace(result, failures=(*before, failure))
         return ""
 
     def _ended(self, test: str, status: str, earlier: str) -> None:
-        self._running.pop(test, None)
         took = _SECONDS.search(status)
         seconds = float(took[1]) if took else 0.0
         status = " ".join(status[: took.start() if took else None].replace("***Exception:", " ").split()).lstrip("*")
@@ -147,5 +154,5 @@ class CtestSession(Session):
         else:
             self.closed = False
             self.cut_short("", last_words)
-        for test in self._running:
+        for test in self._running.values():
             self.ledger.add(Result(test, "not_run", note="the output ends while this test runs"))

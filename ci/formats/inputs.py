@@ -1,9 +1,9 @@
 """Reads any mix of `ci run` folders, JUnit reports and logs, loose or packed, into runs."""
 
+import dataclasses
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -24,14 +24,14 @@ _OUR_RESULTS = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"run"\s*:')
 _XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml|(?:<!--[^>]*>\s*)?<testsuites?[\s>/])|\xff\xfe<\0|\xfe\xff\0<")
 _NOT_RESULTS = re.compile(
     r".*\.(?:py[ci]?|sh|bat|ps1|cmake|c|cc|cpp|cu|h|hpp|js|css|jsonl?|ya?ml|toml|ini|cfg|[ct]sv|md|rst|html?|svg"
-    r"|patch|diff|pt|pth|npz|whl|jar|xlsx|docx)"
+    r"|patch|diff|pt|pth|npz|whl|jar|xlsx|docx)|lasttest.*\.log"
 )
 _LOG = re.compile(r"[^.]*|.*\.(?:log|txt|out|err)(?:\.\d+)?")
-# What torch-xpu-ops and ctest leave beside their reports. These quote errors without being the log of a job.
-_SIDE_LOG = re.compile(r"(?:failures|passed|category|reproduce)_.*\.log|.*_test_error\.log|last.*\.log|cmake.*")
+# What torch-xpu-ops and CMake leave beside their reports. These quote errors without being the log of a job.
+_SIDE_LOG = re.compile(r"(?:failures|passed|category|reproduce)_.*\.log|.*_test_error\.log|cmake.*")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class _Read:
     run: Run
     place: PurePosixPath
@@ -47,8 +47,9 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     found = {source: find(source) for source in sources}
     entries: dict[PurePosixPath, Entry] = {}
     for entry in (entry for group in found.values() for entry in group):
-        if entry.place not in entries or entry.named:
-            entries[entry.place] = entry
+        first = entries.setdefault(entry.place, entry)
+        if entry.named and not first.named:
+            entries[entry.place] = dataclasses.replace(first, named=True)
     reads = list(_read_all(list(entries.values()), rules))
     fruitful = {read.place for read in reads}
     for source, group in found.items():
@@ -57,7 +58,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     if reads and not any(read.readable for read in reads):
         others = f" (nor could {len(reads) - 1} more be read)" if len(reads) > 1 else ""
         raise InputError(reads[0].run.source, reads[0].run.gaps[0] + others)
-    return _counted_once([read.run for read in reads])
+    return list(_counted_once([read.run for read in reads]))
 
 
 def _read_all(entries: list[Entry], rules: Rules) -> Iterator[_Read]:
@@ -144,13 +145,18 @@ def _read_content(entry: Entry, content: Content, rules: Rules) -> Run | None:
     return replace(run, gaps=("the log names no test and shows no failure",)) if entry.named else None
 
 
-def _counted_once(runs: list[Run]) -> list[Run]:
-    """Drops a log's nameless tests where reports of the same run, given beside it, name them."""
-    if not any(run.unnamed for run in runs):
-        return runs
-    reports = [_totals(run) for run in runs if run.results and not run.unnamed]
+def _counted_once(runs: list[Run]) -> Iterator[Run]:
+    """Drops a log's nameless tests where its reports name them, or another copy of the log has counted them."""
+    reports = [_totals(run) for run in runs if not run.unnamed] if any(run.unnamed for run in runs) else []
     reports.append(sum(reports, Counter()))
-    return [replace(run, unnamed={}) if run.unnamed and _totals(run) in reports else run for run in runs]
+    logs: list[tuple[Counter[str], float]] = []
+    for run in runs:
+        if not run.unnamed:
+            yield run
+            continue
+        log = (_totals(run), run.seconds)
+        yield replace(run, unnamed={}) if log[0] in reports or (run.seconds and log in logs) else run
+        logs.append(log)
 
 
 def _totals(run: Run) -> Counter[str]:

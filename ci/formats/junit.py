@@ -1,4 +1,4 @@
-"""Reads JUnit XML as a stream. A passing case costs two short calls, and no tree is built."""
+"""Reads JUnit XML as a stream, without building a tree."""
 
 import codecs
 import gc
@@ -24,11 +24,18 @@ MAX_DEPTH = 200
 MAX_TAG_BYTES = 32 << 20
 MAX_CASES = 5_000_000
 _MAX_SECONDS = 1e9
+_LONG_TOKEN = 4096
 
 _SUITES = frozenset({"testsuite", "testsuites"})
 _EVIDENCE = FAILURES | EARLIER_ATTEMPTS | LATER_ATTEMPTS | {"skipped"}
 _OUTPUTS = frozenset({"system-out", "system-err"})
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+# A pass or a skip as pytest writes it. `[^"]` is by far the fastest class, so the name is checked afterwards.
+_PLAIN_CASE = re.compile(
+    r'<testcase classname="([^"]*)" name="([^"]*)"(?: file="([^"]*)"(?: line="[0-9]+")?|) time="([0-9.]+)"'
+    r"""(?: />|/>|></testcase>|><skipped(?: type="pytest\.skip")? message="(?!collection)([ !#-%'-;=-~]{1,1000})\""""
+    r"(?: ?/>|>[ -%'-;=?-~]*</skipped>)</testcase>)[ \t\r\n]*"
+)
 _CUT_SHORT = {
     expat.errors.codes[message]
     for message in (
@@ -96,7 +103,11 @@ class _Reader:
         self._suites: list[_Suite] = []
         self._prefixes: dict[tuple[str | None, str | None], str] = {}
         self._times: dict[str | None, float] = {}
+        self._fed = 0
+        self._lines_bypassed = 0
+        self._case_offset = -1  # where the last case started, among the bytes that were fed
         self._failed = 0
+        self._folded = 0  # how many results are known to have distinct ids
         self._nameless = 0
         self._depth = 0
         self._case_depth = 0  # 0 outside a case
@@ -110,27 +121,58 @@ class _Reader:
         parser.StartElementHandler = self._start_root
         parser.EndElementHandler = self._end
         parser.StartDoctypeDeclHandler = _refuse_declarations
-        fed = 0
         try:
             for block in blocks:
-                block = block if fed else block.removeprefix(codecs.BOM_UTF8).lstrip()
-                parser.Parse(block)
-                fed += len(block)
-                if fed - parser.CurrentByteIndex > MAX_TAG_BYTES:
+                self._read(block if self._fed else block.removeprefix(codecs.BOM_UTF8).lstrip())
+                if self._fed - parser.CurrentByteIndex > MAX_TAG_BYTES:
                     raise BrokenFileError(f"one XML tag is over the limit of {MAX_TAG_BYTES >> 20} MB")
                 if len(self.results) > MAX_CASES:
                     raise BrokenFileError(f"the report is over the limit of {MAX_CASES:,} cases")
-            if not fed:
+            if not self._fed:
                 raise BrokenFileError("the file is empty")
             parser.Parse(b"", True)
         except expat.ExpatError as error:
+            line = error.lineno + self._lines_bypassed
             if error.code in _CUT_SHORT:
-                raise BrokenFileError(f"the report is truncated: it ends at line {error.lineno}") from error
-            raise BrokenFileError(f"not valid XML: {error}") from error
+                raise BrokenFileError(f"the report is truncated: it ends at line {line}") from error
+            raise BrokenFileError(f"not valid XML at line {line}: {expat.errors.messages[error.code]}") from error
         except (LookupError, ValueError) as error:
             if self._suites:
                 raise
             raise BrokenFileError(f"not valid XML: {error}") from error  # an encoding that expat lacks
+
+    def _read(self, block: bytes) -> None:
+        """Takes a row of plain cases past the parser, once the parser has shown that the first of them is a case."""
+        text = block.decode("latin-1")  # so that offsets in it are those of the bytes
+        add, times, prefixes = self.results.append, self._times, self._prefixes
+        parsed = done = 0
+        in_row = False
+        for case in _PLAIN_CASE.finditer(text):
+            start, end = case.span()
+            classname, name, file, time, skip = case.groups()
+            verbatim = name.isascii() and name.isprintable() and "&" not in name and "<" not in name
+            if in_row and start == done and verbatim and (prefix := prefixes.get((classname, file))) is not None:
+                if (seconds := times.get(time)) is None:
+                    seconds = times[time] = _seconds(time)
+                test = prefix + name
+                add(Result(test, "skipped", seconds, (), sys.intern(skip)) if skip else Result(test, "passed", seconds))
+            elif (
+                self._fed - self._parser.CurrentByteIndex > _LONG_TOKEN
+            ):  # in a long comment, which each feed scans anew
+                break
+            else:
+                self._lines_bypassed += text.count("\n", parsed, done)
+                offset = self._fed + start - done
+                self._feed(block[done:end])
+                in_row = self._case_offset == offset and not (self._case_depth or self._texts)
+                parsed, prefixes = end, self._prefixes
+            done = end
+        self._lines_bypassed += text.count("\n", parsed, done)
+        self._feed(block[done:])
+
+    def _feed(self, data: bytes) -> None:
+        self._fed += len(data)
+        self._parser.Parse(data)
 
     def salvage(self) -> None:
         """After a break, keeps a case that was cut only if it had already failed."""
@@ -144,7 +186,7 @@ class _Reader:
             self._fold_reruns(self._suites[-1])
 
     def run(self, source: str) -> Run:
-        results = repeats.fold(self.results, repeats.duplicates)
+        results = self.results if self._folded == len(self.results) else repeats.fold(self.results, repeats.duplicates)
         if missing := [result.test for result in results if result.outcome == "not_run"]:
             self.gaps.append(f"ctest could not run {len(missing):,} of its tests, such as {missing[0]}")
         if not results and not self.gaps:
@@ -173,6 +215,7 @@ class _Reader:
             self._start_other(tag, attributes)
             return
         self._case_depth = self._depth
+        self._case_offset = self._parser.CurrentByteIndex
         self._attributes = attributes
         get = attributes.get
         try:
@@ -181,7 +224,7 @@ class _Reader:
             test = self._name(attributes)
         if (seconds := self._times.get(get("time"))) is None:
             seconds = self._times[get("time")] = _seconds(get("time"))
-        self.results.append(Result(sys.intern(test), "passed", seconds))
+        self.results.append(Result(test, "passed", seconds))
         if "status" in attributes or "result" in attributes:
             self._case = Case(attributes)
 
@@ -300,6 +343,7 @@ class _Reader:
         uncounted = 0 < _count(suite, "tests") < len(self.results) - suite.first  # pytest's header leaves reruns out
         if suite.pytest or (uncounted and ".py::" in self.results[-1].test):
             self.results[suite.first :] = repeats.fold(self.results[suite.first :], repeats.reruns)
+            self._folded = len(self.results) - suite.first
 
 
 def _scope(classname: str, file: str, suite: _Suite, python: bool) -> str:

@@ -10,7 +10,8 @@ MAX_LINE = 1 << 20
 
 _TERMINAL = re.compile(r"\x1b(?:\[8mha:[\w+/=]*|\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07?|\(B)")  # `ha:` is Jenkins's
 _STAMP = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d"
-_STAMPED = re.compile(rf"\n(?:{_STAMP}[.0-9]*Z|\[{_STAMP}[.0-9]*(?:Z|[+-][0-9:]+)?\]) ?")  # Actions, Jenkins
+_STAMPED = re.compile(r"\n20[-0-9]{8}T[0-9:.]{8,18}Z ?")  # Actions
+_BRACKETED = re.compile(r"\n\[20[-0-9]{8}T[-+0-9:.Z]{8,24}\] ?")  # Jenkins
 _CUT_STAMP = re.compile(r"\n[-0-9T:.]{0,28}Z\]? ")
 _JOB_AND_STEP = re.compile(rf"\n[^\t\n]{{1,300}}\t[^\t\n]{{1,300}}\t(?={_STAMP})")  # gh run view --log
 _ACT = re.compile(r"\n\[[^\]\n]{1,200}\] +\| ?")
@@ -55,7 +56,7 @@ def plain(block: bytes) -> str:
         text = _TERMINAL.sub("", text)
     if _JOB_AND_STEP.search(text, 0, _SAMPLE):
         text = _JOB_AND_STEP.sub("\n", text)
-    text = _STAMPED.sub("\n", text)
+    text = _BRACKETED.sub("\n", _STAMPED.sub("\n", text))
     if cut := _CUT_STAMP.match(text):
         text = "\n" + text[cut.end() :]
     if _ACT.search(text, 0, _SAMPLE):

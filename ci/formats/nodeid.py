@@ -1,5 +1,6 @@
 """Rebuilds pytest node ids from the dotted names that JUnit reports and unittest give."""
 
+import functools
 import re
 
 _TEST_MODULE = re.compile(r"(?:^|\.)(?:test_[^.]*(?:\.|$)|[^.]*_test\.[A-Z])")
@@ -12,6 +13,7 @@ def looks_like_python(classname: str) -> bool:
     return _TEST_MODULE.search(classname) is not None
 
 
+@functools.lru_cache(maxsize=256)
 def scope_of(classname: str, file: str = "") -> str:
     """`dir/test_a.py::TestA` for `dir.test_a.TestA`.
 

@@ -35,6 +35,7 @@ class Section:
 class Evidence:
     """What one session printed about its failures."""
 
+    before: str  # what led up to a session whose start was cut off
     sections: list[Section] = field(default_factory=list)
     untitled: list[tuple[str, str]] = field(default_factory=list)  # `--tb=line`: the message, and the whole entry
     failing_files: set[str] = field(default_factory=set)  # by the letters of the progress lines
@@ -71,6 +72,7 @@ def failures_in(roll: Roll, evidence: Evidence, counted: int | None) -> list[Fou
         elif last is not None:  # every failure is named, so this is a test's own output that looks like a title
             explained[last] = _extended(explained[last], section)
     _explain_by_line(mentions, evidence.untitled, explained)
+    _explain_by_cut_traceback(mentions, evidence.before, explained)
     workers = {mention.test: mention.worker for mention in roll.progress if mention.worker}
     found = [
         Found(mention.test, explained.get(place) or _bare(mention), mention.word == "SUBFAILED")
@@ -144,6 +146,15 @@ def _explain_by_line(mentions: list[Mention], untitled: list[tuple[str, str]], e
         start = mentions[place].message.partition("\n")[0].removesuffix("...")
         if entries and (len(places) == len(untitled) or (start and entries[0][0].startswith(start))):
             explained[place] = Failure(entries.popleft()[1])
+
+
+def _explain_by_cut_traceback(mentions: list[Mention], before: str, explained: dict[int, Failure]) -> None:
+    """A traceback that lost its title is that of the last failure without one, if it holds that failure's message."""
+    place = max(set(range(len(mentions))) - explained.keys(), default=None)
+    if place is not None and "\nE   " in before:
+        start = mentions[place].message.partition("\n")[0].removesuffix("...")
+        if start and start in before:
+            explained[place] = Failure(before.strip("\n"))
 
 
 def _bare(mention: Mention) -> Failure:

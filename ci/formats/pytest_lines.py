@@ -1,6 +1,7 @@
 """The lines in which pytest names a test and its outcome: `-v` progress, xdist's, and the short summary."""
 
 import re
+import sys
 from dataclasses import dataclass, field
 
 from ci.formats.nodeid import with_slashes
@@ -18,18 +19,21 @@ OPENER = (
     rf"{FILE}::[^ \n\[]+(?:\[.*?\])? {_ORIGIN}(?:{_WORD})\b"
     rf"|(?:{_WORKER})?(?:PASSED|FAILED|ERROR) {_TOOK}{FILE}::[^ \n]"
 )
-# One scan finds every kind of line. Plain passes and skips, which are most, come as whole stretches.
+# Nearly all progress lines are of this kind: a test starts, passes or is skipped, and its id holds no space.
 _PLAIN = re.compile(
-    rf"\n(?:(?P<passes>(?:[^ \n:]+\.py::[^ \n]+ PASSED *(?:\[[ 0-9]+%\])?(?:\n|\Z))+)"
-    rf"|(?P<shared>(?:(?:\[gw\d+\] \[[ 0-9]+%\] PASSED )?[^ \n:]+\.py::[^ \n]+ ?(?:\n|\Z)){{2,}})"
-    rf"|(?P<test>{_NAME}(?:\[.*?\])?) {_ORIGIN}(?P<word>{_WORD})(?=[ \[(]|$)(?P<rest>.*)"
+    r"\n(?:\[gw\d+\] \[[ 0-9]+%\] (PASSED|SKIPPED) )?([^ \n:\\]+(?<=\.py)::[^ \n]+)"
+    r"(?: (PASSED|SKIPPED)(?: \[(\d{1,9}\.\d+)s\])?(?: \((.{0,1000})\))?)? *(?:\[[ 0-9]+%\])?$",
+    re.MULTILINE,
+)
+_PROGRESS = re.compile(
+    rf"\n(?=\[gw|[A-Z(][A-Z':]|[^ \n:]*::)"  # turns other lines down at once
+    rf"(?:(?P<test>{_NAME}(?:\[.*?\])?) {_ORIGIN}(?P<word>{_WORD})(?=[ \[(]|$)(?P<rest>.*)"
     rf"|(?:(?P<worker>{_WORKER}))?(?P<verb>{_WORD}){_SUBTEST} {_TOOK}"
     rf"(?P<subject>{_NAME}(?:\[.*?\](?= - | <- | *$))?)(?: <- [^ \n]+)?(?: - (?P<message>.*)| *$)"
     rf"|(?P<started>{_NAME}(?:\[.*?\](?= |$))?)(?= |$)"
-    rf"|(?P<alone>{_WORD})(?: \(.*\))? *{_TOOK}(?:\[[ 0-9%/.s]+\])? *$)",
+    rf"|(?P<alone>{_WORD})(?: \(.*\))?(?: +\[[ 0-9%/.s]+\])* *$)",
     re.MULTILINE,
 )
-_SHARED_PASS = re.compile(r"\] PASSED ([^ \n]+)")
 _SUMMARY = re.compile(
     rf"\n(?P<word>{_WORD}){_SUBTEST} {_TOOK}(?:\[\d+\] .*"
     r"|(?P<test>[^\n:\[]*(?::[\\/][^\n:\[]*)?::[^ \n\[]+(?:\[.*?\](?= - | *$))?|[\w./\\-]+)(?: - (?P<message>.*)| *$))",
@@ -65,17 +69,19 @@ class Roll:
     def read_progress(self, text: str) -> None:
         """Takes lines printed while tests run."""
         roomy = self.ledger.has_room(len(self.tests))
-        start = 0
-        while line := _PLAIN.search(text, start):
-            start = line.end() - 1  # a stretch takes the line end that the next line needs
-            if stretch := line["passes"]:
-                self._passed([row.partition(" ")[0] for row in stretch.rstrip().split("\n")] if roomy else [])
-            elif stretch := line["shared"]:
-                self._passed(_SHARED_PASS.findall(stretch) if roomy else [])
-                last = stretch.rstrip().rpartition("\n")[2]
-                self.running = "" if last.startswith("[") else with_slashes(last)
-            else:
-                self._read_line(line, roomy)
+        if not self.running and "::" not in text:
+            return
+        tests, parts = self.tests, _PLAIN.split(text) if ".py::" in text else [text]
+        for before, shared, test, word, seconds, reason in zip(*[iter(parts)] * 6, strict=False):
+            if before:
+                self._read_other_lines(before, roomy)
+            word = word or shared
+            self.running = "" if word else test
+            if word and (roomy or test in tests):
+                tests[test] = None if word == "PASSED" else sys.intern(f"-{reason or ''}")
+                if seconds:
+                    self.seconds[test] = float(seconds)
+        self._read_other_lines(parts[-1], roomy)
 
     def read_summary(self, text: str) -> None:
         """Takes lines of the short summary. Under CI pytest prints whole messages there, over several lines."""
@@ -98,11 +104,9 @@ class Roll:
         if text and self._continued and 0 < len(self._continued.message) < 4000:
             self._continued.message = self.ledger.kept(self._continued.message + text[:4000])
 
-    def _passed(self, tests: list[str]) -> None:
-        if "\\" in "".join(tests):
-            tests = [with_slashes(test) for test in tests]
-        self.tests.update(dict.fromkeys(tests))
-        self.running = ""
+    def _read_other_lines(self, text: str, roomy: bool) -> None:
+        for line in _PROGRESS.finditer(text):
+            self._read_line(line, roomy)
 
     def _read_line(self, line: re.Match[str], roomy: bool) -> None:
         if line["started"]:

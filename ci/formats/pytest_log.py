@@ -1,6 +1,7 @@
 """Reads the console output of one pytest session."""
 
 import re
+import sys
 from collections import Counter, defaultdict
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from ci.model import Failure, Result
 _FIRST_COUNT = r"\d+ (?:failed|passed|skipped|deselected|xfailed|xpassed|warnings?|errors?|subtests|rerun)"
 _COUNTS = rf"(?:{_FIRST_COUNT}|no tests (?:ran|collected)|[\d/]+ tests? collected)[a-z0-9, ()]{{0,300}}"
 _CLOSING = rf"{_COUNTS} in [0-9.]+(?:s| seconds)(?: \([a-z0-9:, ]+\))?"
-_DOTS = r"[.sFExXRu,-]+ +\[ *\d+%\]"
+_DOTS = r"(?:[^ \n]+\.py )?[.sFExXRu][.sFExXRu,-]* +\[ *\d+%\]"
 _PARTS = {
     "FAILURES": "failures",
     "ERRORS": "failures",
@@ -41,9 +42,9 @@ _ROOTDIR = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile).*)?$", re.MU
 _RETRY = re.compile(r"\n(?:run-last-failure: rerun previous|stepcurrent: skipping \d+ already run items)")
 _XDIST = re.compile(r"\n(?:\[gw\d|gw0 [I\[]|bringing up nodes|created: \d+/\d+ worker)")
 _PERCENT = re.compile(r"\n[.sFExXRu,-]+ +\[ *(\d{1,3})%\]")
-_FAILING_FILE = re.compile(rf"\n({FILE}) [.sxXRu,-]*[FE][.sFExXRu,-]*(?= +\[|$)", re.MULTILINE)
+_FAILING_FILE = re.compile(r"\n([^ \n]+\.py) [.sxXRu,-]*[FE][.sFExXRu,-]*(?= +\[|$)", re.MULTILINE)
 _LINE_ENTRY = re.compile(r"\n(?:[A-Z]:)?[^\n:]+\.py:\d+: (.*)")
-_NAMING_LINE = re.compile(rf"\n(?:\[gw\d+\] |{FILE}::|replacing crashed worker).*")
+_NAMING_LINE = re.compile(rf"\n(?:\[gw\d+\] |(?:(?:PASSED|FAILED|ERROR) )?{FILE}::|replacing crashed worker).*")
 _COUNT = re.compile(r"(\d{1,12}) ([a-z]+)")
 
 
@@ -52,7 +53,7 @@ class PytestSession(Session):
 
     program = "pytest"
     landmarks = re.compile(
-        rf"\n(?:(?:=+ )?(?P<closing>{_CLOSING})(?: =+)?"
+        rf"\n(?=[-=_!#\[In0-9])(?:(?:=+ )?(?P<closing>{_CLOSING})(?: =+)?"
         r"|=+ (?P<part>[^\n=]+) =+"
         r"|_+ (?P<title>(?!_ ).+) _+"
         r"|-+ (?P<capture>Captured \w+|generated xml file:) .*-"
@@ -63,11 +64,12 @@ class PytestSession(Session):
         re.MULTILINE,
     )
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, before: str) -> None:
+        """`before` is the text that led up to the session, which in an excerpt may be the end of a traceback."""
         super().__init__(ledger)
         self._number = ledger.sessions
         self._roll = Roll(ledger)
-        self._evidence = Evidence()
+        self._evidence = Evidence(before)
         self._part = "progress"
         self._parts_seen: set[str] = set()
         self._begun = False
@@ -104,7 +106,7 @@ class PytestSession(Session):
         elif value == "test session starts":
             if self._begun:
                 return False
-            self._quiet = False
+            self._quiet, self._evidence.before = False, ""
         elif kind == "closing":
             self._close(mark[0])
         elif kind == "part":
@@ -138,7 +140,7 @@ class PytestSession(Session):
         self._recent.add(text)
         self._header += text[: max(0, 20_000 - len(self._header))]
         self._roll.read_progress(text)
-        if len(self._evidence.failing_files) < 2 and len(self._roll.tests) < 100:
+        if len(self._evidence.failing_files) < 2 and ".py " in text:
             self._evidence.failing_files.update(_FAILING_FILE.findall(text))
         if self._quiet:
             for percent in map(int, _PERCENT.findall(text)):
@@ -233,7 +235,7 @@ class PytestSession(Session):
     def _died(self) -> None:
         words = self._recent.text() if self._part == "progress" else ""
         running = "" if _XDIST.search(self._header) or self._part != "progress" else self._roll.running
-        last = max((line for line in _NAMING_LINE.finditer(words)), key=re.Match.start, default=None)
+        last = max(_NAMING_LINE.finditer(words), key=re.Match.start, default=None)
         if last and running:
             words = words[last.start() + 1 + len(running) :].lstrip(" ")
         elif last and not _XDIST.search(self._header):
@@ -249,7 +251,8 @@ class PytestSession(Session):
         reruns = self._reruns()
         retry, shared = bool(_RETRY.search(self._header)), bool(_XDIST.search(self._header))
         for test, state in roll.tests.items():
-            result = Result(test, "skipped" if state else "passed", roll.seconds.get(test, 0.0), note=(state or "")[1:])
+            note = sys.intern(state[1:]) if state else ""
+            result = Result(test, "skipped" if state else "passed", roll.seconds.get(test, 0.0), (), note)
             if test in failures or test in reruns:
                 tried = [Failure("", attempt=attempt) for attempt in range(1, min(reruns[test], 100) + 1)]
                 final = [replace(one, attempt=len(tried) + 1) for one in in_order(failures.get(test, []))]

@@ -11,7 +11,7 @@ from ci.formats import repeats
 from ci.formats.text import LIMIT, clip
 from ci.model import Failure, Outcome, Result
 
-MAX_NAMED = 300_000  # passed and skipped tests of one log; further ones are only counted
+MAX_NAMED = 250_000  # passed and skipped tests of one log; further ones are only counted
 MAX_FAILED = 100_000
 MAX_FAILURES_OF_A_TEST = 20
 STEP_END = r"##\[(?:error\]Process completed with exit code|group\]Run ).*"

@@ -46,7 +46,7 @@ class UnittestSession(Session):
         self._results: dict[str, Result] = {}
         self._failures: defaultdict[str, list[Failure]] = defaultdict(list)
         self._found = 0
-        self._running = ""
+        self._running = ""  # as unittest describes it
         self._recent = Tail()
         self._heading = ""
         self._body = Excerpt()
@@ -82,7 +82,7 @@ class UnittestSession(Session):
         end = 0
         for line in _PROGRESS.finditer(text):
             if line["test"]:
-                self._running, end = _identify(line["test"])[0], line.end()
+                self._running, end = line["test"], line.end()
             if line["word"] and self._running:
                 end = line.end()
                 if not (line["subtest"] and line["word"].startswith("skip")):
@@ -93,12 +93,14 @@ class UnittestSession(Session):
         self._recent.add(text[end:])
 
     def _ended(self, word: str, seconds: float, roomy: bool) -> None:
-        test = self._running
+        if word == "ok" and not roomy:
+            return
+        test = _identify(self._running)[0]
         if word in ("FAIL", "ERROR", "unexpected success"):
             if self.ledger.takes_failures(len(self._failures)):
                 self._results[test] = Result(test, "failed", seconds)
                 self._failures[test] += [Failure("Unexpected success")] if word.islower() else []
-        elif roomy and word == "ok":
+        elif word == "ok":
             self._results.setdefault(test, Result(test, "passed", seconds))
         elif roomy:
             note = word if word == "expected failure" else word[len("skipped '") :].rstrip()[:-1][:1000]
@@ -136,7 +138,7 @@ class UnittestSession(Session):
         elif self._found or self._ran is not None:
             self.cut_short("", "")
         else:
-            self.cut_short(self._running, self._recent.text())
+            self.cut_short(self._running and _identify(self._running)[0], self._recent.text())
 
     def _reconcile(self) -> None:
         counts, results = self._counts, self._results.values()

@@ -84,7 +84,15 @@ CAUSES = {
 }
 TOTALS = {"failed": len(CAUSES), "passed": 4, "skipped": 2}
 NO_SUMMARY = "the output of pytest has no closing summary: it died, or the log was cut"
-PYTEST = ("-m", "pytest", "-p", "no:cacheprovider", "--continue-on-collection-errors", "--junitxml=report.xml")
+PYTEST = (
+    "-m",
+    "pytest",
+    "-p",
+    "no:cacheprovider",
+    "--assert=plain",
+    "--continue-on-collection-errors",
+    "--junitxml=report.xml",
+)
 
 
 @pytest.fixture(scope="module")
@@ -246,6 +254,12 @@ def test_first_line_cut_inside_an_id(read_log):
     assert (run.unnamed, run.gaps) == ({"passed": 3}, ())
 
 
+def test_traceback_that_lost_its_title(read_log):
+    run = read_log("a.py:3: in test_1\nE   OSError: the whole message\nFAILED a.py::test_1 - OSError: the wh...\n")
+    assert failed(run)["a.py::test_1"][0].text.endswith("the whole message")
+    assert (run.fault, run.gaps) == (None, (NO_SUMMARY,))
+
+
 CRASH = "import os\ndef test_1(): pass\ndef test_2(): os.abort()\ndef test_3(): pass\n"
 
 
@@ -280,7 +294,7 @@ def test_xdist_worker_crash(run_one):
 
 @pytest.mark.parametrize("stop", ["raise KeyboardInterrupt", "__import__('pytest').exit('enough', 0)"])
 def test_interrupted_run_has_a_gap(run_one, stop):
-    for run in run_one(f"def test_1(): pass\ndef test_2(): {stop}\ndef test_3(): pass"):
+    for run in run_one(f"def test_1(): pass\ndef test_2(): {stop}\ndef test_3(): pass", "--tb=native"):
         assert "stopped" in run.gaps[0]
         assert totals(run) == {"passed": 1}
 
