@@ -25,6 +25,7 @@ class Tree(NamedTuple):
 
 def at_revision(folder: Path, revision: str) -> Tree:
     """What `folder`, a repository or a folder inside one, held at `revision`."""
+    git(folder, "rev-parse", "--git-dir")  # Says so if this is no repository, or one that git does not trust.
     commit = commit_of(folder, revision)
     blobs: dict[str, str | None] = {}
     for entry in filter(None, git(folder, "ls-tree", "-r", "-z", commit).split(b"\0")):

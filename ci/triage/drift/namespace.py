@@ -109,10 +109,11 @@ def _bind_imported(space: Namespace, node: ast.ImportFrom, package: str) -> None
 
 def _template(call: ast.Call) -> str:
     """The class that a call instantiates into the module's own namespace; empty for any other call."""
-    if last_name(call.func) != INSTANTIATE or not call.args or not isinstance(call.args[0], ast.Name):
+    name = call.args[0].id if call.args and isinstance(call.args[0], ast.Name) else ""
+    if last_name(call.func) != INSTANTIATE or name.islower():  # A name in lower case is a variable.
         return ""
     scopes = (*call.args[1:2], *(keyword.value for keyword in call.keywords))
-    return call.args[0].id if any(_is_scope(scope, None) for scope in scopes) else ""
+    return name if any(_is_scope(scope, None) for scope in scopes) else ""
 
 
 def _add_computed(space: Namespace, tree: ast.Module, lines: list[int]) -> None:

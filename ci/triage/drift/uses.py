@@ -20,7 +20,7 @@ _CAUGHT = {
     "BaseException": ANY_ERROR,
 }
 _EXPECTS_ERRORS = ("suppress", "raises", "assertRaises", "assertRaisesRegex")
-_CHOOSES_AN_UPSTREAM = re.compile(r"(?i)version|hasattr|find_spec|fbcode|sandcastle")
+_CHOOSES_AN_UPSTREAM = re.compile(r"(?i)__version__|torch_?version|hasattr|find_spec|fbcode|sandcastle")
 _PATH = re.compile(r"[\w./\\:;-]{1,300}")
 _LISTS_FOLDERS = ("walk", "iterdir", "listdir", "scandir", "glob", "rglob")
 
