@@ -30,7 +30,8 @@ def main() -> None:
 
         title("3. A change edits only a skip list, while upstream renames a class")
         git(repo, "checkout", "-b", "skip-a-test", "main")
-        edit(repo / "examples/ops/skip_list.py", '"test_activation.py": None', '"test_activation.py": ("bfloat16",)')
+        skip = '"test_activation.py": ("test_values[7-gelu-bfloat16]",)'
+        edit(repo / "examples/ops/skip_list.py", '"test_activation.py": None', skip)
         edit(repo / UPSTREAM / "test/test_dataloader.py", "TestDataLoaderDeviceType", "TestDataLoaderDevice")
         git(repo / UPSTREAM, "commit", "--all", "--message", "Rename a test class")
         judge(repo, "../innocent", expect=MAY_MERGE)

@@ -22,10 +22,14 @@ _DTYPE = f"({'|'.join(sorted(DTYPES, key=len, reverse=True))})(?![A-Za-z0-9])"
 # Greedy, so that the last device counts: `test_compare_cpu_bfloat16_xpu_float32` tests the operator `bfloat16`.
 _AFTER_DEVICE = re.compile(rf".*_(?:{_DEVICES})(?:_{_DTYPE}|$)")
 _PARAMETER = re.compile(rf"(?<![A-Za-z0-9]){_DTYPE}")
+# Nearly every id ends like this, and a look-up takes a tenth of the time of a match.
+_USUAL_ENDINGS = {f"_{device}_{dtype}": dtype for device in _DEVICES.split("|") for dtype in DTYPES}
 
 
 def dtype_of(test: str) -> str | None:
     """The first dtype after the device in a test's name, or else the first in its parameters."""
+    if usual := _USUAL_ENDINGS.get(test[test.rfind("_", 0, test.rfind("_")) :]):
+        return usual
     name, _, parameters = (test.partition("::")[2] or test).partition("[")
     found = _AFTER_DEVICE.match(name, name.rfind(":") + 1)
     if not (found and found[1]):

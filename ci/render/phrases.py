@@ -12,10 +12,11 @@ def totals_line(totals: Totals) -> str:
 
 
 def shared_line(cluster: Cluster) -> str:
-    """What the members have in common, or nothing."""
+    """What the members have in common and how wrong their numbers are, or nothing."""
     hidden = ("runner", "device") if cluster.confined else ()
     parts = [f"{key} {value}" for key, value in cluster.shared.items() if key not in hidden]
-    return "; ".join(filter(None, ["same " * bool(parts) + ", ".join(parts), cluster.confined]))
+    size = cluster.difference and f"off by up to {cluster.difference}"
+    return "; ".join(filter(None, ["same " * bool(parts) + ", ".join(parts), cluster.confined, size]))
 
 
 def fallout_line(cluster: Cluster) -> str:

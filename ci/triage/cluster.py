@@ -1,12 +1,13 @@
 """Groups findings by signature, and says what the members of each group have in common."""
 
 import hashlib
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 
-from ci.config.dtypes import dtype_of
+from ci.config.dtypes import DTYPES, dtype_of
 from ci.config.schema import Config
 from ci.model import Diagnosis, Verdict, file_of
 from ci.triage.report import Cluster, Finding, count
@@ -111,6 +112,7 @@ def _cluster(
         jobs=tuple(dict.fromkeys(member.job for member in members if member.job)),
         shared=_shared(members, tests, places) if len(members) > 1 else {},
         confined=places.confinement(members),
+        difference=_greatest_difference(members),
         reproduce=reproduce(config, first.platform, first.suite, first.test) if first.test else "",
         advice=advice.get(first.cluster, ""),
         blocks=any(finding.blocks for finding in everyone),
@@ -124,12 +126,32 @@ def _shared(members: Sequence[Finding], tests: Sequence[str], places: _Places) -
     shared = {
         "dtype": _only(map(dtype_of, tests)),
         "test" if operator.startswith("test_") else "operator": operator,
+        "parameters": _parameters(tests),
         "file": _only(map(file_of, tests)),
         "platform": _only(member.platform for member in members) if len(places.platforms) > 1 else "",
         "runner": runner if len(places.runners[members[0].platform]) > 1 else "",
         "device": _only(member.device for member in members) if len(places.devices[runner]) > 1 else "",
     }
     return {key: value for key, value in shared.items() if value}
+
+
+def _greatest_difference(members: Sequence[Finding]) -> str:
+    sizes = [member.difference for member in members if member.difference]
+    return max(sizes, key=lambda size: math.inf if size == "nan" else float(size), default="")
+
+
+def _parameters(tests: Sequence[str]) -> str:
+    """The pytest parameters, other than a dtype, that all of the tests have."""
+    common = [word for word in _words(tests[0]) if word not in DTYPES] if len(tests) > 1 else []
+    for test in tests:
+        if not common:
+            break
+        common = [word for word in common if word in _words(test)]
+    return "-".join(common)
+
+
+def _words(test: str) -> list[str]:
+    return list(filter(None, test.partition("[")[2].removesuffix("]").replace("torch.", "").split("-")))
 
 
 def _only(values: Iterable[str | None]) -> str:

@@ -75,6 +75,7 @@ def _finding(
         cluster=cluster_id(diagnosis),
         rule=diagnosis.rule,
         lacks=diagnosis.lacks,
+        difference="" if diagnosis.difference is None else f"{diagnosis.difference:g}",
         ran=ruling.ran,
         flaky=bool(test) and sheet.results[test].outcome == "passed",
         blocks=_blocks(seen, ruling, accepted),

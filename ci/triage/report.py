@@ -43,6 +43,7 @@ class Finding(Struct, frozen=True, gc=False):
     cluster: str = ""
     rule: str = ""
     lacks: str = ""
+    difference: str = ""  # the greatest absolute difference of a mismatch; text, as JSON has no inf or nan
     ran: bool = True
     flaky: bool = False  # it passed on retry
     blocks: bool = True  # false when it is unrelated, accepted, or a new flake under `new-flakes: warn`
@@ -68,12 +69,15 @@ class Cluster(Struct, frozen=True):
     tests: tuple[str, ...]  # the first few
     platforms: tuple[str, ...]
     jobs: tuple[str, ...]
-    shared: dict[str, str]  # what all members have in common: dtype, operator, file, platform, runner, device
+    shared: dict[
+        str, str
+    ]  # what all members have in common: dtype, operator or test, parameters, file, platform, runner, device
     confined: str  # says so where it is confined to one of several runners or devices
     reproduce: str
     advice: str
     blocks: bool
     accepted: str = ""  # who accepted it for this commit, and why
+    difference: str = ""  # the greatest among its members
 
 
 class Gap(Struct, frozen=True):

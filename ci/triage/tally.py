@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import repeat
+from operator import attrgetter
 
 from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config
@@ -41,14 +43,13 @@ def _count(sheet: Sheet, findings: Sequence[Finding], config: Config) -> Counter
     names = group_names(config.dtypes if suite is None or suite.by_dtype else {})
 
     def group(test: str) -> str:
-        return names.get(dtype_of(test), OTHER) if names else OTHER
+        return names.get(dtype_of(test), OTHER)
 
     counts: Counter[tuple[str, str]] = Counter()
-    if names:
-        counts.update((group(test), result.outcome) for test, result in sheet.results.items())
-    else:
-        outcomes = Counter([result.outcome for result in sheet.results.values()])
-        counts.update({(OTHER, outcome): number for outcome, number in outcomes.items()})
+    dtypes = map(dtype_of, sheet.results) if names else repeat(None)
+    outcomes = map(attrgetter("outcome"), sheet.results.values())
+    for (dtype, outcome), number in Counter(zip(dtypes, outcomes, strict=False)).items():
+        counts[names.get(dtype, OTHER), outcome] += number
     for finding in findings:
         if finding.test and not finding.flaky and (finding.verdict == "unrelated" or not finding.ran):
             counts[group(finding.test), "failed"] -= 1

@@ -23,6 +23,10 @@ def test_a_cluster_says_what_its_members_share():
     [cluster] = judged(head).clusters
     assert cluster.shared == {"dtype": "float16", "operator": "linalg_svd", "file": "test/test_ops.py"}
 
+    sizes = {"float16": 0.5, "int8": "nan", "bool": 2}
+    [cluster] = judged({f"a.py::test_it[{each}-gelu]": mismatch(size) for each, size in sizes.items()}).clusters
+    assert (cluster.shared["parameters"], cluster.difference) == ("gelu", "nan")
+
 
 def test_a_cluster_on_one_runner_or_device_says_so():
     bad = {f"a.py::test_{n}": mismatch(1) for n in range(3)}
