@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import PurePosixPath
@@ -14,6 +13,7 @@ from ci.formats.console import parse_log
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
 from ci.formats.lines import UTF16_MARKS
+from ci.formats.overlap import counted_once, in_ids_of
 from ci.formats.sources import Content, Entry, find, opened, whole
 from ci.formats.streams import BrokenFileError
 from ci.model import Environment, Run
@@ -36,6 +36,7 @@ class _Read:
     run: Run
     place: PurePosixPath
     readable: bool = True
+    is_log: bool = False
 
 
 def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
@@ -58,7 +59,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     if reads and not any(read.readable for read in reads):
         others = f" (nor could {len(reads) - 1} more be read)" if len(reads) > 1 else ""
         raise InputError(reads[0].run.source, reads[0].run.gaps[0] + others)
-    return list(_counted_once([read.run for read in reads]))
+    return _squared(reads)
 
 
 def _read_all(entries: list[Entry], rules: Rules) -> Iterator[_Read]:
@@ -105,13 +106,15 @@ def _read_file(entry: Entry, rules: Rules) -> Iterator[_Read]:
     try:
         with opened(entry) as content:
             if content.members is None:
-                runs = filter(None, [_read_content(entry, content, rules)])
-                yield from (_Read(run, entry.place) for run in runs)
+                if run := _read_report(entry, content):
+                    yield _Read(run, entry.place)
+                elif run := _read_log(entry, content, rules):
+                    yield _Read(run, entry.place, is_log=True)
                 return
             reads = list(_read_all(content.members, rules))
             if not reads and entry.named:
                 raise BrokenFileError("the archive holds no test results")
-            yield from (_Read(read.run, entry.place, read.readable) for read in reads)
+            yield from (dataclasses.replace(read, place=entry.place) for read in reads)
     except (BrokenFileError, InputError) as error:
         yield _broken(entry, error, entry.place)
 
@@ -121,13 +124,17 @@ def _broken(entry: Entry, error: BrokenFileError | InputError, place: PurePosixP
     return _Read(Run(entry.source, gaps=(cause,)), place, readable=False)
 
 
-def _read_content(entry: Entry, content: Content, rules: Rules) -> Run | None:
+def _read_report(entry: Entry, content: Content) -> Run | None:
+    if entry.name.endswith(".xml") or _XML.match(content.head):
+        return parse_junit(content.blocks, entry.source)
+    if _OUR_RESULTS.match(content.head):
+        return decode_run(whole(content.blocks), entry.source)
+    return None
+
+
+def _read_log(entry: Entry, content: Content, rules: Rules) -> Run | None:
     """None for a file that lies among results and plainly is not one."""
     head = content.head
-    if entry.name.endswith(".xml") or _XML.match(head):
-        return parse_junit(content.blocks, entry.source)
-    if _OUR_RESULTS.match(head):
-        return decode_run(whole(content.blocks), entry.source)
     if entry.name.endswith(".zip"):
         raise BrokenFileError("not a zip archive" if head else "the file is empty")
     binary = b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) and not entry.name.endswith(".log")
@@ -145,19 +152,7 @@ def _read_content(entry: Entry, content: Content, rules: Rules) -> Run | None:
     return replace(run, gaps=("the log names no test and shows no failure",)) if entry.named else None
 
 
-def _counted_once(runs: list[Run]) -> Iterator[Run]:
-    """Drops a log's nameless tests where its reports name them, or another copy of the log has counted them."""
-    reports = [_totals(run) for run in runs if not run.unnamed] if any(run.unnamed for run in runs) else []
-    reports.append(sum(reports, Counter()))
-    logs: list[tuple[Counter[str], float]] = []
-    for run in runs:
-        if not run.unnamed:
-            yield run
-            continue
-        log = (_totals(run), run.seconds)
-        yield replace(run, unnamed={}) if log[0] in reports or (run.seconds and log in logs) else run
-        logs.append(log)
-
-
-def _totals(run: Run) -> Counter[str]:
-    return Counter[str](result.outcome for result in run.results) + Counter[str](dict(run.unnamed.items()))
+def _squared(reads: list[_Read]) -> list[Run]:
+    reports = [read.run for read in reads if not read.is_log]
+    logs = counted_once(reports, in_ids_of(reports, [read.run for read in reads if read.is_log]))
+    return [next(logs) if read.is_log else read.run for read in reads]

@@ -17,7 +17,7 @@ from ci.errors import InputError
 from ci.formats import nodeid, repeats
 from ci.formats.junit_case import EARLIER_ATTEMPTS, FAILURES, LATER_ATTEMPTS, Case, Child, failure_of, judge
 from ci.formats.streams import BrokenFileError, blocks_of
-from ci.formats.text import Excerpt, clip
+from ci.formats.text import Excerpt
 from ci.model import Failure, Result, Run
 
 MAX_DEPTH = 200
@@ -195,7 +195,7 @@ class _Reader:
         return Run(
             source,
             results,
-            runner=hosts.pop() if len(hosts) == 1 else "",
+            runner=hosts.pop()[:300] if len(hosts) == 1 else "",
             started=min(filter(None, (_moment(header.get("timestamp", "")) for header in self._headers)), default=0.0),
             seconds=sum((_seconds(header.get("time")) for header in self._headers), 0.0),
             fault=self._faults[0] if self._faults else None,
@@ -245,7 +245,7 @@ class _Reader:
             raise BrokenFileError(f"its elements nest deeper than the limit of {MAX_DEPTH}")
         if tag in _EVIDENCE or tag in _OUTPUTS:
             excerpt = Excerpt()
-            self._texts.append((self._depth, Child(tag, attributes), excerpt))
+            self._texts.append((self._depth, Child(attributes, tag), excerpt))
             self._parser.CharacterDataHandler = excerpt.add
         elif tag in _SUITES and not self._case_depth:
             self._start_suite(tag, attributes)
@@ -259,10 +259,8 @@ class _Reader:
             return
         case = self._case = self._case or Case(self._attributes)
         owner = self._texts[-1][1] if self._texts else case
-        if child.tag == "system-out":
-            owner.stdout = clip(owner.stdout + child.text)
-        elif child.tag == "system-err":
-            owner.stderr = clip(owner.stderr + child.text)
+        if child.tag in _OUTPUTS:
+            owner.outputs.setdefault(child.tag, Excerpt()).add(child.text)
         else:
             case.children.append(child)
 
@@ -348,7 +346,7 @@ class _Reader:
 
 def _scope(classname: str, file: str, suite: _Suite, python: bool) -> str:
     if not classname:
-        return file.replace("\\", "/") or ("" if suite.pytest else suite.attributes.get("name", ""))
+        return file.replace("\\", "/") or ("" if suite.pytest else suite.attributes.get("name", "")[:300])
     if suite.pytest or file.endswith(".py") or (python and nodeid.looks_like_python(classname)):
         return nodeid.scope_of(classname, file)
     return classname

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from msgspec.structs import replace
 
-from ci.formats.text import clip
+from ci.formats.text import Excerpt, clip
 from ci.model import Failure, Phase, Result
 
 FAILURES = frozenset({"failure", "error"})
@@ -22,24 +23,35 @@ _CTEST_CRASH = re.compile(r"(?i)segfault|illegal|numerical|bus error|other_fault
 
 
 @dataclass
-class Child:
-    """An element inside a case."""
-
-    tag: str
+class _Element:
     attributes: dict[str, str]
-    text: str = ""
-    stdout: str = ""
-    stderr: str = ""
+    outputs: dict[str, Excerpt] = field(default_factory=dict, kw_only=True)  # by tag
+
+    @cached_property
+    def stdout(self) -> str:
+        return self._captured("system-out")
+
+    @cached_property
+    def stderr(self) -> str:
+        return self._captured("system-err")
+
+    def _captured(self, tag: str) -> str:
+        return _CAPTURE_BANNER.sub("", self.outputs[tag].text()).strip("\n").rstrip() if tag in self.outputs else ""
 
 
 @dataclass
-class Case:
+class Child(_Element):
+    """An element inside a case."""
+
+    tag: str
+    text: str = ""
+
+
+@dataclass
+class Case(_Element):
     """A case that has children or a status, and so may be more than a pass."""
 
-    attributes: dict[str, str]
     children: list[Child] = field(default_factory=list)
-    stdout: str = ""
-    stderr: str = ""
 
     @property
     def from_ctest(self) -> bool:
@@ -51,7 +63,7 @@ def judge(case: Case, passed: Result) -> Result:
     marks = {case.attributes.get(key, "").lower() for key in ("status", "result")}
     final = [child for child in case.children if child.tag in FAILURES]
     if not final and marks & _FAILED:
-        final = [Child("failure", {})]
+        final = [Child({}, "failure")]
     earlier = [[child] for child in case.children if child.tag in EARLIER_ATTEMPTS]
     later = [[child] for child in case.children if child.tag in LATER_ATTEMPTS]
     attempts = enumerate(filter(None, [*earlier, final, *later]), 1)
@@ -60,14 +72,14 @@ def judge(case: Case, passed: Result) -> Result:
     if final or later or (failures and skip):
         return replace(passed, outcome="failed", failures=failures)
     if skip or marks & _SKIPPED:
-        return _skipped(case, skip or Child("skipped", {}), passed)
+        return _skipped(case, skip or Child({}, "skipped"), passed)
     return replace(passed, failures=failures) if failures else passed
 
 
 def failure_of(child: Child, case: Case, attempt: int = 1) -> Failure:
     """The evidence that a `<failure>`, or one of its kin, holds."""
     message, phase = _unwrap(child.attributes.get("message", ""))
-    stdout, stderr = (_captured(text) for text in (child.stdout or case.stdout, child.stderr or case.stderr))
+    stdout, stderr = child.stdout or case.stdout, child.stderr or case.stderr
     if case.from_ctest and not child.text.strip():
         return ctest_failure(message, stdout)
     text = _with_message(child.text.strip("\n").rstrip(), message, child.attributes.get("type", ""))
@@ -116,7 +128,3 @@ def _with_message(body: str, message: str, kind: str) -> str:
         if any(" ".join(line.split()) not in words for line in lacking):
             return clip(f"{message}\n{body}")
     return body
-
-
-def _captured(text: str) -> str:
-    return _CAPTURE_BANNER.sub("", text).strip("\n").rstrip() if text else ""

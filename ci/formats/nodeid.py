@@ -48,3 +48,12 @@ def with_slashes(test: str) -> str:
     """A node id whose file has forward slashes. Backslashes in parameters stay."""
     file, separator, rest = test.partition("::")
     return file.replace("\\", "/") + separator + rest
+
+
+def from_any_folder(test: str) -> str:
+    """What is left of an id without its folders.
+
+    pytest's terminal gives most ids relative to the working folder, and a few, like its reports, to the rootdir.
+    """
+    file, separator, rest = test.partition("::")
+    return file.rpartition("/")[2] + separator + rest

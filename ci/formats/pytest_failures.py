@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ci.formats.junit_case import WORKER_CRASH
-from ci.formats.nodeid import with_slashes
+from ci.formats.nodeid import from_any_folder, with_slashes
 from ci.formats.pytest_lines import Mention, Roll
 from ci.formats.text import clip
 from ci.model import Failure, Phase
@@ -60,17 +60,20 @@ def failures_in(roll: Roll, evidence: Evidence, counted: int | None) -> list[Fou
         waiting[mention.word == "ERROR", _title(mention.test)].append(place)
     explained: dict[int, Failure] = {}
     unmentioned = []
+    strays: defaultdict[int, list[Section]] = defaultdict(list)
     last: int | None = None
     for section in evidence.sections:
         title, failure = _read_section(section)
         error = section.title.startswith("ERROR ")
-        if queue := next(filter(None, (waiting.get((error, key)) for key in _titles_meant(title))), None):
+        keys = [from_any_folder(title)] if failure.phase == "collect" else _titles_meant(title)
+        if queue := next(filter(None, (waiting.get((error, key)) for key in keys)), None):
             last = queue.popleft()
             explained[last] = failure
         elif counted is None or len(mentions) < counted:
             unmentioned.append((title, failure))
         elif last is not None:  # every failure is named, so this is a test's own output that looks like a title
-            explained[last] = _extended(explained[last], section)
+            strays[last].append(section)
+    explained.update((place, _extended(explained[place], sections)) for place, sections in strays.items())
     _explain_by_line(mentions, evidence.untitled, explained)
     _explain_by_cut_traceback(mentions, evidence.before, explained)
     workers = {mention.test: mention.worker for mention in roll.progress if mention.worker}
@@ -102,7 +105,7 @@ def _final_mentions(roll: Roll) -> list[Mention]:
 
 def _title(test: str) -> str:
     """What pytest heads a test's traceback with."""
-    name, bracket, parameters = (test.partition("::")[2] or test).partition("[")
+    name, bracket, parameters = (test.partition("::")[2] or from_any_folder(test)).partition("[")
     return name.replace("::", ".") + bracket + parameters
 
 
@@ -126,12 +129,13 @@ def _read_section(section: Section) -> tuple[str, Failure]:
     return title, Failure(text, section.stderr, section.stdout, phase, process=process)
 
 
-def _extended(failure: Failure, section: Section) -> Failure:
-    more = f"___ {section.title} ___\n{section.text}"
-    if not (failure.stdout or failure.stderr):
-        failure, more = replace(failure, text=clip(f"{failure.text}\n{more}")), ""
-    stdout, stderr = (failure.stdout, more, section.stdout), (failure.stderr, section.stderr)
-    return replace(failure, stdout=clip("\n".join(filter(None, stdout))), stderr=clip("\n".join(filter(None, stderr))))
+def _extended(failure: Failure, sections: list[Section]) -> Failure:
+    streams = {"text": [failure.text], "stdout": [failure.stdout], "stderr": [failure.stderr]}
+    for section in sections:
+        streams["stdout" if failure.stdout or failure.stderr else "text"] += [f"___ {section.title} ___", section.text]
+        streams["stdout"].append(section.stdout)
+        streams["stderr"].append(section.stderr)
+    return replace(failure, **{name: clip("\n".join(filter(None, pieces))) for name, pieces in streams.items()})
 
 
 def _explain_by_line(mentions: list[Mention], untitled: list[tuple[str, str]], explained: dict[int, Failure]) -> None:

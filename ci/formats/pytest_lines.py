@@ -2,15 +2,17 @@
 
 import re
 import sys
+from collections import Counter
 from dataclasses import dataclass, field
 
-from ci.formats.nodeid import with_slashes
+from ci.formats.nodeid import from_any_folder, with_slashes
 from ci.formats.session import Ledger
 
 FILE = r"(?:[A-Z]:)?[^ \n:]*\.[a-z]+"
 _NAME = rf"(?:{FILE}|)::[^ \n\[]+"
 _WORD = r"PASSED|SKIPPED|FAILED|ERROR|XFAIL|XPASS|RERUN|\('RERUN', [^)\n]*\)|SUBFAIL(?:ED)?"
 _SUBTEST = r"(?:\[.{0,300}?\] ?)?(?:\(.{0,300}?\))?"
+_EARLY_SUBTEST = r"(?:[\[(].{0,300}?[\])] (?=SUBFAIL))?"  # pytest-subtests puts it before the word
 _TOOK = r"(?:\[[0-9.]+s\] )?"  # PyTorch's conftest.py adds the duration
 _WORKER = r"\[gw\d+\] (?:\[[ 0-9%/]+\] )?"
 _ORIGIN = r"(?:<- [^ \n]+ )?"
@@ -28,17 +30,19 @@ _PLAIN = re.compile(
 _PROGRESS = re.compile(
     rf"\n(?=\[gw|[A-Z(][A-Z':]|[^ \n:]*::)"  # turns other lines down at once
     rf"(?:(?P<test>{_NAME}(?:\[.*?\])?) {_ORIGIN}(?P<word>{_WORD})(?=[ \[(]|$)(?P<rest>.*)"
-    rf"|(?:(?P<worker>{_WORKER}))?(?P<verb>{_WORD}){_SUBTEST} {_TOOK}"
+    rf"|(?:(?P<worker>{_WORKER}))?{_EARLY_SUBTEST}(?P<verb>{_WORD}){_SUBTEST} {_TOOK}"
     rf"(?P<subject>{_NAME}(?:\[.*?\](?= - | <- | *$))?)(?: <- [^ \n]+)?(?: - (?P<message>.*)| *$)"
     rf"|(?P<started>{_NAME}(?:\[.*?\](?= |$))?)(?= |$)"
     rf"|(?P<alone>{_WORD})(?: \(.*\))?(?: +\[[ 0-9%/.s]+\])* *$)",
     re.MULTILINE,
 )
 _SUMMARY = re.compile(
-    rf"\n(?P<word>{_WORD}){_SUBTEST} {_TOOK}(?:\[\d+\] .*"
-    r"|(?P<test>[^\n:\[]*(?::[\\/][^\n:\[]*)?::[^ \n\[]+(?:\[.*?\](?= - | *$))?|[\w./\\-]+)(?: - (?P<message>.*)| *$))",
+    rf"\n{_EARLY_SUBTEST}(?P<word>{_WORD}){_SUBTEST} {_TOOK}(?:\[\d+\] .*"
+    r"|(?P<test>(?:[A-Z]:)?[^\n:\[]{0,500}::[^ \n\[]+(?:\[.*?\](?= - | *$))?|[\w./\\-]+)"
+    r"(?: - (?P<message>.*)| *$))",
     re.MULTILINE,
 )
+_RERUN = re.compile(rf"\nRERUN ({_NAME}.*)")
 _REASON = re.compile(r" *(?:\[[0-9.]+s\] )?\((.*)\)")
 _SECONDS = re.compile(r" \[(\d{1,9}\.\d+)s\]")
 _DURATION = re.compile(rf"\n(\d{{1,9}}\.\d+)s (?:setup|call|teardown) +({_NAME}.*)")
@@ -63,6 +67,7 @@ class Roll:
     seconds: dict[str, float] = field(default_factory=dict)
     progress: list[Mention] = field(default_factory=list)
     summary: list[Mention] = field(default_factory=list)
+    listed_reruns: list[str] = field(default_factory=list)
     running: str = ""  # named, and not yet ended
     _continued: Mention | None = None
 
@@ -93,6 +98,22 @@ class Roll:
             if line["test"] and ("::" in line["test"] or line["word"] == "ERROR"):
                 self._continued = self._ended(line["test"], line["word"], line["message"] or "", self.summary, roomy)
         self._continue(text[start:])
+
+    def read_reruns(self, text: str) -> None:
+        """Takes lines of pytest-rerunfailures' summary, which may repeat the last attempt too."""
+        for test in _RERUN.findall(text):
+            if self.ledger.takes_failures(len(self.listed_reruns)):
+                self.listed_reruns.append(with_slashes(test.rstrip()))
+
+    def reruns(self) -> Counter[str]:
+        """How often each test failed and was run again."""
+        shown = Counter(mention.test for mention in self.progress if mention.word == "RERUN")
+        if shown or not self.listed_reruns:
+            return shown
+        known = {from_any_folder(test): test for test in self.tests}
+        return Counter(
+            test if test in self.tests else known.get(from_any_folder(test), test) for test in self.listed_reruns
+        )
 
     def read_durations(self, text: str) -> None:
         """Takes lines of `--durations`."""

@@ -21,7 +21,7 @@ _PARTS = {
     "FAILURES": "failures",
     "ERRORS": "failures",
     "short test summary info": "summary",
-    "rerun test summary info": "summary",
+    "rerun test summary info": "reruns",
     "slowest": "durations",
     "warnings summary": "other",
     "PASSES": "other",
@@ -30,7 +30,7 @@ _PARTS = {
     "RERUNS": "other",
     "tests coverage": "other",
 }
-_TEST_TITLE = r"(?:ERROR collecting .+|(?:ERROR at \w+ of )?(?:\w+\.)*test\w*(?:[\[ ].*)?)"
+_TEST_TITLE = r"(?:ERROR collecting .+|[^ \n]+\.py|(?:ERROR at \w+ of )?(?:\w+\.)*test\w*(?:[\[ ].*)?)"
 
 OPENER = (
     r"=+ (?:test session starts|FAILURES|ERRORS|short test summary info) =+ *$"
@@ -91,6 +91,8 @@ class PytestSession(Session):
             self._read_progress(text)
         elif self._part == "summary":
             self._roll.read_summary(text)
+        elif self._part == "reruns":
+            self._roll.read_reruns(text)
         elif self._part == "durations":
             self._roll.read_durations(text)
         elif self._section:
@@ -223,7 +225,7 @@ class PytestSession(Session):
         counted = self._counts["failed"] + self._counts["error"]
         found = failures_in(self._roll, self._evidence, counted if self.closed else None)
         self.failed = bool(found)
-        self._record(found)
+        self._record(found, all_found=self.closed and len(found) >= counted)
         if internal := self._internal.text():
             self.gap("pytest stopped with an internal error")
             self.last_words = internal
@@ -242,13 +244,15 @@ class PytestSession(Session):
             words = words[last.end() :]
         self.cut_short(running, words)
 
-    def _record(self, found: list[Found]) -> None:
+    def _record(self, found: list[Found], all_found: bool) -> None:
         roll = self._roll
         failures: defaultdict[str, list[Failure]] = defaultdict(list)
         for one in found:
             failures[one.test].append(one.failure)
             roll.tests.setdefault(one.test, "")
-        reruns = self._reruns()
+        reruns = roll.reruns()
+        for test in reruns:
+            roll.tests.setdefault(test, None if all_found else "")
         retry, shared = bool(_RETRY.search(self._header)), bool(_XDIST.search(self._header))
         for test, state in roll.tests.items():
             note = sys.intern(state[1:]) if state else ""
@@ -259,13 +263,6 @@ class PytestSession(Session):
                 placed = tuple(replace(one, process=self._process(one.process, shared)) for one in tried + final)
                 result = Result(test, "failed" if final or state is not None else "passed", result.seconds, placed)
             self.ledger.add(result, retry)
-
-    def _reruns(self) -> Counter[str]:
-        in_progress, in_summary = (
-            Counter(mention.test for mention in mentions if mention.word == "RERUN")
-            for mentions in (self._roll.progress, self._roll.summary)
-        )
-        return in_progress | in_summary
 
     def _process(self, worker: str, shared: bool) -> str:
         """Each session has its own `gw0`."""
@@ -290,7 +287,7 @@ class PytestSession(Session):
         self.count_unnamed(passed, skipped, counted - len(found))
         if self._stopped and (selected is None or ran + max(skipped, 0) < selected):
             self.gap(f"pytest stopped before it had run every test: {self._stopped}")
-        if (hidden := counts["rerun"] - self._reruns().total()) > 0:
+        if (hidden := counts["rerun"] - self._roll.reruns().total()) > 0:
             self.ledger.warnings[f"pytest ran {hidden:,} failed attempts again without naming them; use -v"] = None
 
     def _selected(self) -> int | None:

@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from ci.errors import InputError
-from ci.formats.streams import MAX_UNPACKED, BrokenFileError, Packed, blocks_of, breaking
+from ci.formats.streams import FREE_UNPACKED, MAX_RATIO, MAX_UNPACKED, BrokenFileError, Packed, blocks_of, breaking
 
 STANDARD_INPUT = "<stdin>"
 MAX_MEMBERS = 100_000
@@ -143,6 +143,8 @@ def _members(entry: Entry, packed: Packed, outermost: Packed, nesting: int) -> l
         source = f"{entry.source}/{name}"
         if _ESCAPES.search(name):
             members.append(_refused(source, "its path leads outside the archive"))
+        elif info.file_size > max(FREE_UNPACKED, MAX_RATIO * info.compress_size):
+            members.append(_refused(source, f"it unpacks past the limit of {MAX_RATIO} times its size"))
         elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile bounds no other's output
             members.append(_refused(source, "it is packed with a method other than deflate"))
         elif _SKIPPED_FOLDERS.isdisjoint(name.split("/")):

@@ -10,7 +10,7 @@ from typing import IO, Protocol
 BLOCK = 1 << 20
 MAX_UNPACKED = 8 << 30
 MAX_RATIO = 500  # deflate reaches about 1,000 on padding, and 10 to 100 on logs and reports
-FREE_UNPACKED = 128 << 20  # what a packed file may unpack to at any ratio
+FREE_UNPACKED = 64 << 20  # what a packed file may unpack to at any ratio
 
 
 class BrokenFileError(Exception):

@@ -260,6 +260,29 @@ def test_traceback_that_lost_its_title(read_log):
     assert (run.fault, run.gaps) == (None, (NO_SUMMARY,))
 
 
+def test_run_from_a_folder_below_the_rootdir(write, run_python, read, tmp_path):
+    write("pytest.ini", "")
+    write("xpu/test_import.py", "import absent")
+    write("up/test_up.py", "def test_up(): raise OSError")
+    write("xpu/test_a.py", "n = []\ndef test_flaky(): n.append(1); assert len(n) > 1\ndef test_bad(): raise OSError")
+    options = ("-p", "pytest_rerunfailures", "--reruns=1", "-q", "-rfER", ".", "../up")
+    (tmp_path / "xpu/console.log").write_bytes(run_python(tmp_path / "xpu", *PYTEST, *options))
+    (alone,) = read(tmp_path / "xpu/console.log")
+    assert "No module named 'absent'" in failed(alone)["test_import.py"][0].text
+    assert (totals(alone), alone.gaps, alone.warnings) == ({"failed": 3, "passed": 1}, (), ())
+    log, report = read(tmp_path / "xpu/console.log", tmp_path / "xpu/report.xml")
+    assert outcomes(log) == outcomes(report)
+
+
+def test_subtests_as_the_plugin_for_older_pytests_words_them(read_log):
+    run = read_log(
+        f"{HEADING}=== FAILURES ===\n{'_' * 20} T.test_1 [m] (i=1) {'_' * 20}\nE   OSError: whole\n"
+        "=== short test summary info ===\n[m] (i=1) SUBFAIL a.py::T::test_1 - OSE...\n"
+        "=== 1 failed, 1 passed in 1.0s ===\n"
+    )
+    assert (failed(run)["a.py::T::test_1"][0].text, totals(run), run.gaps) == ("E   OSError: whole", {"failed": 1}, ())
+
+
 CRASH = "import os\ndef test_1(): pass\ndef test_2(): os.abort()\ndef test_3(): pass\n"
 
 
