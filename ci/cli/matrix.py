@@ -5,17 +5,20 @@ import sys
 from pathlib import Path
 
 import click
+import msgspec
 
 from ci.cli import _options as options
+from ci.config.document import contents
 from ci.config.load import DEFAULT_PATH, choose
 from ci.errors import InputError
 from ci.flows.config import matrix_config
 from ci.flows.plan import all_pairs, plan_jobs
 from ci.formats.changed import read_changed
-from ci.plan.model import read_plan, write_plan
+from ci.plan.model import Plan, read_plan, write_plan
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
 from ci.render.matrix import matrix_table, step_outputs
+from ci.render.safe import plain
 
 
 @click.group("matrix")
@@ -34,8 +37,9 @@ def command() -> None:
 @click.option("--plan-out", type=options.PATH, metavar="FILE", help="Write the plan that `ci run` follows.")
 @click.option("--platform", "platforms", multiple=True, help="Plan only this platform. Repeatable.")
 @click.option("--suite", "suites", multiple=True, help="Plan only this suite. Repeatable.")
-@click.option("--pull-request", is_flag=True, help="Apply `switches`. Implied by --label and --changed-files.")
+@click.option("--pull-request", is_flag=True, help="Apply `switches`. Implied by labels and changed files.")
 @click.option("--label", "labels", multiple=True, help="A label of the pull request. Repeatable.")
+@click.option("--labels-file", type=options.PATH, metavar="FILE", help="The pull request's labels, one a line.")
 @options.changed_option
 @options.base_commit_option
 @options.format_option("json", "table", "github")
@@ -47,6 +51,7 @@ def render(
     suites: tuple[str, ...],
     pull_request: bool,
     labels: tuple[str, ...],
+    labels_file: Path | None,
     changed_files: Path | None,
     base_commit: str | None,
     style: str,
@@ -65,7 +70,8 @@ def render(
     )
     if not pairs:
         raise InputError(where, "no job is left: every combination is excluded")
-    if pull_request or labels or changed_files:
+    if pull_request or labels or labels_file or changed_files:
+        labels += _read_labels(labels_file) if labels_file else ()
         changed = read_changed(changed_files) if changed_files else None
         pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
     plan, notes = plan_jobs(config, where, pairs, state, base_commit)
@@ -74,8 +80,26 @@ def render(
         write_plan(plan, plan_out)
     if style == "json":
         options.print_json({"include": plan.jobs()})
+    elif style == "table":
+        click.echo(matrix_table(plan))
     else:
-        click.echo(matrix_table(plan) if style == "table" else step_outputs(plan))
+        click.echo(f"{step_outputs(plan)}\nbuilds={_builds(plan)}\nupstream-root={plain(plan.upstream.root)}")
+
+
+def _read_labels(path: Path) -> tuple[str, ...]:
+    try:
+        return tuple(filter(None, map(str.strip, contents(path).decode("utf-8-sig").splitlines())))
+    except UnicodeDecodeError as error:
+        raise InputError(path, f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+
+
+def _builds(plan: Plan) -> str:
+    """A second matrix, with one entry for each system and upstream commit that the jobs need a build for."""
+    labels: dict[tuple[str, str], tuple[str, ...]] = {}
+    for job in plan.jobs():
+        labels.setdefault((job.os, job.upstream), job.runs_on)
+    entries = [{"os": system, "upstream": commit, "runs-on": each} for (system, commit), each in labels.items()]
+    return msgspec.json.encode({"include": entries}).decode()
 
 
 @command.command()

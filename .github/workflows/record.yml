@@ -1,0 +1,102 @@
+# Records the results of test.yml on the state branch. After a nightly it also updates the tracking issues.
+# It has no concurrency group, as GitHub drops a job that waits in one; `ci state publish` settles races itself.
+name: record (reusable)
+
+on:
+  workflow_call:
+    inputs:
+      config:
+        description: The configuration.
+        type: string
+        default: matrix/ci.yaml
+      state-branch:
+        description: The branch that holds the state.
+        type: string
+        default: xpu-ci-state
+      package:
+        description: What pip installs xpu-ci from. The default is the repository and commit of this file.
+        type: string
+        default: ""
+      runs-on:
+        description: The label of a Linux runner that never runs a pull request's code.
+        type: string
+        default: ubuntu-latest
+
+permissions: {}
+
+jobs:
+  record:
+    if: >-
+      github.event_name == 'push' || github.event_name == 'schedule'
+      || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 60
+    permissions:
+      contents: write # the state branch
+      issues: write # the tracking issues
+    defaults:
+      run:
+        shell: bash
+    env:
+      CONFIG: ${{ inputs.config }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 1000
+          persist-credentials: false
+
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+
+      - name: Install xpu-ci
+        env:
+          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
+        run: |
+          python -I -m venv "$RUNNER_TEMP/xpu-ci"
+          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: xpu-ci-plan-*
+          path: ${{ runner.temp }}/xpu-ci-plans
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: xpu-ci-result-*
+          path: ${{ runner.temp }}/xpu-ci-results
+
+      - name: Record
+        id: record
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          STATE_BRANCH: ${{ inputs.state-branch }}
+        run: |
+          if [ ! -d "$RUNNER_TEMP/xpu-ci-results" ]; then
+            echo "::error::No test job left results, so nothing is recorded"
+            exit 3
+          fi
+          plan="$(find "$RUNNER_TEMP/xpu-ci-plans" -name plan.json | sort -V | tail -n 1)"
+          ci state publish "$RUNNER_TEMP/xpu-ci-results" --commit "$GITHUB_SHA" --config "$CONFIG" --plan "$plan" \
+            --branch "$STATE_BRANCH" --state "$RUNNER_TEMP/xpu-ci-state"
+
+      - name: Update the tracking issues
+        if: github.event_name != 'push'
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: ci track --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state"
+
+      - name: Write the health report
+        id: health
+        if: ${{ !cancelled() && github.event_name != 'push' && steps.record.outcome == 'success' }}
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: ci report --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-report.html"
+
+      - if: ${{ !cancelled() && steps.health.outcome == 'success' }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-report-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/xpu-ci-report.html
+          if-no-files-found: error

@@ -1,0 +1,296 @@
+# Plans the matrix and runs it, for a pull request, a merge queue, main or a nightly. It writes nothing but artifacts.
+# docs/github.md describes the inputs, and the set-up action that the calling repository provides.
+name: test (reusable)
+
+on:
+  workflow_call:
+    inputs:
+      config:
+        description: The configuration.
+        type: string
+        default: matrix/ci.yaml
+      state-branch:
+        description: The branch that holds the state.
+        type: string
+        default: xpu-ci-state
+      package:
+        description: What pip installs xpu-ci from. The default is the repository and commit of this file.
+        type: string
+        default: ""
+      runs-on:
+        description: The label of the Linux runner that plans.
+        type: string
+        default: ubuntu-latest
+      platforms:
+        description: Outside pull requests, run only these platforms, separated by spaces.
+        type: string
+        default: ""
+      suites:
+        description: Outside pull requests, run only these suites, separated by spaces.
+        type: string
+        default: ""
+      containers:
+        description: A JSON object that gives a platform the `container` of its jobs.
+        type: string
+        default: "{}"
+      build-runs-on:
+        description: A JSON object that gives `linux` and `windows` the runner of their build.
+        type: string
+        default: "{}"
+      setup-minutes:
+        description: The time limit of the set-up action, and of the build action.
+        type: number
+        default: 240
+    secrets:
+      setup-token:
+        description: Given to the set-up and build actions as XPU_CI_SETUP_TOKEN.
+        required: false
+
+permissions: {}
+
+jobs:
+  plan:
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 20
+    permissions:
+      actions: read # the failures of the previous push, which run first
+      contents: read
+      issues: read # known failures
+      pull-requests: read # labels and changed files
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+      count: ${{ steps.plan.outputs.count }}
+      builds: ${{ steps.plan.outputs.builds }}
+      upstream-root: ${{ steps.plan.outputs.upstream-root }}
+      has-build: ${{ steps.plan.outputs.has-build }}
+      options: ${{ steps.plan.outputs.options }}
+      change: ${{ steps.plan.outputs.change }}
+      # A re-run of the failed jobs does not plan again, so they must ask for the artifacts of this attempt.
+      attempt: ${{ steps.plan.outputs.attempt }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 1000 # back to the nearest recorded commit
+          persist-credentials: false
+
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+
+      - name: Install xpu-ci
+        env:
+          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
+        run: |
+          python -I -m venv "$RUNNER_TEMP/xpu-ci"
+          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+
+      - name: Plan
+        id: plan
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          CONFIG: ${{ inputs.config }}
+          STATE_BRANCH: ${{ inputs.state-branch }}
+          PLATFORMS: ${{ inputs.platforms }}
+          SUITES: ${{ inputs.suites }}
+          QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
+        run: |
+          out="$RUNNER_TEMP/xpu-ci-plan" state="$RUNNER_TEMP/xpu-ci-state" render=() options=""
+          mkdir -p "$out"
+          ci state pull --state "$state" --branch "$STATE_BRANCH"
+          case "$GITHUB_EVENT_NAME" in
+            pull_request | merge_group)
+              base="${QUEUE_BASE:-$(git rev-parse --verify HEAD^1)}"
+              echo "$base" > "$out/base.txt"
+              ci github prepare --out "$out"
+              render=(--labels-file "$out/labels.txt")
+              if [ -f "$out/changed.txt" ]; then render+=(--changed-files "$out/changed.txt"); fi
+              options="--base $base"
+              echo "change=true" >> "$GITHUB_OUTPUT"
+              ;;
+            push | schedule | workflow_dispatch)
+              base="$GITHUB_SHA"
+              for name in $PLATFORMS; do render+=(--platform "$name"); done
+              for name in $SUITES; do render+=(--suite "$name"); done
+              if [ "$GITHUB_EVENT_NAME" != push ]; then options=--nightly; fi
+              ;;
+            *)
+              echo "::error::xpu-ci tests on pull_request, merge_group, push, schedule and workflow_dispatch only"
+              exit 2
+              ;;
+          esac
+          touch "$out/first.txt"
+          {
+            ci matrix render --config "$CONFIG" --state "$state" --base-commit "$base" "${render[@]}" \
+              --plan-out "$out/plan.json" --format github
+            echo "options=--base-commit $base $options"
+            echo "attempt=$GITHUB_RUN_ATTEMPT"
+            if [ -d .github/actions/xpu-ci-build ]; then echo "has-build=true"; fi
+          } >> "$GITHUB_OUTPUT"
+
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-plan-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/xpu-ci-plan
+          if-no-files-found: error
+          retention-days: 30
+
+      # So that the test jobs need no token, and all see the state that the plan was made from.
+      - if: steps.plan.outputs.count != '0'
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-state-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/xpu-ci-state
+          if-no-files-found: error
+          retention-days: 30
+
+  build:
+    name: build (${{ matrix.os }})
+    needs: plan
+    if: needs.plan.outputs.count != '0' && needs.plan.outputs.has-build == 'true'
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.builds) }}
+    runs-on: ${{ fromJSON(inputs.build-runs-on)[matrix.os] || matrix.runs-on }}
+    timeout-minutes: ${{ inputs.setup-minutes }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+
+      - name: Build
+        uses: ./.github/actions/xpu-ci-build
+        env:
+          XPU_CI_BUILD: ${{ matrix.os }}-${{ matrix.upstream || 'new' }}
+          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.change && matrix.upstream || '' }}
+          XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
+
+  test:
+    name: ${{ matrix.id }} # the report finds a job's log by this
+    needs: [plan, build]
+    if: >-
+      !cancelled() && needs.plan.result == 'success' && needs.plan.outputs.count != '0'
+      && (needs.build.result == 'success' || needs.plan.outputs.has-build != 'true')
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    runs-on: ${{ matrix.runs-on }}
+    container: ${{ fromJSON(inputs.containers)[matrix.platform] || '' }} # zizmor: ignore[unpinned-images] the caller's
+    timeout-minutes: 1440 # the long steps have limits of their own, after which the results are still uploaded
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 1000 # back to the nearest recorded commit
+          persist-credentials: false
+
+      - name: Let the container's user read the checkout
+        if: job.container.id
+        run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-plan-${{ needs.plan.outputs.attempt }}
+          path: ${{ runner.temp }}/xpu-ci-plan
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
+          path: ${{ runner.temp }}/xpu-ci-state
+
+      - name: Set up
+        id: setup
+        uses: ./.github/actions/xpu-ci-setup
+        timeout-minutes: ${{ inputs.setup-minutes }}
+        env:
+          XPU_CI_PLATFORM: ${{ matrix.platform }}
+          XPU_CI_SUITE: ${{ matrix.suite }}
+          XPU_CI_BUILD: ${{ matrix.os }}-${{ matrix.upstream || 'new' }}
+          # Empty on main, which would otherwise never leave the upstream commit of its first record.
+          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.change && matrix.upstream || '' }}
+          XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
+
+      # In an environment of its own. -I keeps the tests' PYTHONPATH, and a `ci` of the repository, out of it.
+      - name: Install xpu-ci
+        if: matrix.os == 'linux'
+        shell: bash
+        env:
+          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
+          PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+        run: |
+          "$PYTHON" -I -m venv "$RUNNER_TEMP/xpu-ci"
+          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+
+      - name: Install xpu-ci (Windows)
+        if: matrix.os == 'windows'
+        shell: powershell
+        env:
+          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
+          PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+        run: |
+          & $env:PYTHON -I -m venv "$env:RUNNER_TEMP/xpu-ci"
+          if ($LASTEXITCODE) { exit $LASTEXITCODE }
+          & "$env:RUNNER_TEMP/xpu-ci/Scripts/python.exe" -I -m pip install --quiet $env:PACKAGE
+
+      - name: Look for upstream drift
+        if: matrix.os == 'linux' && matrix.dtype == 'other' && matrix.shard == 1 && needs.plan.outputs.upstream-root
+        continue-on-error: true
+        timeout-minutes: 10
+        shell: bash
+        working-directory: ${{ steps.setup.outputs.directory || '.' }}
+        env:
+          CONFIG: ${{ inputs.config }}
+          SUITE: ${{ matrix.suite }}
+          UPSTREAM: ${{ needs.plan.outputs.upstream-root }}
+        run: |
+          [ -d "$UPSTREAM" ] || exit 0
+          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci drift --config "$CONFIG" --suite "$SUITE" || if [ $? = 1 ]; then
+            echo "::warning::Upstream no longer has names that $SUITE imports; this step's log lists them"
+          fi
+
+      - name: Test
+        if: matrix.os == 'linux'
+        timeout-minutes: ${{ matrix.timeout-minutes }}
+        shell: bash
+        working-directory: ${{ steps.setup.outputs.directory || '.' }}
+        env:
+          JOB_CONFIG: ${{ inputs.config }}
+          JOB_ID: ${{ matrix.id }}
+          JOB_OPTIONS: ${{ needs.plan.outputs.options }}
+          JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+        # With exec, a cancellation reaches `ci run`, which ends the tests and writes what it has.
+        run: |
+          read -ra options <<< "$JOB_OPTIONS"
+          exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci run --job "$JOB_ID" --python "$JOB_PYTHON" --config "$JOB_CONFIG" \
+            --plan "$RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$RUNNER_TEMP/xpu-ci-plan/first.txt" \
+            --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-result" "${options[@]}"
+
+      - name: Test (Windows)
+        if: matrix.os == 'windows'
+        timeout-minutes: ${{ matrix.timeout-minutes }}
+        shell: powershell
+        working-directory: ${{ steps.setup.outputs.directory || '.' }}
+        env:
+          JOB_CONFIG: ${{ inputs.config }}
+          JOB_ID: ${{ matrix.id }}
+          JOB_OPTIONS: ${{ needs.plan.outputs.options }}
+          JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+        run: |
+          $options = -split $env:JOB_OPTIONS
+          & "$env:RUNNER_TEMP/xpu-ci/Scripts/python.exe" -I -m ci run --job $env:JOB_ID --python $env:JOB_PYTHON --config $env:JOB_CONFIG `
+            --plan "$env:RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$env:RUNNER_TEMP/xpu-ci-plan/first.txt" `
+            --state "$env:RUNNER_TEMP/xpu-ci-state" --out "$env:RUNNER_TEMP/xpu-ci-result" @options
+
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-result-${{ matrix.id }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/xpu-ci-result
+          if-no-files-found: ignore # the report counts the job as missing, and reads its log
+          retention-days: 30
