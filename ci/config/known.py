@@ -41,7 +41,7 @@ class KnownEntry(Section, frozen=True, kw_only=True):
     """One entry of `known.yaml`, as it is written."""
 
     tests: tuple[str, ...] = ()  # ids or globs
-    exact: bool = False  # an id does not stand for the tests below it
+    exact: bool = False  # `tests` are plain ids: no wildcards, and none stands for the tests below it
     file: str = ""
     keywords: tuple[str, ...] = ()  # as for `pytest -k`, within `file`
     platforms: tuple[str, ...] | None = None

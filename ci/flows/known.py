@@ -26,7 +26,7 @@ from ci.store import git
 if TYPE_CHECKING:
     from ci.github.client import Client
 
-__all__ = ["Entry", "Issue", "Known", "add_issues", "known_path", "load_known"]
+__all__ = ["Entry", "Issue", "Known", "load_known"]
 
 
 class Content(NamedTuple):
@@ -65,7 +65,7 @@ def add_issues(known: Known, config: Config, issues: Sequence[Issue] | None) -> 
     if not config.known.issues.labels:
         return known
     try:
-        return known.plus(entries_of_issues(_fetch(config) if issues is None else issues, config))
+        return known.plus(entries_of_issues(fetch_issues(config) if issues is None else issues, config))
     except InputError as error:
         return known.plus((), [f"labelled issues excuse nothing, as they could not be read: {error}"])
 
@@ -146,7 +146,8 @@ def _read(path: str, config: Config) -> Content:
     return parse_source(contents(Path(path)), path, shown(path), config)
 
 
-def _fetch(config: Config) -> list[Issue]:
+def fetch_issues(config: Config) -> list[Issue]:
+    """The open issues that have a configured label."""
     client = github_client(config)
 
     from ci.github.known_issues import labelled_issues

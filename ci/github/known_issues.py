@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ci.formats.cases import Issue
 from ci.github import records
-from ci.github.client import Client
+from ci.github.client import Client, GitHubError
 
 
 def labelled_issues(client: Client, labels: Iterable[str]) -> list[Issue]:
@@ -27,8 +27,14 @@ def as_issue(issue: records.Issue) -> Issue:
     )
 
 
-def cited_issue(client: Client, link: str) -> tuple[str, int] | None:
-    """The repository and number of the issue that a link names, if it is on the client's host."""
+def closed_links(client: Client, links: Iterable[str]) -> set[str]:
+    """Those of `links` that name a closed issue on the client's host. No other host is asked."""
+    cited = {link: issue for link in links if (issue := _cited(client, link))}
+    closed = {issue for issue in sorted(set(cited.values())) if _is_closed(client, *issue)}
+    return {link for link, issue in cited.items() if issue in closed}
+
+
+def _cited(client: Client, link: str) -> tuple[str, int] | None:
     repository = r"[\w-]+/\w[\w.-]*"
     short = re.fullmatch(rf"({repository})?#(\d{{1,9}})", link)
     host = re.escape(client.site.server_url)
@@ -36,8 +42,13 @@ def cited_issue(client: Client, link: str) -> tuple[str, int] | None:
     return (found[1] or client.site.repository, int(found[2])) if found else None
 
 
-def is_closed(client: Client, repository: str, number: int) -> bool:
-    """Whether an issue is closed. A pull request is background, not a promise of a fix, and never counts."""
+def _is_closed(client: Client, repository: str, number: int) -> bool:
+    """A pull request is background, not a promise of a fix. A number that is not found may be another project's."""
     owner = client if repository == client.site.repository else Client(replace(client.site, repository=repository))
-    issue = owner.issue(number)
+    try:
+        issue = owner.issue(number)
+    except GitHubError as error:
+        if error.status not in (404, 410):
+            raise
+        return False
     return issue.state == "closed" and not issue.pull_request

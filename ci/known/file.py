@@ -45,7 +45,7 @@ def child(node: yaml.Node, key: str) -> yaml.Node | None:
     return next((value for written, (_, value) in pairs.items() if plain_key(written) == key), None)
 
 
-def pattern_of(written: KnownEntry, text: str) -> Pattern:
+def _pattern(written: KnownEntry, text: str) -> Pattern:
     """One item of an entry's `tests` or `keywords`."""
     return keyword_pattern(written.file, text) if written.keywords else parse_pattern(text, exact=written.exact)
 
@@ -66,7 +66,7 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
     key = "keywords" if written.keywords else "tests"
     for at, text in enumerate(written.keywords or written.tests):
         yield Entry(
-            pattern=checked(lambda text: pattern_of(written, text), text, key, at),
+            pattern=checked(lambda text: _pattern(written, text), text, key, at),
             file=name,
             line=document.line((*place, key, at)),
             start=document.line(place),
@@ -76,7 +76,7 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
             versions=tuple(written.versions.items()),
             skip=written.skip,
             reason=" ".join(written.reason.split()),
-            links=tuple(f"#{link}" if link.isdigit() else link for link in map(str.strip, written.issue) if link),
+            links=tuple(filter(None, map(parse_link, written.issue))),
             added=added,
             expires=expires,
         )
@@ -84,6 +84,11 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
 
 def _date(text: str) -> datetime.date | None:
     return parse_date(text) if text else None
+
+
+def parse_link(text: str) -> str:
+    """A bare number is an issue of this repository: in YAML, `#12` would be a comment."""
+    return f"#{text.strip()}" if text.strip().isdigit() else text.strip()
 
 
 def parse_date(text: str) -> datetime.date:

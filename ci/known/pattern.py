@@ -14,7 +14,7 @@ from ci.model import file_of
 MAX_PATTERN = 10_000
 
 _SPECIAL = re.compile(r"(\\[*?]|[*?])")
-_OTHER_SYNTAX = re.compile(r"[{}^$|]")
+_OTHER_SYNTAX = re.compile(r"[{}^$|\]]")
 
 
 class Pattern(Struct, frozen=True, gc=False):
@@ -60,18 +60,18 @@ class Pattern(Struct, frozen=True, gc=False):
 
 def parse_pattern(written: str, *, exact: bool = False) -> Pattern:
     """An id or a glob as `known.yaml` has it, or a `ValueError` that says what is wrong with it."""
-    file, separator, rest = written.strip().partition("::")
+    _check_size(text := written.strip())
+    if exact:
+        return Pattern("exact", text)
+    file, separator, rest = text.partition("::")
     if ".py" in file:
         file = re.sub(r"\\(?![*?])", "/", file).removeprefix("./")
-    text = file + separator + rest if rest else file
-    _check_size(text)
-    if re.search(r"\[[^\]*]*$", text):
-        raise ValueError(f"`{text}` has a `[` that is never closed; end it with `]` or `*`")
-    if (rest or ".py" in file) and (found := _OTHER_SYNTAX.search(text.partition("[")[0])):
-        raise ValueError(f"`{found[0]}` in `{text}` is not glob syntax; only `*` and `?` are wildcards")
+        text = file + separator + rest if rest else file
+    if rest or ".py" in file:
+        _check_syntax(text)
     if {"*", "?"} & set(_SPECIAL.findall(text)):
         return Pattern("glob", text)
-    return Pattern("exact" if exact else "id", re.sub(r"\\(?=[*?])", "", text))
+    return Pattern("id", re.sub(r"\\(?=[*?])", "", text))
 
 
 def keyword_pattern(file: str, keyword: str, *, loose: bool = False) -> Pattern:
@@ -121,6 +121,15 @@ def _check_size(text: str) -> None:
         raise ValueError("an empty pattern would select every test")
     if len(text) > MAX_PATTERN:
         raise ValueError(f"a pattern is longer than the limit of {MAX_PATTERN:,} characters")
+
+
+def _check_syntax(text: str) -> None:
+    """Only for pytest's ids: a ctest name may hold anything."""
+    name, bracket, parameters = text.partition("[")
+    if bracket and "]" not in parameters and "*" not in parameters:
+        raise ValueError(f"`{text}` has a `[` that is never closed; end it with `]` or `*`")
+    if found := _OTHER_SYNTAX.search(name):
+        raise ValueError(f"`{found[0]}` in `{text}` is not glob syntax; only `*` and `?` are wildcards")
 
 
 @functools.cache

@@ -18,6 +18,15 @@ def check_range(written: str) -> None:
     _range(written)
 
 
+def parse_requirement(written: str) -> tuple[str, str]:
+    """`torch` and `<2.9` for `torch<2.9`, or a `ValueError`."""
+    found = re.fullmatch(r"\s*([\w.-]+)\s*([<>=!~].*)", written)
+    if not found:
+        raise ValueError(f"`{written}` is not a name and a range, such as `torch<2.9`")
+    check_range(found[2])
+    return found[1], found[2].strip()
+
+
 def outside(name: str, allowed: str, environment: Environment) -> str | None:
     """Why the version of `name` is not known to be in the range; None where it is."""
     found = _installed(name, environment)
