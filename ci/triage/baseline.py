@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ci.model import Environment, Outcome, file_of
-from ci.triage.sheet import Sheet
+from ci.triage.sheet import Sheet, unnamed
 
 NO_TEST = ""  # the key of failures that belong to no test
 
@@ -29,6 +29,7 @@ class Baseline:
     outcomes: dict[str, Outcome]
     commit: str = ""
     stale: bool = False  # recorded before the base commit, not at it
+    unnamed_passes: int = 0  # those that a log counts and does not name
     failures: dict[str, set[BaseFailure]] = field(default_factory=dict)
     flakes: set[tuple[str, str]] = field(default_factory=set)  # (test, signature) that came and went on main
     differences: dict[tuple[str, str], set[float]] = field(default_factory=dict)  # on record; inf if not finite
@@ -63,6 +64,7 @@ class Baseline:
 def baseline_of_sheet(sheet: Sheet, *, label: str, whole: bool) -> Baseline:
     """The base, from its results."""
     base = Baseline(label, sheet.environment, whole, {test: result.outcome for test, result in sheet.results.items()})
+    base.unnamed_passes = unnamed(sheet)["passed"]
     for test, seen in sheet.failures.items():
         if sheet.never_ran(test):
             base.outcomes[test] = "not_run"

@@ -29,8 +29,8 @@ def judge(sheet: Sheet, context: Context, accepted: Mapping[str, str]) -> list[F
     findings = [_finding(sheet, context, test, *judged[test], accepted) for test in sheet.failures]
     faults = {(fault.run.source, fault.diagnosis.signature): fault for fault in sheet.faults}
     for fault in faults.values():
-        ruling = rule_on(Case(context, NO_TEST, [fault], passed=False))
-        findings.append(_finding(sheet, context, NO_TEST, fault, ruling, accepted))
+        case = Case(context, NO_TEST, [fault], passed=False)
+        findings.append(_finding(sheet, context, NO_TEST, fault, settle(case, rule_on(case)), accepted))
     return findings
 
 

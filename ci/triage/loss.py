@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from ci.config.dtypes import dtype_of
 from ci.model import file_of
 from ci.triage.report import Finding, Loss
-from ci.triage.sheet import Sheet
+from ci.triage.sheet import Sheet, unnamed
 from ci.triage.verdict import Context
 
 MAX_TESTS = 10
@@ -32,13 +32,19 @@ def lost_coverage(
         elif not file or (file.evidence == "known" and not file.blocks):
             skipped = test in results or file_of(test) in results
             kinds[test] = "intended" if _intended(test, context, planned) else "skipped" if skipped else "gone"
-    if not kinds:
-        return None
     counts = Counter(kinds.values())
+    base_passed = len(passed) + context.base.unnamed_passes
+    if context.base.unnamed_passes or unnamed(sheet)["passed"]:
+        # A log that does not name its passes can be compared only by number.
+        tried = unnamed(sheet)["passed"] + sum(each.outcome == "passed" for each in results.values())
+        tried += sum(not each.flaky and each.test not in context.base.failures for each in findings)
+        counts, kinds = Counter(gone=max(0, base_passed - tried)), {}
+    if not counts.total():
+        return None
     return Loss(
         platform=sheet.platform,
         suite=sheet.suite,
-        base_passed=len(passed),
+        base_passed=base_passed,
         skipped=counts["skipped"],
         gone=counts["gone"],
         drift=counts["drift"],

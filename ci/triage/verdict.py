@@ -1,6 +1,7 @@
 """The verdict table. Each row is a function, and the first that applies decides. docs/verdicts.md tells it in words."""
 
 import math
+import posixpath
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -203,6 +204,12 @@ def _reach(case: Case) -> str | None:
     selection = context.change.first("selection")
     if selection and file and context.base and file not in context.base.files:
         return f"the change edits {selection}, and the base did not run {file}"
+    missing, other = case.diagnosis.missing, context.change.first("test")
+    if other and missing and missing.kind == "module" and context.base:
+        # A list of changed files may give only the new name of a file that was moved.
+        name = missing.module.rpartition(".")[2] + ".py"
+        if any(posixpath.basename(each) == name and not each.startswith("../") for each in context.base.files):
+            return f"the change edits {other}, which may be the base's {name} under a new name"
     return None
 
 
@@ -231,6 +238,13 @@ def _new(case: Case) -> Ruling | None:
         reason = f"it passes on {base.label}"
     elif case.test == NO_TEST and case.diagnosis.category not in ("code", "import"):
         return None
+    elif (
+        base.whole
+        and base.unnamed_passes
+        and case.test not in base.outcomes
+        and file_of(case.test) not in base.outcomes
+    ):
+        reason = f"it is not among the failures of {base.label}, which ran its whole suite"
     elif base.whole and base.outcomes.get(case.test, base.outcomes.get(file_of(case.test))) in (None, "skipped"):
         reason = f"{base.label} ran its whole suite without {'this test' if case.test else 'this failure'}"
     else:

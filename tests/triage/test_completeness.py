@@ -94,3 +94,10 @@ def test_lost_coverage(head, count, changed, status, lost):
     [loss] = report.losses
     assert (report.status, (loss.skipped, loss.gone, loss.drift, loss.intended)) == (status, lost)
     assert loss.emptied == ("float16", "test/test_half.py")
+
+
+@pytest.mark.parametrize("base", [run(BYSTANDERS), run({}, unnamed={"passed": 100})])
+@pytest.mark.parametrize(("passes", "status"), [(100, "pass"), (94, "incomplete")])
+def test_logs_that_name_no_passes_are_compared_by_number(base, passes, status):
+    report = judged([run({}, unnamed={"passed": passes})], [base])
+    assert (report.status, report.totals.passed) == (status, passes)

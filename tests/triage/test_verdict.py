@@ -154,6 +154,13 @@ def test_a_skip_list_that_selects_a_new_file_reaches_its_import():
     assert outcome(judged({LOADER: MOVED}, {}, changed))[0] == "regression"
 
 
+def test_a_module_that_the_change_may_have_renamed_is_not_upstreams():
+    head = {ADD: trace("ModuleNotFoundError: No module named 'test_shapes'")}
+    changed = ["test/test_sizes.py"]
+    assert outcome(judged(head, {ADD: None}, changed))[0] == "unrelated"
+    assert outcome(judged(head, {ADD: None, "test/test_shapes.py::test_a": None}, changed))[0] == "regression"
+
+
 def test_victims_of_a_poisoned_device_follow_their_culprit_and_did_not_run():
     tests = {f"test/test_loss.py::test_{n}": STICKY for n in range(4)}
     report = judged(tests, dict.fromkeys(tests))
