@@ -1,6 +1,7 @@
 """`ci triage`."""
 
 import gc
+import sys
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from ci.flows.config import optional_config
 from ci.flows.triage import Request, triage
 from ci.formats.changed import read_changed
 from ci.formats.inputs import read_runs
+from ci.github.site import is_url
 from ci.plan.model import read_plan
 from ci.triage.diagnose import Rules
 
@@ -42,12 +44,14 @@ def command(
 ) -> None:
     """Say which failures the change caused.
 
-    RESULTS are `ci run` folders, JUnit files, logs, globs, archives, or - for standard input. The exit code is 0 when
-    the change may merge, 1 on a regression, and 3 when a failure is undecided or results are missing.
+    RESULTS are `ci run` folders, JUnit files, logs, globs, archives, - for standard input, or the address of a run on
+    GitHub. The exit code is 0 when the change may merge, 1 on a regression, and 3 when a failure is undecided or
+    results are missing.
 
     \b
     Example:
       ci triage head.xml --base main.xml --changed-files changed.txt
+      ci triage https://github.com/OWNER/NAME/actions/runs/123
     """
     gc.disable()  # a million records with no cycles among them: collecting would only cost time
     config = optional_config(config_path)
@@ -64,4 +68,15 @@ def command(
         changed=changed or None,
         warnings=[f"{changed_files} is empty, so the changed files are taken as unknown"] if changed == [] else [],
     )
-    finish(triage(read_runs(results, request.rules), request), style)
+    if any(map(is_url, (*results, *base))):
+        from ci.flows.github.remote import triage_sources
+
+        report = triage_sources(results, request)
+    else:
+        report = triage(read_runs(results, request.rules), request)
+    if style == "markdown":
+        from ci.render.markdown import report_markdown
+
+        click.echo(report_markdown(report, template=config.github.template))
+        sys.exit(report.exit_code)
+    finish(report, style)

@@ -1,5 +1,6 @@
 """The calls that xpu-ci makes to one repository. Each raises `GitHubError` once its retries are spent."""
 
+import functools
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -15,11 +16,12 @@ from ci.github.records import (
     Comparison,
     Issue,
     Pull,
+    User,
     WorkflowJob,
     WorkflowRun,
 )
 from ci.github.site import Site
-from ci.github.transport import GitHubError, Transport
+from ci.github.transport import DeniedError, GitHubError, Transport
 
 __all__ = ["Client", "GitHubError"]
 
@@ -46,6 +48,14 @@ class Client:
     def from_environment(cls, repository: str = "") -> "Client":
         """With GITHUB_TOKEN or GH_TOKEN, on GITHUB_API_URL, for `repository` or else GITHUB_REPOSITORY."""
         return cls(Site.from_environment(repository))
+
+    @functools.cached_property
+    def token_owner(self) -> str:
+        """The login of the person whose token it is; empty for an app's, such as a workflow's."""
+        try:
+            return self._api.get("/user", User).login
+        except DeniedError:
+            return ""
 
     def issues(self, labels: Sequence[str] = (), state: Literal["open", "closed", "all"] = "open") -> list[Issue]:
         """The issues that have all of `labels`, newest first, without pull requests."""

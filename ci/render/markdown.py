@@ -1,19 +1,42 @@
 """The report as the Markdown of the pull-request comment."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from markupsafe import Markup
 
 from ci.render import phrases
-from ci.render.safe import code, prose
+from ci.render.safe import code, plain, prose
 from ci.triage.report import Cell, Cluster, Report, count
 
 MARKER = "<!-- xpu-ci -->"
 MAX_BYTES = 65_000  # GitHub takes 65,536 characters in a comment, and 65,535 bytes in a check run
+MAX_COMMAND = 1500
 
 _ICONS = {"pass": "✅", "regression": "❌", "undecided": "❓", "incomplete": "⚠️"}
+_LIMITS = (50, 30, 20, 10, 5, 2, 1, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Occasion:
+    """What the bot knows besides the report."""
+
+    commit: str = ""
+    run_url: str = ""
+    attempt: int = 1
+    logs: Mapping[str, str] = field(default_factory=dict)  # job -> the address of its log
+    earlier: Collection[str] | None = None  # the clusters of the previous push, where they are known
+    queue: bool = False
+    shadow: bool = False
+    rerunning: bool = False
+    notices: Sequence[str] = ()
 
 
 class _Grid(NamedTuple):
@@ -21,35 +44,82 @@ class _Grid(NamedTuple):
     rows: dict[str, list[str]]
 
 
-def report_markdown(report: Report) -> str:
-    """The comment. Its lists are shortened until it fits, and each says how much it left out."""
-    template = _environment().get_template("comment.md.j2")
-    values = {
+class _TooLongError(Exception):
+    pass
+
+
+def report_markdown(report: Report, occasion: Occasion | None = None, *, template: str = "", hidden: str = "") -> str:
+    """The comment. Its lists are shortened until it fits, and each says how much it left out.
+
+    `template` is the path of a user's own, and `hidden` a line to put before the marker.
+    """
+    environment, values = _environment(), _values(report, occasion or Occasion())
+    ending = "\n\n" + f"{hidden}\n" * bool(hidden) + MARKER
+    if template:
+        try:
+            return _fitted(environment.from_string(Path(template).read_text("utf-8-sig")), values, ending)
+        except Exception as error:  # a template can raise anything, and none of it may cost the verdict
+            values["notices"] = [*values["notices"], f"The template {Path(template).name} was not used: {_why(error)}"]
+    return _fitted(environment.get_template("comment.md.j2"), values, ending)
+
+
+def _fitted(template: jinja2.Template, values: Mapping[str, Any], ending: str) -> str:
+    for limit in _LIMITS:
+        pieces, room = [], MAX_BYTES - len(ending.encode())
+        for piece in template.generate(values, limit=limit):
+            pieces.append(str(piece))
+            if (room := room - len(piece.encode())) < 0:
+                break
+        else:
+            if text := "".join(pieces).strip():
+                return text + ending
+            raise ValueError("it gives no text")
+    raise _TooLongError(f"it gives more than {MAX_BYTES:,} bytes, even with `limit` at 0")
+
+
+def _why(error: Exception) -> str:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return f"line {error.lineno}: {error.message}"
+    return (error.strerror if isinstance(error, OSError) else "") or str(error)
+
+
+def _values(report: Report, occasion: Occasion) -> dict[str, Any]:
+    own = [cluster for cluster in report.clusters if cluster.verdict != "unrelated"]
+    ids, earlier = {cluster.id for cluster in own}, occasion.earlier
+    new = set() if earlier is None else ids.difference(earlier)
+    own.sort(key=lambda cluster: cluster.id not in new)
+    return {
         "report": report,
-        "icon": _ICONS[report.status],
-        "grid": _grid(report.cells),
-        "regressions": [cluster for cluster in report.clusters if cluster.verdict == "regression"],
-        "undecided": [cluster for cluster in report.clusters if cluster.verdict == "unknown"],
+        "run": occasion,
+        "icon": "⏳" if occasion.rerunning and report.status != "regression" else _ICONS[report.status],
+        "notices": occasion.notices,
+        "regressions": [cluster for cluster in own if cluster.verdict == "regression" and not cluster.accepted],
+        "undecided": [cluster for cluster in own if cluster.verdict == "unknown" and not cluster.accepted],
+        "accepted": [cluster for cluster in own if cluster.accepted],
         "unrelated": [cluster for cluster in report.clusters if cluster.verdict == "unrelated"],
+        "new": new,
+        "fixed": 0 if earlier is None or report.incomplete else len(set(earlier) - {c.id for c in report.clusters}),
+        "notes": [*(f"The environment differs from the base on {each}" for each in report.drift), *report.warnings],
+        "grid": _grid(report.cells),
     }
-    for limit in (50, 30, 20, 10, 5, 2, 1, 0):
-        text = f"{template.render(values, limit=limit).strip()}\n\n{MARKER}"
-        if len(text.encode()) <= MAX_BYTES:
-            break
-    return text
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("ci.render"), trim_blocks=True, undefined=jinja2.StrictUndefined
+    """Whatever a template prints is escaped, unless one of these filters has made it Markdown."""
+    environment = ImmutableSandboxedEnvironment(
+        loader=jinja2.PackageLoader("ci.render"),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        autoescape=True,
+        finalize=_escaped,
     )
+    markdown: dict[str, Callable[..., str]] = {"code": code, "prose": prose, "block": _block, "link": _link}
+    environment.filters |= {name: _as_markup(function) for name, function in markdown.items()}
     environment.filters |= {
-        "code": code,
-        "prose": prose,
         "count": count,
         "heading": _heading,
         "thousands": "{:,}".format,
-        "format_drift": "The environment differs from the base on {}".format,
         "sentence": lambda text: text[:1].upper() + text[1:],
         "totals_line": phrases.totals_line,
         "shared_line": phrases.shared_line,
@@ -58,6 +128,30 @@ def _environment() -> jinja2.Environment:
         "entry_line": phrases.entry_line,
     }
     return environment
+
+
+@jinja2.pass_eval_context  # which keeps jinja2 from applying it at compile time, after its own escaping
+def _escaped(context: object, value: object) -> Markup:
+    if isinstance(value, Markup):
+        return value
+    text = "" if value is None else str(value)
+    return Markup(" " * text.startswith(" ") + prose(text) + " " * (text.endswith(" ") and not text.isspace()))
+
+
+def _as_markup(function: Callable[..., str]) -> Callable[..., Markup]:
+    return lambda text, *args: Markup(function(str(text), *args))
+
+
+def _block(command: str) -> str:
+    """A fenced line, which GitHub gives a copy button."""
+    line = code(command, MAX_COMMAND).strip("`").strip()
+    fence = "`" * max(3, max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{fence}\n{line}\n{fence}"
+
+
+def _link(text: str, url: str) -> str:
+    safe = re.match("https?://", url)
+    return f"[{prose(text, 200)}]({quote(plain(url), safe=':/?#=&%')})" if safe else prose(text, 200)
 
 
 def _heading(cluster: Cluster) -> str:
@@ -75,16 +169,18 @@ def _grid(cells: Sequence[Cell]) -> _Grid:
 
 
 def _cell(cells: Sequence[Cell]) -> str:
-    labels = {
-        "failed": "failed",
-        "missing_jobs": "job(s) missing",
-        "not_run": "not run",
-        "passed": "passed",
-        "excused": "unrelated",
-        "lacking": "lacking",
-    }
-    sums = {field: sum(getattr(cell, field) for cell in cells) for field in labels}
-    icon = (
-        "❌ " if sums["failed"] else "⚠️ " if sums["missing_jobs"] or sums["not_run"] else "✅ " * bool(sums["passed"])
+    failed, missing, not_run, passed, excused, skipped, lacking = (
+        sum(getattr(cell, name) for cell in cells)
+        for name in ("failed", "missing_jobs", "not_run", "passed", "excused", "skipped", "lacking")
     )
-    return icon + (", ".join(f"{sums[field]:,} {label}" for field, label in labels.items() if sums[field]) or "-")
+    parts = [
+        (failed, f"{failed:,} failed"),
+        (missing, f"{count(missing, 'job')} missing"),
+        (not_run, f"{not_run:,} not run"),
+        (passed, f"{passed:,} passed"),
+        (excused, f"{excused:,} unrelated"),
+        (skipped and not passed, f"{skipped:,} skipped"),
+        (lacking, f"{lacking:,} not planned"),
+    ]
+    icon = "❌ " if failed else "⚠️ " if missing or not_run else "✅ " * bool(passed)
+    return icon + (", ".join(text for number, text in parts if number) or "n/a")

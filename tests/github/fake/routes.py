@@ -114,7 +114,9 @@ def create_comment(hub, call, number):
     issue = _one(hub.issues.values(), number, "number")
     if issue.locked:
         raise Refusal(403, "Unable to create comment because issue is locked.")
-    return shapes.comment(hub, hub.add_comment(issue.number, BOT, _within(call.body["body"])))
+    return shapes.comment(
+        hub, hub.add_comment(issue.number, hub.logins.get(call.token, BOT), _within(call.body["body"]))
+    )
 
 
 @route("PATCH", "/issues/comments/{comment_id}", "issues pull-requests")

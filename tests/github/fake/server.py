@@ -25,6 +25,10 @@ class Call:
     status: int = 0
 
     @property
+    def token(self):
+        return self.headers.get("Authorization", "").partition(" ")[2]
+
+    @property
     def is_download(self):
         return bool(re.search(r"^/_blobs/|/zip$|/logs$", self.path))
 
@@ -49,6 +53,7 @@ class FakeGitHub(State):
     def __init__(self, repository="acme/ops", *, git_dir=None, port=0, prefix=""):
         super().__init__(repository, git_dir)
         self.tokens = {self.token: dict.fromkeys(SCOPES, "write"), self.read_token: dict.fromkeys(SCOPES, "read")}
+        self.logins = {}  # token -> the person whose own it is
         self.requests = []
         self.violations = []
         self._faults = []
@@ -138,6 +143,10 @@ class FakeGitHub(State):
 
     def _operation(self, call):
         root = f"{self._prefix}/repos/{self.repository}"
+        if call.path == f"{self._prefix}/user":
+            if call.token not in self.logins:
+                raise Refusal(403, "Resource not accessible by integration")
+            return 200, {}, shapes.user(self.logins[call.token])
         if not call.path.startswith(f"{root}/"):
             raise Refusal(404, "Not Found")
         for route in ROUTES:
@@ -158,7 +167,7 @@ class FakeGitHub(State):
 
     def _authorise(self, call, route):
         """The repository is public, but downloads and writes need a token."""
-        token = call.headers.get("Authorization", "").partition(" ")[2]
+        token = call.token
         if not token and call.verb == "GET" and route.scope and route.status != 302:
             return
         if token not in self.tokens:

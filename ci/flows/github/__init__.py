@@ -1,0 +1,1 @@
+"""What xpu-ci does on GitHub: it prepares a run, reads its artifacts, reports on it and obeys commands."""

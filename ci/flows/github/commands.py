@@ -1,0 +1,83 @@
+"""`/ci retry` and `/ci accept`, and which acceptances hold for a commit."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from ci.github.check import Entry
+from ci.github.client import Client
+from ci.github.records import Comment
+
+MAX_REASON = 200
+USAGE = "the commands are /ci retry and /ci accept CLUSTER REASON"
+
+_COMMAND = re.compile(r"(?i) {0,3}/ci(?:\s+(.*))?")
+_ACCEPT = re.compile(r"(?i)accept\s+`?([0-9a-f]{8})`?[:,]?\s+(\S.*)")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
+
+
+@dataclass
+class Commands:
+    """What one comment asks for."""
+
+    retry: bool = False
+    accepts: dict[str, str] = field(default_factory=dict)  # cluster id -> reason
+    unclear: list[str] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.retry or self.accepts or self.unclear)
+
+
+def parse(text: str) -> Commands:
+    """A command starts a line. One that is quoted, hidden or in a code block is only text."""
+    commands, fence = Commands(), ""
+    for line in re.sub(r"(?s)<!--.*?(?:-->|\Z)", "", text).split("\n"):
+        if found := _FENCE.match(line):
+            fence = "" if fence and found[1].startswith(fence) else fence or found[1]
+        elif not fence and (found := _COMMAND.fullmatch(line.rstrip())):
+            words = found[1] or ""
+            if words.lower() == "retry":
+                commands.retry = True
+            elif accept := _ACCEPT.fullmatch(words):
+                commands.accepts[accept[1].lower()] = accept[2][:MAX_REASON]
+            else:
+                commands.unclear.append(line.strip())
+    return commands
+
+
+def accepting(client: Client, comments: Sequence[Comment], checks: Sequence[Entry], shown: bool) -> list[Comment]:
+    """The comments whose acceptances hold for the commit that has `checks`.
+
+    They are by people who have write access now, and were written while the commit's report stood: either an earlier
+    check run says so, or the report is still `shown` and they came after it.
+    """
+    known = {comment for entry in checks for comment in entry.ledger.commands}
+    since = _first_report(checks) if shown else None
+    return [
+        comment
+        for comment in comments
+        if (comment.id in known or (since and comment.created_at >= since))
+        and parse(comment.text).accepts
+        and may_command(client, comment)
+    ]
+
+
+def may_command(client: Client, comment: Comment) -> bool:
+    """Whether a person with write access wrote it. Apps repeat what others wrote, so they never may."""
+    return bool(comment.author) and not comment.author.endswith("[bot]") and client.can_write(comment.author)
+
+
+def accepted(comments: Sequence[Comment]) -> dict[str, str]:
+    """For each cluster, who accepted it and why."""
+    return {
+        cluster: f"{comment.author}: {reason}"
+        for comment in comments
+        for cluster, reason in parse(comment.text).accepts.items()
+    }
+
+
+def _first_report(checks: Sequence[Entry]) -> datetime | None:
+    """Of the commit's newest run: between two of its runs, the head may have been another commit."""
+    newest = max((entry.ledger.position[0] for entry in checks), default=0)
+    return next((entry.check.started_at for entry in checks if entry.ledger.position[0] == newest), None)

@@ -1,0 +1,71 @@
+"""Triage of runs that are given by their address, whichever workflow made them."""
+
+import dataclasses
+import re
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ci.errors import InputError
+from ci.flows.github.foreign import harvest_foreign
+from ci.flows.github.harvest import Harvest, harvest, is_ours
+from ci.flows.github.judge import judge
+from ci.flows.github.subject import subject_of
+from ci.flows.triage import Request
+from ci.formats.inputs import read_runs
+from ci.formats.job import write_run
+from ci.github.client import Client, GitHubError
+from ci.github.records import WorkflowRun
+from ci.github.site import is_url, locate_run
+from ci.triage.diagnose import Rules
+from ci.triage.report import Gap, Report
+
+
+def triage_sources(results: Sequence[str], request: Request) -> Report:
+    """The report on `results`. One of them, and any of the base's, may be a run's address."""
+    urls, paths = list(dict.fromkeys(filter(is_url, results))), [each for each in results if not is_url(each)]
+    if len(urls) > 1:
+        raise InputError(urls[1], "give one run to judge; a run to compare with goes after --base")
+    found, subject = Harvest(), None
+    local = read_runs(paths, request.rules) if paths else []
+    if urls:
+        client, run, found = _harvest(urls[0], request.rules)
+        if subject := subject_of(client, run):
+            subject.claimed_base = found.claimed_base
+    found.runs += local
+    with tempfile.TemporaryDirectory() as folder:
+        base = [
+            _saved(each, Path(folder, str(n)), request.rules) if is_url(each) else each
+            for n, each in enumerate(request.base)
+        ]
+        return judge(found, subject, dataclasses.replace(request, base=base))
+
+
+def _harvest(url: str, rules: Rules) -> tuple[Client, WorkflowRun, Harvest]:
+    site, number = locate_run(url)
+    if not site.token:
+        raise InputError(url, "GitHub gives artifacts and logs only for a token; set GITHUB_TOKEN or GH_TOKEN")
+    client = Client(site)
+    try:
+        run, artifacts = client.run(number), client.artifacts(number)
+        found = (harvest if is_ours(artifacts) else harvest_foreign)(client, run, artifacts, rules)
+    except GitHubError as error:
+        raise InputError(url, error.cause) from error
+    if run.status != "completed":
+        found.gaps.append(Gap("the run has not finished"))
+    return client, run, found
+
+
+def _saved(url: str, folder: Path, rules: Rules) -> str:
+    """A run's results as folders on disk. Each keeps its file's name, which may say what suite it is."""
+    found = _harvest(url, rules)[2]
+    if not found.runs:
+        raise InputError(url, "holds no test results" + "".join(f"; {gap.reason}" for gap in found.gaps[:1]))
+    gaps = tuple(gap.reason for gap in found.gaps)
+    for n, run in enumerate(found.runs):
+        place = folder / str(n) / (re.sub(r"[^A-Za-z0-9_.-]", "_", run.source.rpartition("/")[2])[:100] + "_")
+        place.mkdir(parents=True)
+        write_run(replace(run, gaps=run.gaps + gaps), place)
+    return str(folder)

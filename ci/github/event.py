@@ -1,0 +1,55 @@
+"""The event that started the workflow, as far as xpu-ci reads it."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from ci.config.document import contents
+from ci.errors import InputError
+from ci.github.records import Answer, Label
+
+
+class _Identified(Answer, frozen=True, kw_only=True):
+    id: int
+
+
+class _Head(Answer, frozen=True, kw_only=True):
+    sha: str
+
+
+class _Pull(Answer, frozen=True, kw_only=True):
+    number: int
+    head: _Head
+    labels: tuple[Label, ...] = ()
+
+
+class _Issue(Answer, frozen=True, kw_only=True):
+    number: int
+    pull_request: Answer | None = None
+
+
+class _MergeGroup(Answer, frozen=True, kw_only=True):
+    head_sha: str
+    head_ref: str
+
+
+class Event(Answer, frozen=True, kw_only=True):
+    """It says what to look at. All that may have changed since is asked of the API."""
+
+    action: str = ""
+    workflow_run: _Identified | None = None
+    pull_request: _Pull | None = None
+    merge_group: _MergeGroup | None = None
+    issue: _Issue | None = None
+    comment: _Identified | None = None
+
+
+def read_event() -> Event:
+    """The event at GITHUB_EVENT_PATH; an empty one outside a workflow."""
+    if not (path := os.environ.get("GITHUB_EVENT_PATH")):
+        return Event()
+    try:
+        return msgspec.json.decode(contents(Path(path)).decode("utf-8-sig"), type=Event)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InputError(path, f"not a GitHub event: {error}") from error

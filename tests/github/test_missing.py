@@ -1,0 +1,171 @@
+"""What is missing is never green, and only what a machine stopped is run again."""
+
+import msgspec
+import pytest
+from msgspec.structs import replace
+
+from ci.model import Failure
+from tests.builders import NINJA, trace
+from tests.github.world import ADD, DISK_FULL, HALF, NO_COMPILE, OTHER, TESTS, job_run, stored
+
+WRONG = trace("AssertionError: 3 != 4")
+
+
+@pytest.mark.parametrize("log", [None, "", "Collecting torch", DISK_FULL])
+def test_a_lost_shard_is_run_again_and_is_not_green_before(world, log):
+    run = world.start()
+    world.job(run, HALF)
+    world.dead_job(run, OTHER, log)
+    world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("in_progress", [(run.id, [f"xpu-ci / {OTHER}"])])
+    assert "Do not merge yet" in world.comment and "1 job missing" in world.comment
+
+    world.report(run)  # the same event again, while the new attempt runs
+    world.job(run, OTHER)
+    world.hub.finish(run)
+    world.report(run)
+    assert ([each.conclusion for each in world.hub.checks], len(world.hub.reruns)) == (["success"], 1)
+    assert world.comment.startswith("### ✅")
+
+
+def test_reruns_are_bounded(world):
+    world.configure("github: {max-reruns: 1}")
+    run = world.start()
+    world.job(run, HALF)
+    for _ in range(2):
+        world.dead_job(run, OTHER, DISK_FULL)
+        world.hub.finish(run)
+        world.report(run)
+    assert (world.verdict, len(world.hub.reruns)) == ("failure", 1)
+    assert "No automatic rerun is left" in world.comment and "No space left on device" in world.comment
+
+
+def test_a_set_up_that_the_code_broke_is_not_run_again(world):
+    run = world.start()
+    world.dead_job(run, HALF, NO_COMPILE)
+    world.job(run, OTHER)
+    world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("failure", [])
+    assert "expected ';' before 'return'" in world.comment
+
+
+def test_beside_a_broken_set_up_only_the_lost_job_is_run_again(world):
+    run = world.start()
+    world.dead_job(run, HALF, NO_COMPILE)
+    world.dead_job(run, OTHER, DISK_FULL)
+    world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("failure", [(run.id, [f"xpu-ci / {OTHER}"])])
+
+
+def test_tests_that_met_a_broken_machine_are_run_again(world):
+    run = world.start()
+    world.job(run, HALF, {ADD: NINJA}, "failure")
+    world.job(run, OTHER)
+    world.report(run)
+    world.job(run, HALF)
+    world.hub.finish(run)
+    world.report(run)
+    assert (world.verdict, len(world.hub.reruns)) == ("success", 1)
+
+
+@pytest.mark.parametrize(("log", "verdict"), [(NO_COMPILE, "failure"), (DISK_FULL, "in_progress")])
+def test_a_failed_build_explains_the_jobs_that_never_started(world, log, verdict):
+    run = world.start()
+    world.dead_job(run, "build (linux)", log)
+    world.dead_job(run, "${{ matrix.id }}", None, "skipped")
+    world.report(run)
+    assert (world.verdict, bool(world.hub.reruns)) == (verdict, log == DISK_FULL)
+    assert "build (linux) failed before the tests" in world.comment
+    assert ("1 regression" in world.comment) == (log == NO_COMPILE)
+
+
+def test_a_refused_rerun_fails_the_check(world):
+    run = world.start()
+    world.job(run, HALF)
+    world.dead_job(run, OTHER, None)
+    world.hub.tokens[world.hub.token]["actions"] = "read"
+    assert "`actions: write`" in world.report(run).err
+    assert world.verdict == "failure"
+
+
+def test_an_earlier_pass_does_not_stand_in_for_an_attempt_that_died(world):
+    run = world.run()
+    world.hub.start_attempt(run, [f"xpu-ci / {HALF}"])
+    world.dead_job(run, HALF, NO_COMPILE)
+    world.hub.finish(run)
+    world.report(run)
+    assert world.verdict == "failure"
+
+
+@pytest.mark.parametrize("reachable", [True, False])
+def test_an_earlier_failure_remains_as_evidence(world, reachable):
+    run = world.run({ADD: WRONG})
+    if not reachable:
+        world.hub.fail("GET", f"/artifacts/{run.artifacts[1].id}/zip", 500, times=99)
+    world.hub.start_attempt(run, [f"xpu-ci / {HALF}"])
+    world.job(run, HALF)
+    world.hub.finish(run)
+    world.report(run)
+    assert world.verdict == "failure"
+    assert ("passed on retry" if reachable else "could not be downloaded") in world.comment
+
+
+def _spoil_plan(world, run, **fields):
+    run.artifacts.pop(0)
+    world.hub.add_artifact(run, "xpu-ci-plan-1", {"plan.json": msgspec.json.encode(replace(run.plan, **fields))})
+
+
+def _spoil_results(world, run, files):
+    run.artifacts.pop(1)
+    world.hub.add_artifact(run, f"xpu-ci-result-{HALF}-1", files)
+
+
+SPOILED = {
+    "left no plan": lambda world, run: run.artifacts.pop(0),
+    "artifacts have expired": lambda world, run: setattr(run.artifacts[0], "expired", True),
+    "plan job did not succeed": lambda world, run: setattr(run.jobs[0], "conclusion", "failure"),
+    "plan cannot be read": lambda world, run: setattr(run.artifacts[0], "data", b"not a zip"),
+    "more than the 256 jobs": lambda world, run: _spoil_plan(
+        world, run, groups=(replace(run.plan.groups[0], shards=10**12),)
+    ),
+    "did not plan pvc/ops in half": lambda world, run: _spoil_plan(world, run, groups=run.plan.groups[1:]),
+    "did not plan pvc/ops in float32": lambda world, run: _spoil_plan(
+        world, run, dtypes={"half": ("float16",), "hidden": ("float32",)}
+    ),
+    "did not plan pvc/ops,": lambda world, run: _spoil_plan(world, run, groups=()),
+    "did not plan win/ops": lambda world, run: world.pull.labels.append("windows_ci"),
+    "it has expired": lambda world, run: setattr(run.artifacts[1], "expired", True),
+    "results cannot be read": lambda world, run: _spoil_results(world, run, {"results.json": '{"version": 1, "run":'}),
+    "holds no test results": lambda world, run: _spoil_results(world, run, {"notes.md": "nothing"}),
+    "not its own": lambda world, run: _spoil_results(world, run, stored(job_run(run.plan, OTHER, TESTS))),
+    "followed another plan": lambda world, run: _spoil_results(
+        world, run, stored(replace(job_run(run.plan, HALF, TESTS), plan="another"))
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", SPOILED)
+def test_spoiled_artifacts_are_never_green(world, reason):
+    run = world.run()
+    SPOILED[reason](world, run)
+    world.report(run)
+    assert world.verdict in ("failure", "in_progress")
+    assert reason in world.comment and "Do not merge" in world.comment
+
+
+def test_the_attempt_and_platform_come_from_the_artifacts_name(world):
+    run = world.run()
+    _spoil_results(world, run, stored(replace(job_run(run.plan, HALF, TESTS, attempt=99), platform="win")))
+    world.hub.start_attempt(run, [f"xpu-ci / {HALF}"])
+    world.job(run, HALF, {ADD: ("failed", [Failure(WRONG)])})
+    world.hub.finish(run)
+    world.report(run)
+    assert "1 regression" in world.comment and "| win |" not in world.comment
+
+
+@pytest.mark.parametrize(("labels", "files"), [(["Disable_All"], ["src/Add.cpp"]), ([], ["docs/a.md"])])
+def test_an_empty_plan_passes_where_the_configuration_allows_it(world, labels, files):
+    world.pull.labels, world.pull.files = labels, files
+    world.report(world.run(plan=world.plan(())))
+    assert world.verdict == "success"
+    assert "no tests were planned" in world.comment
