@@ -8,11 +8,11 @@ from ci.model import Category
 from ci.triage.diagnose.matcher import Hit
 from ci.triage.diagnose.tracebacks import Place
 
-
 # The shipped rules that have a part of their own in reading a log.
 ERROR_LINE = "error-line"
 KILLED = "killed"
 HOST_MEMORY = "host-out-of-memory"
+DOWNLOADS = ("name-resolution", "certificate", "server-unavailable", "download-failed")
 JOB_ENDS = ("runner-lost", "job-timeout")
 STATUSES = ("exit-status", "test-status")
 OF_A_CHILD = (*STATUSES, "build-failed", "dataloader-worker-gone", "worker-raised", ERROR_LINE)

@@ -9,7 +9,8 @@ from ci.config.rule import Rule
 from ci.formats.secrets import redact
 from ci.model import Diagnosis, Failure, Frame
 from ci.triage.diagnose import facts
-from ci.triage.diagnose.cause import OF_A_CHILD, STATUSES, Cause
+from ci.triage.diagnose.cause import OF_A_CHILD, STATUSES, Cause, Weight
+from ci.triage.diagnose.ending import ending, reason_for
 from ci.triage.diagnose.matcher import Hit, Matcher
 from ci.triage.diagnose.output import Output, split
 from ci.triage.diagnose.pack import Shipped
@@ -64,13 +65,20 @@ class Rules:
         """The error that the failure's own text gives."""
         raised = [] if ended else parse(lines, log=False)
         if raised and (raised[0].frames or raised[0].reported or not any(lines[: raised[0].start])):
-            return worst([root(chain, self.matcher) for chain in chains(raised)])
-        if found := Output(lines, self.matcher).ending():
+            return self._unless_outlived(worst([root(chain, self.matcher) for chain in chains(raised)]))
+        if found := ending(Output(lines, self.matcher)):
             return found
         if raised:
             return worst([root(chain, self.matcher) for chain in chains(raised)])
         said = [line.strip() for line in lines if not _STATUS.fullmatch(line[:100])]
         return Cause(said[0], None, detail=said[1:]) if said else None
+
+    def _unless_outlived(self, cause: Cause) -> Cause:
+        """A program's output may hold a traceback that it handled, and then the check that failed."""
+        if cause.category == "code" or cause.died or cause.weight == Weight.REPORTED or not any(cause.detail):
+            return cause
+        later = ending(Output(cause.detail, self.matcher))
+        return later if later and later.category == "code" and later.weight == Weight.REPORTED else cause
 
     def _with_output(self, cause: Cause | None, lines: list[str], streams: list[list[str]], ended: str) -> Cause:
         """Looks for the reason in the rest of the message, and then in what the test printed."""
@@ -83,7 +91,7 @@ class Rules:
             return cause
         own = Output(cause.detail if cause.kind else lines, self.matcher)
         for output in (own, *outputs):
-            reason = output.reason_for(cause)
+            reason = reason_for(cause, output)
             if reason and reason.line != cause.line and (output is own or _may_explain(reason, cause)):
                 reason.frames = reason.frames or cause.frames
                 return reason
@@ -93,8 +101,8 @@ class Rules:
 
     def _printed(self, outputs: list[Output]) -> Cause:
         """The cause of a failure that has no message, such as a ctest test's."""
-        found = [(output, cause) for output in outputs if (cause := output.ending())]
-        reasons = [(cause.vague and output.reason_for(cause)) or cause for output, cause in found]
+        found = [(output, cause) for output in outputs if (cause := ending(output))]
+        reasons = [(cause.vague and reason_for(cause, output)) or cause for output, cause in found]
         if reasons:
             return worst(reasons)
         return Cause(next(filter(None, (_last_line(output.lines) for output in outputs)), NO_MESSAGE))

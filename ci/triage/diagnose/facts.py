@@ -24,8 +24,8 @@ def missing(line: str) -> Missing:
     """What the import error `line` could not load."""
     line = line.replace("\\\\", "/").replace("\\", "/")
     if found := _NAME.search(line):
-        provider = _PROVIDER.search(found[3])
-        return Missing("name", found[2] or "", found[1], provider[1] if provider else "")
+        file = _PROVIDER.search(found[3])
+        return Missing("name", found[2] or "", found[1], file[1] if file else "")
     if found := _MODULE.search(line):
         return Missing("module", found[1] or found[2])
     loaded = _LOADED.search(line)

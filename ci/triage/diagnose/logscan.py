@@ -10,6 +10,7 @@ import re2
 from ci.config.rule import expression, re2_options
 from ci.model import Failure
 from ci.triage.diagnose.cause import STATUSES, Cause, Weight
+from ci.triage.diagnose.ending import ending, reason_for
 from ci.triage.diagnose.engine import Rules
 from ci.triage.diagnose.output import FAR, QUOTED, Output, split
 
@@ -20,10 +21,10 @@ MAX_STEPS = 20  # failed steps that are read
 MAX_FAILURES = 50
 
 _MARK = re2.compile(
-    rb"(?m)^(?:##\[(?:group\]Run |endgroup\]|error\])|Post job cleanup\.|Cleaning up orphan processes|Finished: [A-Z_]+$"
-    rb"|\[Pipeline\] \{ \(Declarative: Post Actions\)|Waiting \d+ seconds before trying again|Job succeeded$"
-    rb"|(?:ERROR: )?script returned exit code|Error: Process completed with exit code|ERROR: Job failed"
-    rb"|Build step '.*' marked build as failure)",
+    rb"(?m)^(?:##\[(?:group\]Run |endgroup\]|error\])|Post job cleanup\.|Cleaning up orphan processes"
+    rb"|Waiting \d+ seconds before trying again|Error: Process completed with exit code"
+    rb"|\[Pipeline\] \{ \(Declarative: Post Actions\)|(?:ERROR: )?script returned exit code|Finished: [A-Z_]+$"
+    rb"|Build step '.*' marked build as failure|ERROR: Job failed|Job succeeded$)",
     re2_options(),
 )
 _EXCEPTION = rb"^(?:\[\w+\]: |E +|FAILED .* - )?[\w.]*(?:Error|Exception): "
@@ -32,6 +33,7 @@ _TRACEBACK = b"Traceback (most recent call last):"
 _REPORTING = re.compile(
     r"(?i)FileNotFound|pars[ei]|report|result|summar|upload|publish|clean|merge|junit|xml|csv|artifact"
 )
+_STACK = ("  File ", "    ", "Current thread", "Thread ", "~~~")
 _LOW_LEVEL = (b"warning", b"Warning", b"WARN", b"INFO", b"PASSED")
 
 
@@ -82,7 +84,7 @@ class LogScan:
         self._step = _Step()
         self._failed: list[tuple[Cause, Failure]] = []
         self._before_post: _Step | None = None  # a Jenkins job's stages, once its clean-up has begun
-        self._echoing = False  # inside the header in which Actions shows a step's script
+        self._echoing = False  # in the header that shows a step's script, or in a group that a script named so
         self._finished = False
 
     def feed(self, block: bytes) -> None:
@@ -103,22 +105,25 @@ class LogScan:
         return [] if self._finished else self._distinct(self._output(self._step))
 
     def _add(self, data: bytes) -> None:
-        if not self._echoing:
-            self._step.tail += data
-            if len(self._step.tail) > 2 * TAIL:
-                self._step.shorten(self._errors)
+        self._step.tail += data
+        if len(self._step.tail) > 2 * TAIL:
+            self._step.shorten(self._errors)
+            self._echoing = False
 
     def _mark(self, mark: bytes) -> None:
-        self._echoing = mark.startswith(b"##[group]")
+        echoed, self._echoing = self._echoing, mark.startswith(b"##[group]")
         if mark.startswith((b"##[group]", b"Post job", b"Cleaning up")):
             self._failed += self._verdict()
             self._step, self._before_post = _Step(), None
             self._finished = not self._echoing
+        elif mark == b"##[endgroup]":
+            if echoed and _TRACEBACK not in self._step.tail:
+                self._step = _Step()
         elif mark.startswith(b"[Pipeline]"):
             self._step, self._before_post = _Step(), self._step
         elif mark in (b"Finished: SUCCESS", b"Job succeeded"):
             self._step, self._failed, self._finished = _Step(), [], True
-        elif mark != b"##[endgroup]":
+        else:
             self._step.failed = not mark.startswith(b"Waiting")
 
     def _verdict(self) -> list[tuple[Cause, Failure]]:
@@ -126,7 +131,7 @@ class LogScan:
         if not self._step.failed or len(self._failed) >= MAX_STEPS:
             return []
         outputs = [self._output(step) for step in (self._before_post, self._step) if step]
-        found = [(cause, _excerpt(output, cause)) for output in outputs if (cause := output.ending())]
+        found = [(cause, _excerpt(output, cause)) for output in outputs if (cause := ending(output))]
         return found[:1] or [(Cause(""), Failure("\n".join(outputs[-1].lines[-3:])))]
 
     def _output(self, step: _Step) -> Output:
@@ -134,7 +139,8 @@ class LogScan:
 
     def _distinct(self, output: Output) -> list[Failure]:
         causes = [cause for cause in output.causes if not cause.vague]
-        main = output.ending()
+        causes = causes or [cause for cause in output.causes if cause.weight == Weight.MENTIONED]
+        main = ending(output)
         listed = sum(cause.weight == Weight.MENTIONED for cause in causes) * 2 > len(causes)
         if main and not listed and (not main.vague or main.category != "code" or main.frames or not causes):
             causes = [main, *(cause for cause in causes if cause.weight > Weight.PRINTED or cause.kind)]
@@ -172,10 +178,8 @@ def _excerpt(output: Output, cause: Cause) -> Failure:
     text = _lines(output, cause)
     if cause.died and not cause.frames:
         after = output.lines[cause.end : cause.end + FAR]
-        text += "".join(
-            f"\n{line}" for line in after if line.startswith(("  File ", "    ", "Current thread", "Thread ", "~~~"))
-        )
-    reason = output.reason_for(cause) if cause.vague else None
+        text += "".join(f"\n{line}" for line in after if line.startswith(_STACK))
+    reason = reason_for(cause, output) if cause.vague else None
     if cause.rule_id in STATUSES and not cause.kind and (words := output.last_words(cause.start)):
         text = f"{QUOTED}{words}\n{text}"
     return Failure(text, stderr=_lines(output, reason) if reason else "")

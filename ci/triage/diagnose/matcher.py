@@ -15,7 +15,7 @@ MAX_LINE = 4000  # characters of a line that are read
 
 # An apostrophe inside a word, as in "couldn't", opens no quotation.
 _QUOTATION = re2.compile(
-    r"""\B'\[.*?\]'|(?:\B|\bb)'(?:[^'\\]|\\.|'[a-z])*'|"(?:[^"\\]|\\.)*"|`[^`']*[`']|\x{2018}.*?\x{2019}""".encode()
+    rb"""\B'\[.*?\]'|(?:\B|\bb)'(?:[^'\\]|\\.|'[a-z])*'|"(?:[^"\\]|\\.)*"|`[^`']*[`']|\x{2018}.*?\x{2019}"""
 )
 _REPR = re.compile(
     rb"(?:Caused by|got|broken by|:) '?\w{1,60}(?:Error|Exception)\(|\(['\"]Connection |with description \""
@@ -64,9 +64,9 @@ class Matcher:
             found = None if rule.explains else self._search(rule, data)
             if not found:
                 continue
-            if (rule.category != "code" or rule.vague) and (start := found.start()):
-                if (about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values):
-                    continue
+            start = found.start() if rule.category != "code" or rule.vague else 0
+            if start and ((about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values)):
+                continue
             return _hit(rule, found)
         return None
 

@@ -26,13 +26,11 @@ _VARYING = [
         (r"\b(?:tensor|array)\(\[[-+\[\]\d\s.,ejnaifTruFls]*", "tensor(…"),
         (r"\b0x(?![cC7]0{3}[0-9a-fA-F]{4}\b|8[0-9a-fA-F]{7}\b|78000)[0-9a-fA-F]{6,}\b", "0x…"),
         (r"\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*Z?|\b\d\d?:\d\d:\d\d(?:[.,]\d+)?", "TIME"),
-        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?=[a-z]{0,40}\d)(?:[0-9a-f]{12,}|[a-z0-9]{32,})\b", "ID"),
+        (r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", "ID"),
+        (r"\b(?=[a-z]{0,40}\d)(?:[0-9a-f]{12,}|[a-z0-9]{32,})\b", "ID"),
         (r"\b(?:tmp(?=[a-z0-9_]{8}\b)\w+|cc[A-Za-z0-9]{4,6}(?=\.(?:s|o|res)\b)|(?:torch|pymp|psm)[_-]\d\w*)", "TMP"),
         (r"\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?\b", "ADDRESS"),
-        (
-            r"(?<![\w.])\d{1,20}(?:\.\d{1,20})? ?(?:[KMGT]i?B|kB|bytes|ms|milliseconds|seconds|secs?|s|minutes|%)(?!\w)",
-            "N",
-        ),
+        (r"(?<![\w.])\d{1,20}(?:\.\d{1,20})? ?(?:[KMGTk]i?B|bytes|ms|(?:milli)?seconds|secs?|s|minutes|%)(?!\w)", "N"),
         (rf"(?<![\w.]){_NUMBER}(?!\w|\.\d)(?<!\.)|(?<![\w.])[-+]?\d{{1,40}}\.(?=[,\])])|(?<=N){_NUMBER}j", "N"),
         (r"\b(xpu|cuda|hip|mps|npu|hpu|localhost):\d+", r"\1"),
         (
@@ -41,16 +39,17 @@ _VARYING = [
             r"\1\2N",
         ),
         (r"\b(block|thread|global id|local id): \[[\d, ]*\]", r"\1"),
-        (r"(?<![\w.])\d{9,}\b", "N"),
+        (r"(?<![\w.-])1[67]\d{8}\b", "TIME"),
         (r"\bN(?:, +N\b)+", "N"),
         (r"\s+", " "),
     )
 ]
 _SET = re.compile(r"\{([\w.', ]{1,1000})\}")
 _BOILERPLATE = re.compile(
-    r"\s*(?:$|To execute this test|Exception raised from|frame #|For debugging|Search for|Compile with|Set TORCH|File \""
-    r"|from user code|Falsifying|Mismatched el|Greatest |Expected \S+ but got|Max (?:abs|rel)|\+ +(?:where|and) |: To accept"
-    r"|Use -v|Full diff|Invoked with|CUDA kernel errors|HIP kernel errors|Original Traceback)|.{0,40}(?:tensor|array)\("
+    r"\s*(?:$|To execute this test|Exception raised from|frame #|For debugging|Search for|Compile with|Set TORCH"
+    r"|File \"|from user code|Falsifying|Mismatched el|Greatest |Expected \S+ but got|Max (?:abs|rel)|: To accept"
+    r"|\+ +(?:where|and) |Use -v|Full diff|Invoked with|(?:CUDA|HIP) kernel errors|Original Traceback|```)"
+    r"|.{0,40}(?:tensor|array)\("
 )
 _LIBRARY = re.compile(
     r"(?:site|dist)-packages/|/lib/python\d|/Lib/|^<|torch/testing/|/unittest/|/_pytest/|/pluggy/|xpu_ci\w*\.py$"
@@ -109,10 +108,14 @@ def _place(cause: Cause) -> str:
     common = cause.kind in ASSERTIONS or cause.kind in _COMMON or cause.line.endswith(cause.kind) or cause.vague
     if cause.category != "code" or not (common or _COMMON_WORDS.search(cause.line)):
         return ""
-    frame = next((frame for frame in reversed(cause.frames) if not _CHECKS.search(_path(frame))), cause.frames[-1])
+    frame = next((frame for frame in reversed(cause.frames) if not _only_checks(frame)), cause.frames[-1])
     if frame.source and not _BARE_SOURCE.match(frame.source):
         return _source(frame)
     return f"{frame.function or _name(frame)}: {_source(frame)}".rstrip(": ")
+
+
+def _only_checks(frame: Place) -> bool:
+    return frame.function.startswith(("assert", "_assert")) or bool(_CHECKS.search(_path(frame)))
 
 
 def _where_it_died(cause: Cause) -> str:

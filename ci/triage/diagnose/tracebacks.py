@@ -29,8 +29,8 @@ _GUTTER = re.compile(r" *[|+](?: |$)")
 _MEMBER = re.compile(r" *(?:\+-)?\+-{8,}")
 # How a message goes on in a log, where nothing marks its end.
 _GOES_ON = re.compile(
-    r'\s|$|Original |-- Process |"""|Mismatched el|Greatest |Expected \S+ but|(?:Absolute|Relative) diff|Max (?:abs|rel)'
-    r"|The following dtypes|Last error|nccl\w+Error"
+    r'\s|$|Original |-- Process |"""|Mismatched el|Greatest |Expected (?:\S+|exit code \d+) but|Max (?:abs|rel)'
+    r"|(?:Absolute|Relative) diff|The following dtypes|Last error|nccl\w+Error"
 )
 
 
@@ -81,7 +81,7 @@ class _Parser:
         at = 0
         while at < len(self.lines):
             line = self.lines[at]
-            if line[:3] in _PYTEST_ERROR:
+            if line[:3] == "E  " and line[3:].strip() and not line.endswith("%]"):
                 at = self._pytest_error(at)
             else:
                 self._line(at, line)
@@ -144,7 +144,7 @@ class _Parser:
             self._frame(at, Place(frame[1], int(frame[2]), frame[3] or ""))
         elif not depth and (frame := _PYTEST_FRAME.match(text)):
             self._pytest_frame(at, frame)
-        elif awaited and depth > self.indent:
+        elif awaited and self.frames and depth > self.indent:
             self.frames[-1] = Place(*self.frames[-1][:3], text)
         elif line[0] == ">":
             self.source, self.unplaced = text[1:].strip(), None

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from ci.triage.diagnose.cause import Cause, Weight
+from ci.triage.diagnose.cause import DOWNLOADS, Cause, Weight
 from ci.triage.diagnose.matcher import Matcher
 from ci.triage.diagnose.tracebacks import EXCEPTION, Place, Raised
 
@@ -42,19 +42,23 @@ def chains(raised: list[Raised]) -> Iterator[list[Raised]]:
 def root(chain: list[Raised], matcher: Matcher) -> Cause:
     """The root cause of one chain."""
     members: list[Cause] = []
-    previous = best = _opened(chain[0], matcher)
+    best = _opened(chain[0], matcher)
+    is_best = True  # the exception before the one in hand is the root so far
     for before, raised in itertools.pairwise(chain):
+        if raised.link == "cause" and not best.vague and raised.kind not in ASSERTIONS:
+            is_best = False
+            continue
         cause = _opened(raised, matcher)
         if raised.link == "member":
             members.append(best)
             best = cause
         elif raised.link == "inside":
-            best = cause if best is previous and _wraps(before) else best
+            best = cause if is_best and _wraps(before) else best
         elif mismatch := _mismatch(raised):
             best = cause if _provoked(mismatch[0], best, matcher) else best
         else:
             best = _of_two(best, cause, raised)
-        previous = cause
+        is_best = best is cause
     best = worst([*members, best])
     best.start, best.end = chain[0].start, chain[-1].end
     traced = Weight.TRACED if any(raised.frames for raised in chain) else Weight.PRINTED
@@ -97,7 +101,9 @@ def _of_two(earlier: Cause, later: Cause, raised: Raised) -> Cause:
         return earlier
     if earlier.category != "code" and _translates(later, earlier):
         return earlier
-    if earlier.kind in _PROBES or earlier.category in ("import", "unsupported"):
+    if earlier.category in ("import", "unsupported"):
+        return later
+    if earlier.kind in _PROBES and (later.category != "infra" or later.rule_id in DOWNLOADS):
         return later
     if earlier.category != "code" and later.category == "code":
         return later
@@ -168,6 +174,8 @@ def _described(kind: str, message: list[str], raised: Raised, matcher: Matcher) 
         at = next((at for at, line in enumerate(detail) if line.strip()), None)
         if at is not None and not detail[at].startswith("To execute this test"):
             head, detail = f"{head} {detail[at].strip()}".lstrip(), detail[at + 1 :]
+    if short == "AssertionError" and head.startswith("Scalars"):  # how PyTorch checks the exit of a rank
+        head = next((line for line in detail[:8] if line.startswith("Expected exit code ")), head)
     if not head and short == "AssertionError" and raised.frames and raised.frames[-1].source.startswith("assert "):
         head = raised.frames[-1].source
     line = f"{kind}: {head}" if kind and head else kind or head

@@ -45,7 +45,7 @@ def test_a_traceback_far_from_the_end_keeps_its_frames():
     [
         b"curl: (6) Could not resolve host: example.org\n",
         b'Traceback (most recent call last):\n  File "a.py", line 3, in f\nOSError: No space left on device\n',
-        b'Traceback (most recent call last):\n  File "a.py", line 3, in f\nImportError: libcuda.so.1: cannot open shared object file\n',
+        b'Traceback (most recent call last):\n  File "a.py", line 3, in f\nImportError: libcuda\n',
     ],
 )
 @pytest.mark.parametrize("after", [NOISE, NOISE[:30_000].rpartition(b"\n")[0] + b"\n"], ids=["dropped", "kept"])

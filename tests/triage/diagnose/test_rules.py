@@ -4,8 +4,8 @@ import msgspec
 import pytest
 import yaml
 
-from ci.config.load import load_config
 from ci.config.dtypes import CAPABILITIES
+from ci.config.load import load_config
 from ci.config.rule import Rule
 from ci.errors import InputError
 from ci.model import Failure
@@ -23,7 +23,14 @@ def configured(write, rules):
 def test_the_pack_is_whole():
     assert sorted(FILES) == sorted(path.stem for path in FOLDER.iterdir())
     assert len(set(IDS)) == len(IDS)
-    assert {cause.ERROR_LINE, cause.KILLED, cause.HOST_MEMORY, *cause.JOB_ENDS, *cause.OF_A_CHILD} <= set(IDS)
+    assert {
+        cause.ERROR_LINE,
+        cause.KILLED,
+        cause.HOST_MEMORY,
+        *cause.JOB_ENDS,
+        *cause.OF_A_CHILD,
+        *cause.DOWNLOADS,
+    } <= set(IDS)
 
 
 @pytest.mark.parametrize("rule", shipped(), ids=IDS)

@@ -63,6 +63,8 @@ def test_what_varies_is_dropped(template, one, other):
         ("OSError: [WinError {}] Error loading", "126", "127"),
         ("RuntimeError: failed with {}", "0xC0000005", "0xC0000409"),
         ("RuntimeError: Triton Error [ZE]: {}", "0x78000011", "0x70000004"),
+        ("RuntimeError: Triton Error [ZE]: {}", "2013265937", "2013265921"),
+        ("subprocess.CalledProcessError: Command 'a' returned non-zero exit status {}.", "3221225477", "3221226505"),
         ("RuntimeError: shapes cannot be multiplied ({} and 128x32)", "8x96", "8x64"),
         ("RuntimeError: shape '[{}]' is invalid", "3, 3", "3, 4"),
         ("FileNotFoundError: no file '/w/{}'", "a.pt", "b.pt"),

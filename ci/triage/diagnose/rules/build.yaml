@@ -48,7 +48,7 @@
   pattern: |
     undefined reference to [`'‘]|multiple definition of [`'‘]|relocation truncated to fit
     \b(ld|ld\.lld|lld|ld\.gold|mold|lld-link): error:\s
-    \bld: cannot find -l|error LNK(1120|1169|1181|2001|2005|2019|2038)\b|^Undefined symbols for architecture
+    \bld: cannot find -l|error LNK(1120|1169|1181|2001|2005|2019|2038)\b|^Undefined symbols for architecture|: +Unresolved Symbol <
   unless: *machine
   explanation: The linker lacks a definition, or has two.
   advice: Check that the new source file or library is in the build, and that its symbols are exported.

@@ -14,7 +14,7 @@
   poisons: true
   pattern: |
     an illegal memory access was encountered|(cuda|hip)ErrorIllegalAddress|CUDA_ERROR_ILLEGAL_ADDRESS
-    Memory access fault by GPU|HSA_STATUS_ERROR_(MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|EXCEPTION)
+    Memory access fault by GPU|HSA_STATUS_ERROR_(MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|ILLEGAL_INSTRUCTION|EXCEPTION)
   signature: an illegal memory access was encountered
   explanation: A kernel read or wrote outside its memory. Every later call in the process fails too.
   advice: Run the first test that saw it under compute-sanitizer, or with AMD_SERIALIZE_KERNEL=3.
@@ -68,7 +68,7 @@
   category: infra
   pattern: |
     \b(?:XPU|CUDA|HIP|NPU|GPU|MPS backend)(?: error:|\]:)? out of memory|^(?:torch\.(?:\w+\.)?)?OutOfMemoryError\b
-    (?:hip|cuda)Error(?:OutOfMemory|MemoryAllocation)|CUDA_ERROR_OUT_OF_MEMORY|Allocation is out of device memory|[Cc]uda failure.*out of memory
+    (?:hip|cuda)Error(?:OutOfMemory|MemoryAllocation)|CUDA_ERROR_OUT_OF_MEMORY|Allocation is out of device memory|\[ZE\]: (?:0x70000003|1879048195)\b|[Cc]uda failure.*out of memory
     (?:CU|HIP)(?:BLAS|DNN|SOLVER|SPARSE)_STATUS_ALLOC_FAILED|CUFFT_ALLOC_FAILED|miopenStatusAllocFailed|HSA_STATUS_ERROR_OUT_OF_RESOURCES|rocblas_status_memory_error
   signature: device out of memory
   explanation: The device ran out of memory. Another job on it does this, and so does a change that allocates more or leaks.
@@ -93,7 +93,7 @@
   lacks: fp8
   pattern: |
     _scaled_mm is only supported on|(?i:(device|platform|GPU) (does not|doesn't) support (fp8|float8))
-    ^(ValueError: )?.*type fp8\w+ not supported in this architecture
+    (^ValueError: )?type fp8\w+ not supported in this architecture
   explanation: This device has no 8-bit floats.
   advice: "Declare `lacks: [fp8]` for the platform."
   examples: ["RuntimeError: torch._scaled_mm is only supported on CUDA devices with compute capability >= 9.0 or 8.9"]

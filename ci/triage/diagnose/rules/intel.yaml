@@ -3,7 +3,7 @@
   category: infra
   poisons: true
   pattern: |
-    (UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR)_DEVICE_(LOST|REQUIRES_RESET)|PI_ERROR_DEVICE_NOT_AVAILABLE
+    (UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR)_DEVICE_(LOST|REQUIRES_RESET)|PI_ERROR_DEVICE_NOT_AVAILABLE|\[ZE\]: (0x70000001|1879048193)\b
     \b(i915|xe) \S+ .*(GPU HANG|Engine reset|declared device .* as wedged)
   signature: XPU device lost
   explanation: The GPU hung or was reset, and is unusable for the rest of the process. A driver fault and a faulty kernel look the same.
@@ -35,11 +35,19 @@
   pattern: |
     No XPU devices? (are|is) available|No device of requested type|XPU device count is zero
     (UR_RESULT_ERROR|PI_ERROR|CL)_DEVICE_NOT_FOUND|UR_RESULT_ERROR_DEVICE_NOT_AVAILABLE|zeInit.* (failed|ZE_RESULT_ERROR_UNINITIALIZED)|Can't initialize Level Zero
+    ^(Error: )?No device discovered|Permission denied: '/dev/(dri/|kfd)|/dev/dri/\w+'?: (Permission denied|No such file)
   explanation: The runtime sees no Intel GPU.
   advice: Check the driver with `sycl-ls`, the user's access to /dev/dri, and ZE_AFFINITY_MASK.
   examples:
     - "RuntimeError: No XPU devices are available."
     - "RuntimeError: No device of requested type available. -1 (PI_ERROR_DEVICE_NOT_FOUND)"
+
+- id: xpu-runtime-not-ready
+  category: infra
+  pattern: could not create an engine|(UR_RESULT_ERROR|ZE_RESULT_ERROR)_(UNINITIALIZED|DEPENDENCY_UNAVAILABLE|INSUFFICIENT_PERMISSIONS)|Failed to initialize Level Zero
+  explanation: The runtime did not start on this device. Most often the driver or its OpenCL part is missing, or does not fit the toolkit.
+  advice: Check that `sycl-ls` lists the GPU under both Level Zero and OpenCL.
+  examples: ["RuntimeError: could not create an engine"]
 
 - id: xpu-out-of-resources
   category: infra
@@ -55,7 +63,7 @@
   pattern: |
     Required aspect fp64 is not supported|FP64 data type is unsupported|(?i:double type is not supported on this platform)
     (?i)(device|platform|GPU) (does not|doesn't) support (fp64|float64|double precision)
-    ^TypeError: Cannot convert a MPS Tensor to float64
+    invalid_kernel\("uses-fp64-math|^TypeError: Cannot convert a MPS Tensor to float64
   signature: Required aspect fp64 is not supported on the device
   explanation: The kernel needs double precision, which this device lacks.
   advice: "Declare `lacks: [fp64]` for the platform. In a test of another dtype, look for a double in the kernel."
@@ -85,7 +93,7 @@
   category: unsupported
   pattern: |
     Required aspect \w+ is not supported|Sub-group size \d+ is not supported|The device does not have the \w+ aspect
-    (UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR)_UNSUPPORTED_\w+|can ?not allocate memory block with size larger than 4 ?GB
+    (UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR)_UNSUPPORTED_\w+|(?i:can ?not allocate memory block with size larger than 4 ?GB)
   explanation: The device or its driver lacks a feature that the kernel asks for.
   advice: Skip the test on this platform, or guard the kernel by the device's aspects.
   examples:
@@ -133,7 +141,7 @@
   category: code
   vague: true
   pattern: |
-    Native API failed|(UR|level_zero|opencl) backend failed|^RuntimeError: UR error|could not (create|execute) (a primitive|an engine|a memory)
+    Native API failed|(UR|level_zero|opencl) backend failed|^RuntimeError: UR error|could not (create|execute) (a primitive|a memory)
   explanation: The SYCL runtime or oneDNN returned an error that names no reason. A bad argument and a driver fault look the same.
   advice: Run the test again with SYCL_UR_TRACE=2 or ONEDNN_VERBOSE=all, and at the base commit.
   examples: ["RuntimeError: Native API failed. Native API returns: -999 (Unknown PI error) -999 (Unknown PI error)"]

@@ -36,7 +36,7 @@
   pattern: |
     HTTP Error (429|50[0234])|\b(429 Client|50[0234] Server) Error|returned error: (429|50[0234])|too many (429|50\d) error responses
     \b(502 +Bad Gateway|503 +Service (Temporarily )?Unavailable|504 +Gateway Time-?out|429 +Too Many Requests)|ERROR (429|50[0234]):\s
-    (?i)toomanyrequests|rate limit exceeded|reached your .*pull rate limit|does not indicate success: (429|50[0234])|unexpected HTTP (status|response): 50[0234]
+    (?i)toomanyrequests|request failed with status code (429|50[0234])|rate limit exceeded|reached your .*pull rate limit|does not indicate success: (429|50[0234])|unexpected HTTP (status|response): 50[0234]
   unless: *local
   explanation: A server was down or refused the rate of requests.
   advice: Run the job again later, or use a mirror.
@@ -88,6 +88,14 @@
   explanation: pip gave up on reaching the package index, and so found no release.
   advice: Check the runner's DNS and proxy settings, and run the job again.
   examples: ["WARNING: Retrying (Retry(total=0, connect=None)) after connection broken by 'NewConnectionError(...)'"]
+
+- id: download-corrupt
+  category: infra
+  pattern: |
+    THESE PACKAGES DO NOT MATCH THE HASHES|ChecksumMismatchError|gzip: stdin: unexpected end of file|Unexpected EOF in archive
+  explanation: A downloaded file is cut or altered, or the change gives a wrong checksum.
+  advice: Clear the download cache and run the job again.
+  examples: ["gzip: stdin: unexpected end of file"]
 
 - id: port-in-use
   category: infra

@@ -30,6 +30,14 @@
   advice: Check that it was built and installed; `ldd` or `dumpbin /dependents` lists what it needs.
   examples: ["OSError: [WinError 126] The specified module could not be found. Error loading \"c10_xpu.dll\""]
 
+- id: binary-incompatible
+  category: import
+  pattern: |
+    ^ValueError: numpy\.\w+ size changed|^RuntimeError: operator torchvision::\w+ does not exist|module compiled against (API|ABI) version
+  explanation: A native module was built for another version of NumPy or PyTorch, and does not load.
+  advice: Install releases that were built for each other.
+  examples: ["ValueError: numpy.dtype size changed, may indicate binary incompatibility."]
+
 - id: name-missing
   category: import
   pattern: cannot import name\s

@@ -12,8 +12,9 @@
     (The operator '[^']+' is not currently (?:implemented|supported) (?:for|on) the \w+)
     (Could not run '[^']+' with arguments from the '\w+' backend)
     (\S+ attempted to run this operator with Meta tensors)
+    (derivative for \S+ is not implemented|Trying to use forward AD with \S+ that does not support it)
     (DispatchStub: (?:missing kernel for|unsupported device type) ?\w*)
-  signature: $1$2$3$4
+  signature: $1$2$3$4$5
   explanation: This backend has no kernel for the operator.
   advice: Implement or register it, fall back to the CPU, or record it as a known failure.
   examples:
@@ -22,7 +23,7 @@
 
 - id: dtype-not-implemented
   category: unsupported
-  pattern: (?:not implemented for|is not implemented for type) '?(?:torch\.)?(?:Half|BFloat16|Float\w*|Double|Complex\w+|Bool|Byte|Char|Short|Int|Long|U?Int\d+|QU?Int\w+|Bits\w+)\b
+  pattern: (?:not implemented for|is not implemented for type) '?(?:torch\.)?(?:Half|BFloat16|Float\w*|Double|Complex\w*|Bool|Byte|Char|Short|Int|Long|U?Int\d+|QU?Int\w+|Bits\w+)\b
   explanation: The kernel is not built for this dtype. The device itself may well have it.
   advice: Add the dtype to the kernel's dispatch, or take it off the operator's list.
   examples: ["RuntimeError: \"zeta_xpu\" not implemented for 'BFloat16'"]
@@ -32,6 +33,8 @@
   pattern: |
     (?i)(not (yet |currently )?(supported|implemented)|unsupported) (yet )?(on|for|by|in) (the |this |current )*(XPU|CUDA|ROCm|HIP|MPS|Windows|device|platform|GPU|hardware|architecture|backend|MIOpen|cuDNN|oneMKL)\b
     (?i)\b(XPU|ROCm|MIOpen|cuDNN|oneDNN|XCCL|NCCL|Gloo|ProcessGroup\w+)( backend| device)? (does not|doesn't) (yet |currently )?support
+    ^(NotImplemented|Type|Value)Error: [^'":]*(not supported|unsupported|not implemented) (on|for|by) (the |this )?(XPU|xpu|CUDA|ROCm|MPS|device|platform)\b
+    ^RuntimeError: Unsupported dtype (Half|BFloat16|Double|Complex)|FlashAttention only supports? (fp16|head)|on xpu:? (does not|only) support
     requires compiling PyTorch with|ATen not compiled with|PyTorch was (compiled|built) without (LAPACK|MAGMA|MKL)|doesn't have (NCCL|XCCL|MPI) built in
   explanation: The backend says that it lacks this feature.
   advice: Skip the test on this platform, or record it as a known failure.
@@ -40,10 +43,17 @@
 - id: wrong-build
   category: infra
   pattern: |
-    ^AssertionError: Torch not compiled with \w+ enabled|PyTorch (is not linked with support for|was compiled without) \w+
+    ^AssertionError: Torch not compiled with XPU enabled|PyTorch (is not linked with support for xpu|was compiled without XPU)
   explanation: This build of PyTorch is not for the device that the code asks for. The wheel may be wrong, or the code may name the wrong device.
   advice: Check `torch.__version__` on the runner, and look for a hard-coded device.
   examples: ["AssertionError: Torch not compiled with XPU enabled"]
+
+- id: cuda-not-built
+  category: code
+  pattern: Torch not compiled with CUDA enabled|PyTorch is not linked with support for cuda
+  explanation: The code asks for CUDA, which this build lacks. On another accelerator that is a hard-coded device.
+  advice: Take the device from the test's arguments. On an NVIDIA runner, check which wheel is installed.
+  examples: ["AssertionError: Torch not compiled with CUDA enabled"]
 
 - id: collective-timeout
   category: timeout
@@ -58,10 +68,10 @@
   category: crash
   vague: true
   pattern: |
-    ^AssertionError: Expected (zero exit code|exit code 0) but got -(4|6|7|8|11)\b
+    ^AssertionError: Expected exit code 0 but got -(4|6|7|8|11)\b
   explanation: One process of a distributed test died of a signal.
   advice: Read the test's standard error.
-  examples: ["AssertionError: Expected zero exit code but got -11 for pid: 4410"]
+  examples: ["AssertionError: Expected exit code 0 but got -11 for pid: 4410"]
 
 - id: test-wrapper
   category: code

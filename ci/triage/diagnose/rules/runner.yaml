@@ -53,7 +53,7 @@
   category: timeout
   vague: true
   pattern: |
-    (exit code|exit status) 124\b|^timeout: sending signal
+    (exit code|exit status) 124\b|^timeout: sending signal|^Command took >\d+min
   explanation: The exit status is that of `timeout`, when the command runs past its limit.
   advice: Find the last test that started.
   examples: ["Process completed with exit code 124."]
@@ -64,7 +64,7 @@
   pattern: |
     Process completed with exit code|script returned exit code|(failed|terminated) with exit code|Job failed: exit
     returned non-zero exit status|[Pp]rocess (\d+ )?exited with (error )?code|marked build as failure|^Finished: (FAILURE|UNSTABLE)
-    ChildFailedError|^SystemExit\b
+    Exited with code|returned a non-zero code|ChildFailedError|^SystemExit\b
   explanation: A command failed, and no message in its output is known as an error.
   advice: Read the end of its output. A rule of your own can name the message.
   examples: ["Process completed with exit code 1."]

@@ -53,7 +53,7 @@
   category: infra
   pattern: |
     (?i)too many open files|can't start new thread|fork: (retry: )?Resource temporarily unavailable|received 0 items of ancdata
-    Thread creation failed|pthread_create failed|BlockingIOError: \[Errno 11\]|unable to (open|allocate) shared memory
+    Thread creation failed|pthread_create failed|BlockingIOError: \[Errno 11\]|unable to (open|allocate) shared memory|unable to mmap \d+ bytes
   explanation: The process reached a limit on files, threads or shared memory. The limit may be low, or the code may leak.
   advice: Check `ulimit -a` and /dev/shm on the runner, and look for what is not closed.
   examples: ["OSError: [Errno 24] Too many open files"]
@@ -128,10 +128,19 @@
   advice: Turn unattended upgrades off on runners.
   examples: ["E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 2210"]
 
+- id: build-cache-failed
+  category: infra
+  machine: true
+  pattern: |
+    ^sccache: error: (Server startup failed|failed to (get stats|connect)|Timed out waiting for server)
+  explanation: The compiler cache's server did not start or answer.
+  advice: Restart it on the runner, and check that it reaches its storage.
+  examples: ["sccache: error: Server startup failed: cache storage failed to read"]
+
 - id: windows-file-in-use
   category: infra
   vague: true
-  pattern: The process cannot access the file because|\[WinError 32\]
+  pattern: The process cannot access the file .*(being used by|has locked)|\[WinError 32\]
   explanation: Windows does not let an open file be removed. A scanner may hold it, or the code may not have closed it.
   advice: If it repeats, close the file before it is removed.
   examples: ["PermissionError: [WinError 32] The process cannot access the file because it is being used by another process"]
@@ -143,7 +152,7 @@
     Windows fatal exception: |exception: (access violation|stack overflow)|SEH exception with code
     double free or corruption|(free|malloc|realloc|munmap_chunk)\(\): (invalid|corrupted|double|unaligned|unsorted|mismatching)
     corrupted (size vs\. prev_size|double-linked list)|stack smashing detected|buffer overflow detected|pure virtual method called
-    ERROR: AddressSanitizer: |Caught signal \d+ \(|^\S+: \S+:\d+: .*Assertion [`'].*' failed\.
+    ERROR: AddressSanitizer: |Caught signal \d+ \(|^(\S+: )?\S+:\d+: .*Assertion [`'].*' failed\.|^LLVM ERROR: 
   unless: |
     block: \[|global id: \[
   explanation: Native code crashed the process.
@@ -170,7 +179,7 @@
   pattern: |
     (with|by|signal|Signals\.) ?SIG(SEGV|ABRT|BUS|ILL|FPE|TRAP|IOT|SYS)\b|Signal \d+ \(SIG(SEGV|ABRT|BUS|ILL|FPE)\)|^Process died with
     (^|\d )(Segmentation fault|Aborted|Illegal instruction|Bus error|Floating point exception)( +\(core dumped\)|$|  )
-    Fatal Python error: |terminate called |^Abort was called at|\*\*\*Exception: |Subprocess aborted|^(SEGFAULT|ILLEGAL|NUMERICAL)$|\((SEGFAULT|ILLEGAL)\)$
+    CRASHED with signal \d+|Fatal Python error: |terminate called |^Abort was called at|\*\*\*Exception: |Subprocess aborted|^(SEGFAULT|ILLEGAL|NUMERICAL)$|\((SEGFAULT|ILLEGAL)\)$
     (exit code|exit status|exitcode *:|exited with code) (132|134|135|136|139|-4|-6|-7|-8|-11|-10737\d{5}|32212\d{5}|0x[cC]0000\w{3})\b
   explanation: The process died of a signal or a Windows exception.
   advice: Run the test alone with `python -X faulthandler`, and read its standard error.
