@@ -22,10 +22,6 @@ on:
         description: The label of a Linux runner that never runs a pull request's code.
         type: string
         default: ubuntu-latest
-      shadow:
-        description: Comment, and never block a merge.
-        type: boolean
-        default: false
 
 permissions: {}
 
@@ -71,7 +67,6 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
           CONFIG: ${{ inputs.config }}
           STATE_BRANCH: ${{ inputs.state-branch }}
-          SHADOW: ${{ inputs.shadow && '--shadow' || '' }}
         run: |
           ci state pull --state "$RUNNER_TEMP/xpu-ci-state" --branch "$STATE_BRANCH"
-          ci comment --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state" ${SHADOW:+"$SHADOW"}
+          ci comment --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state"

@@ -38,7 +38,7 @@ on:
         type: string
         default: "{}"
       setup-minutes:
-        description: The time limit of the set-up action, and of the build action.
+        description: The time limit of the set-up action, and of the build action; at most 360.
         type: number
         default: 240
     secrets:
@@ -53,14 +53,13 @@ jobs:
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 20
     permissions:
-      actions: read # the failures of the previous push, which run first
       contents: read
-      issues: read # known failures
-      pull-requests: read # labels and changed files
+      pull-requests: read # labels, changed files, and the failures of the previous push
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
       count: ${{ steps.plan.outputs.count }}
       builds: ${{ steps.plan.outputs.builds }}
+      timeouts: ${{ steps.plan.outputs.timeouts }}
       upstream-root: ${{ steps.plan.outputs.upstream-root }}
       has-build: ${{ steps.plan.outputs.has-build }}
       options: ${{ steps.plan.outputs.options }}
@@ -96,6 +95,7 @@ jobs:
           STATE_BRANCH: ${{ inputs.state-branch }}
           PLATFORMS: ${{ inputs.platforms }}
           SUITES: ${{ inputs.suites }}
+          SETUP_MINUTES: ${{ inputs.setup-minutes }}
           QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
         run: |
           out="$RUNNER_TEMP/xpu-ci-plan" state="$RUNNER_TEMP/xpu-ci-state" render=() options=""
@@ -105,9 +105,8 @@ jobs:
             pull_request | merge_group)
               base="${QUEUE_BASE:-$(git rev-parse --verify HEAD^1)}"
               echo "$base" > "$out/base.txt"
-              ci github prepare --out "$out"
-              render=(--labels-file "$out/labels.txt")
-              if [ -f "$out/changed.txt" ]; then render+=(--changed-files "$out/changed.txt"); fi
+              ci github prepare --config "$CONFIG" --out "$out"
+              render=(--labels-file "$out/labels.txt" --changed-files "$out/changed.txt")
               options="--base $base"
               echo "change=true" >> "$GITHUB_OUTPUT"
               ;;
@@ -122,10 +121,10 @@ jobs:
               exit 2
               ;;
           esac
-          touch "$out/first.txt"
+          touch "$out/first.txt" "$out/changed.txt" # an empty list of changed files means that they are not known
           {
             ci matrix render --config "$CONFIG" --state "$state" --base-commit "$base" "${render[@]}" \
-              --plan-out "$out/plan.json" --format github
+              --setup-minutes "$SETUP_MINUTES" --plan-out "$out/plan.json" --format github
             echo "options=--base-commit $base $options"
             echo "attempt=$GITHUB_RUN_ATTEMPT"
             if [ -d .github/actions/xpu-ci-build ]; then echo "has-build=true"; fi
@@ -181,7 +180,7 @@ jobs:
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.runs-on }}
     container: ${{ fromJSON(inputs.containers)[matrix.platform] || '' }} # zizmor: ignore[unpinned-images] the caller's
-    timeout-minutes: 1440 # the long steps have limits of their own, after which the results are still uploaded
+    timeout-minutes: ${{ fromJSON(needs.plan.outputs.timeouts)[matrix.suite] }}
     permissions:
       contents: read
     steps:
@@ -256,7 +255,6 @@ jobs:
 
       - name: Test
         if: matrix.os == 'linux'
-        timeout-minutes: ${{ matrix.timeout-minutes }}
         shell: bash
         working-directory: ${{ steps.setup.outputs.directory || '.' }}
         env:
@@ -269,11 +267,11 @@ jobs:
           read -ra options <<< "$JOB_OPTIONS"
           exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci run --job "$JOB_ID" --python "$JOB_PYTHON" --config "$JOB_CONFIG" \
             --plan "$RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$RUNNER_TEMP/xpu-ci-plan/first.txt" \
-            --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-result" "${options[@]}"
+            --changed-files "$RUNNER_TEMP/xpu-ci-plan/changed.txt" --state "$RUNNER_TEMP/xpu-ci-state" \
+            --out "$RUNNER_TEMP/xpu-ci-result" "${options[@]}"
 
       - name: Test (Windows)
         if: matrix.os == 'windows'
-        timeout-minutes: ${{ matrix.timeout-minutes }}
         shell: powershell
         working-directory: ${{ steps.setup.outputs.directory || '.' }}
         env:
@@ -285,7 +283,8 @@ jobs:
           $options = -split $env:JOB_OPTIONS
           & "$env:RUNNER_TEMP/xpu-ci/Scripts/python.exe" -I -m ci run --job $env:JOB_ID --python $env:JOB_PYTHON --config $env:JOB_CONFIG `
             --plan "$env:RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$env:RUNNER_TEMP/xpu-ci-plan/first.txt" `
-            --state "$env:RUNNER_TEMP/xpu-ci-state" --out "$env:RUNNER_TEMP/xpu-ci-result" @options
+            --changed-files "$env:RUNNER_TEMP/xpu-ci-plan/changed.txt" --state "$env:RUNNER_TEMP/xpu-ci-state" `
+            --out "$env:RUNNER_TEMP/xpu-ci-result" @options
 
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -23,7 +23,7 @@ jobs:
   test:
     if: ${{ !github.event.pull_request.draft }}
     uses: ./.github/workflows/test.yml
-    permissions: {actions: read, contents: read, issues: read, pull-requests: read}
+    permissions: {contents: read, pull-requests: read}
     with:
       package: .
       platforms: ${{ vars.XPU_CI_PLATFORMS || 'cpu' }}

@@ -1,6 +1,7 @@
 """`ci matrix render` and `ci matrix which`."""
 
 import io
+import math
 import sys
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import msgspec
 from ci.cli import _options as options
 from ci.config.document import contents
 from ci.config.load import DEFAULT_PATH, choose
+from ci.config.rerun import Rerun
 from ci.errors import InputError
 from ci.flows.config import matrix_config
 from ci.flows.plan import all_pairs, plan_jobs
@@ -42,6 +44,7 @@ def command() -> None:
 @click.option("--labels-file", type=options.PATH, metavar="FILE", help="The pull request's labels, one a line.")
 @options.changed_option
 @options.base_commit_option
+@click.option("--setup-minutes", type=click.FloatRange(0, 7200), default=0, help="Add to the step output `timeouts`.")
 @options.format_option("json", "table", "github")
 def render(
     config_path: Path | None,
@@ -54,6 +57,7 @@ def render(
     labels_file: Path | None,
     changed_files: Path | None,
     base_commit: str | None,
+    setup_minutes: float,
     style: str,
 ) -> None:
     """Print the jobs. With --state, shards are balanced by recorded durations.
@@ -83,7 +87,10 @@ def render(
     elif style == "table":
         click.echo(matrix_table(plan))
     else:
-        click.echo(f"{step_outputs(plan)}\nbuilds={_builds(plan)}\nupstream-root={plain(plan.upstream.root)}")
+        click.echo(step_outputs(plan))
+        click.echo(f"builds={_builds(plan)}")
+        click.echo(f"timeouts={_timeouts(plan, config.rerun, setup_minutes)}")
+        click.echo(f"upstream-root={plain(plan.upstream.root)}")
 
 
 def _read_labels(path: Path) -> tuple[str, ...]:
@@ -100,6 +107,12 @@ def _builds(plan: Plan) -> str:
         labels.setdefault((job.os, job.upstream), job.runs_on)
     entries = [{"os": system, "upstream": commit, "runs-on": each} for (system, commit), each in labels.items()]
     return msgspec.json.encode({"include": entries}).decode()
+
+
+def _timeouts(plan: Plan, rerun: Rerun, setup_minutes: float) -> str:
+    """For each suite, the minutes of a whole job, as a workflow's expressions cannot add."""
+    extra = math.ceil(setup_minutes + rerun.minutes + (rerun.setup_minutes if rerun.setup else 0))
+    return msgspec.json.encode({job.suite: job.timeout_minutes + extra for job in plan.jobs()}).decode()
 
 
 @command.command()

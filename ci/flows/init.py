@@ -12,7 +12,7 @@ import jinja2
 import yaml
 
 from ci.errors import InputError
-from ci.flows.survey import Survey, own_source, survey
+from ci.flows.survey import FILE_LIST, Survey, own_source, survey
 from ci.formats.versioned import write_atomically
 
 SETUP_ACTION = ".github/actions/xpu-ci-setup/action.yml"
@@ -50,12 +50,19 @@ class _Suite(NamedTuple):
     large: bool
 
 
+class _SkipList(NamedTuple):
+    file: str
+    general: bool  # as opposed to the list of one platform
+    lists_files: bool
+
+
 def init(top: Path, wishes: Wishes) -> Iterator[str]:
     """Writes the files that are missing, and yields a line about each and about what is left to do."""
     config = _inside(top, wishes.config, "--config")
     found = survey(top)
     repository, ref = _source(wishes.uses)
     platforms = _platforms(wishes, found)
+    suites = _suites(top, wishes, found, config)
     values = {
         "repository": repository,
         "ref": ref,
@@ -65,7 +72,8 @@ def init(top: Path, wishes: Wishes) -> Iterator[str]:
         "platforms": platforms,
         "windows": [platform.name for platform in platforms if platform.os == "windows"],
         "other_labels": [label for label in found.labels if not any(label in each.labels for each in platforms)],
-        "suites": _suites(top, wishes, found, config),
+        "suites": suites,
+        "skip_lists": _skip_lists(found, suites, config),
         "upstream": found.upstream and _from(config, found.upstream),
         "requirements": found.requirements,
     }
@@ -133,6 +141,14 @@ def _suites(top: Path, wishes: Wishes, found: Survey, config: PurePosixPath) -> 
             sum(file.is_relative_to(folder) for file in found.tests) >= LARGE_SUITE,
         )
         for name, folder in named.items()
+    ]
+
+
+def _skip_lists(found: Survey, suites: Sequence[_Suite], config: PurePosixPath) -> list[_SkipList]:
+    return [
+        _SkipList(_from(config, str(file)), file.name in (FILE_LIST, "skip_list.py"), file.name == FILE_LIST)
+        for file in found.skip_lists
+        if _from(config, str(file.parent)) in [suite.root for suite in suites]
     ]
 
 

@@ -12,7 +12,10 @@ from urllib.request import url2pathname
 
 from ci.store import git
 
+FILE_LIST = "skip_list_common.py"  # by torch-xpu-ops' convention, its keys are the files to run
+
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
+_SKIP_LIST = re.compile(r"skip_list\w*\.py")
 _TEST_FOLDERS = ("test", "tests", "testing")
 _FOREIGN = ("third_party", "node_modules", "site-packages", "build", "dist", "__pycache__")
 _RUNNER = re.compile(r"^\s*(?:runs-on|runner):[ \t]*([\w\[\]'\", .-]+?)\s*(?:#.*)?$", re.MULTILINE | re.ASCII)
@@ -24,6 +27,7 @@ class Survey:
     """Paths are relative to the top of the repository."""
 
     tests: list[PurePosixPath]
+    skip_lists: list[PurePosixPath]
     branch: str
     owner: str
     labels: list[str]  # of the runners of its own that its workflows name
@@ -32,26 +36,33 @@ class Survey:
     device: str  # the accelerator that its test files are named after
 
     def test_folders(self) -> dict[PurePosixPath, list[PurePosixPath]]:
-        """The likely suites: each test folder, or its subfolders where it holds no test itself."""
+        """The likely suites: each test folder, or its subfolders where it holds no test itself.
+
+        Below a suite whose files are listed, a folder with a list of its own is a suite too.
+        """
+        listed = {file.parent for file in self.skip_lists if file.name == FILE_LIST}
         holding = {file.parent for file in self.tests}
         found = defaultdict(list)
         for file in self.tests:
             folders = file.parent.parts
             depth = next((at for at, name in enumerate(folders, 1) if name in _TEST_FOLDERS), 1)
             folder = PurePosixPath(*folders[:depth])
-            found[folder if folder in holding else PurePosixPath(*folders[: depth + 1])].append(file)
+            folder = folder if folder in holding else PurePosixPath(*folders[: depth + 1])
+            found[next(each for each in file.parents if each in listed) if folder in listed else folder].append(file)
         return dict(sorted(found.items()))
 
 
 def survey(top: Path) -> Survey:
     """Reads names and text only: nothing of the repository is imported or run."""
-    tests = _test_files(top)
+    files = _python_files(top)
+    tests = [file for file in files if _TEST_FILE.fullmatch(file.name)]
     devices = Counter(word for file in tests for word in file.stem.split("_") if word in ("xpu", "cuda", "hpu", "npu"))
     upstreams = (name for name in ("pytorch", "third_party/pytorch") if (top / name).is_dir())
     branch = _ask(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
     local = _ask(top, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
     return Survey(
         tests=tests,
+        skip_lists=[file for file in files if _SKIP_LIST.fullmatch(file.name) and "skip_dict" in _text(top / file)],
         branch=branch or next(iter(local), "") or _ask(top, "branch", "--show-current") or "main",
         owner=_repository_of(_ask(top, "remote", "get-url", "origin")).partition("/")[0],
         labels=_runner_labels(top),
@@ -86,7 +97,7 @@ def _repository_of(url: str) -> str:
     return found[1] if found else ""
 
 
-def _test_files(top: Path) -> list[PurePosixPath]:
+def _python_files(top: Path) -> list[PurePosixPath]:
     def is_own(folder: Path) -> bool:
         apart = any(os.path.lexists(folder / mark) for mark in (".git", "pyvenv.cfg", "conda-meta"))
         return not (apart or folder.name.startswith(".") or folder.name in _FOREIGN)
@@ -94,9 +105,7 @@ def _test_files(top: Path) -> list[PurePosixPath]:
     found = []
     for folder, inner, names in os.walk(top):
         inner[:] = [name for name in inner if is_own(Path(folder, name))]
-        found += [
-            PurePosixPath(*Path(folder, name).relative_to(top).parts) for name in filter(_TEST_FILE.fullmatch, names)
-        ]
+        found += [PurePosixPath(*Path(folder).relative_to(top).parts, name) for name in names if name.endswith(".py")]
     return sorted(found)
 
 

@@ -115,13 +115,28 @@ def test_the_repository_is_read_for_its_branch_device_runners_and_requirements(i
     assert Path(WRITTEN[1]).read_text().count("pip install pytest torch numpy expecttest -r requirements.txt\n") == 2
 
 
-def test_another_configuration_and_shadow_mode_reach_every_workflow(init, write):
+def test_another_configuration_reaches_every_workflow(init, write):
     write("test/xpu/test_a.py", TEST)
     init(config=Path(".ci/xpu/ci.yaml"), suites=["ops=test\\xpu\\"], shadow=True)
     assert suites(".ci/xpu/ci.yaml") == {"ops": ("test/xpu", (".",))}
     jobs = read(WRITTEN[2])["jobs"] | read(WRITTEN[3])["jobs"]
     assert [job["with"]["config"] for job in jobs.values()] == [".ci/xpu/ci.yaml"] * 3
-    assert jobs["report"]["with"]["shadow"] is True
+    assert load_config(Path(".ci/xpu/ci.yaml")).github.shadow
+
+
+def test_skip_lists_are_used_as_they_are_and_a_platforms_own_is_only_suggested(init, write):
+    for folder in "test/xpu", "test/xpu/extended", "test/xpu/nn", "test/own":
+        write(f"{folder}/test_a.py", TEST)
+    for name in "xpu/skip_list_common", "xpu/skip_list_arc", "xpu/extended/skip_list_common", "own/skip_list":
+        write(f"test/{name}.py", "skip_dict = {'test_a.py': None}\n")
+    init()
+    assert list(suites()) == ["own", "xpu", "extended"]
+    assert [(each.file, each.lists_files) for each in load_config(Path(WRITTEN[0])).known.skip_lists] == [
+        ("test/own/skip_list.py", False),
+        ("test/xpu/extended/skip_list_common.py", True),
+        ("test/xpu/skip_list_common.py", True),
+    ]
+    assert "# - {file: ../test/xpu/skip_list_arc.py, platforms: [NAME]}" in Path(WRITTEN[0]).read_text()
 
 
 def test_nothing_is_replaced_until_it_is_asked_for(init, write):

@@ -8,7 +8,8 @@ platforms:
   bmg: {runs-on: [bmg]}
   win: {runs-on: [win], os: windows}
 suites:
-  ops: {shards: 2}
+  ops: {shards: 2, job-minutes: 20}
+rerun: {minutes: 7.5, setup: make, setup-minutes: 40}
 upstream: {root: ../pytorch}
 switches:
   - {labels: [no windows], platforms: [win], run: false}
@@ -35,6 +36,10 @@ def test_platforms_of_one_system_and_upstream_share_a_build(outputs):
         {"os": "windows", "upstream": "", "runs-on": ["win"]},
     ]
     assert (found["count"], found["upstream-root"]) == ("6", "pytorch")
+
+
+def test_a_jobs_time_limit_covers_its_set_up_its_tests_and_the_rerun_at_the_base(outputs):
+    assert json.loads(outputs("--setup-minutes", "100")["timeouts"]) == {"ops": 100 + 20 + 30 + 40 + 8}
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,21 @@
+name: Stand-in for actions/upload-artifact
+description: Copies to $E2E_STORE. As on GitHub, a name is used once and dotfiles are left out.
+inputs:
+  name: {required: true}
+  path: {required: true}
+  if-no-files-found: {default: warn}
+  retention-days: {default: ""}
+runs:
+  using: composite
+  steps:
+    - shell: bash
+      env:
+        NAME: ${{ inputs.name }}
+        SOURCE: ${{ inputs.path }}
+        IF_NONE: ${{ inputs.if-no-files-found }}
+      run: |
+        shopt -s nullglob
+        if [ -f "$SOURCE" ]; then files=("$SOURCE"); else files=("$SOURCE"/*); fi
+        if [ "${#files[@]}" = 0 ]; then [ "$IF_NONE" != error ]; exit; fi
+        mkdir "$E2E_STORE/$NAME"
+        cp -r "${files[@]}" "$E2E_STORE/$NAME"

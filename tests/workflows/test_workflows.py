@@ -1,0 +1,82 @@
+"""What GitHub enforces or does, and neither act nor the linters would notice."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from ci.flows.init import Wishes, init
+
+OWN = Path(__file__).resolve().parents[2] / ".github" / "workflows"
+REUSABLE = ("test.yml", "record.yml", "report.yml")
+CALLERS = ("xpu-ci.yml", "xpu-ci-report.yml")
+LEVELS = {"read": 1, "write": 2}
+
+
+def read(path):
+    return yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
+
+
+def steps(name):
+    return [step for job in read(OWN / name)["jobs"].values() for step in job["steps"]]
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    top = tmp_path_factory.mktemp("user").resolve()
+    list(init(top, Wishes(config=Path("matrix/ci.yaml"), uses=f"acme/xpu-ci@{'1' * 40}")))
+    return top / ".github" / "workflows"
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_a_caller_grants_just_what_the_called_jobs_ask_for(written, name):
+    """With less, GitHub refuses to start the run."""
+    for job in read(written / name)["jobs"].values():
+        called = read(OWN / job["uses"].rpartition("/")[2].partition("@")[0])
+        asked = [pair for each in called["jobs"].values() for pair in each["permissions"].items()]
+        assert job["permissions"] == dict(sorted(asked, key=lambda pair: LEVELS[pair[1]]))
+        assert job["with"].keys() <= called["on"]["workflow_call"]["inputs"].keys()
+
+
+@pytest.mark.parametrize("name", CALLERS)
+def test_this_repository_calls_the_workflows_as_its_users_do(written, name):
+    own, users = read(OWN / name), read(written / name)
+    for job in *own["jobs"].values(), *users["jobs"].values():
+        job.update({"with": None, "uses": job["uses"].rpartition("/")[2].partition("@")[0]})
+    assert own == users
+
+
+def test_the_report_listens_to_the_test_workflow(written):
+    listened = read(written / "xpu-ci-report.yml")["on"]["workflow_run"]["workflows"]
+    assert listened == [read(written / "xpu-ci.yml")["name"]]
+
+
+def test_a_job_that_runs_a_pull_requests_code_cannot_write():
+    jobs = read(OWN / "test.yml")["jobs"]
+    assert {level for job in jobs.values() for level in job["permissions"].values()} == {"read"}
+    assert "github.token" not in str([jobs["build"], jobs["test"]])
+
+
+@pytest.mark.parametrize("name", ["record.yml", "report.yml"])
+def test_a_job_that_writes_runs_no_other_commit_and_is_never_dropped_from_a_queue(name):
+    checkouts = [step["with"] for step in steps(name) if step.get("uses", "").startswith("actions/checkout@")]
+    assert [set(each) for each in checkouts] == [{"fetch-depth", "persist-credentials"}]
+    assert not [step for step in steps(name) if step.get("uses", "").startswith("./")]
+    workflow = read(OWN / name)
+    assert not any("concurrency" in each for each in (workflow, *workflow["jobs"].values()))
+
+
+def test_every_job_installs_the_commit_that_the_caller_pinned():
+    installs = [step for name in REUSABLE for step in steps(name) if "pip install" in step.get("run", "")]
+    [package] = {step["env"]["PACKAGE"] for step in installs}
+    assert "job.workflow_repository, job.workflow_sha" in package
+
+
+def test_shared_inputs_have_one_default():
+    inputs = [read(OWN / name)["on"]["workflow_call"]["inputs"] for name in REUSABLE]
+    for key in "config", "state-branch", "package", "runs-on":
+        assert len({each[key]["default"] for each in inputs}) == 1, key
+
+
+def test_no_script_has_an_expression_pasted_into_it():
+    assert not [step for name in REUSABLE for step in steps(name) if "${{" in step.get("run", "")]
