@@ -9,7 +9,6 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from ci.errors import InputError
-from ci.formats.console import parse_log
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
 from ci.formats.lines import UTF16_MARKS
@@ -142,6 +141,8 @@ def _read_log(entry: Entry, content: Content, rules: Rules) -> Run | None:
         raise BrokenFileError("not a report or a log: it is a binary file" if binary else "the file is empty")
     if binary or (head.startswith(b"#!") and not entry.named):
         return None
+    from ci.formats.console import parse_log  # its patterns take long to compile, and reports need none of them
+
     run = parse_log(content.blocks, entry.source, partial(LogScan, rules))
     if run.results or run.unnamed or run.gaps:
         return run

@@ -17,7 +17,8 @@ WORKER_CRASH = re.compile(r"worker '(\w+)' crashed while running")
 
 _FAILED = frozenset({"fail", "failed", "failure", "error", "errored", "timeout", "crashed"})
 _SKIPPED = frozenset({"disabled", "notrun", "skip", "skipped", "suppressed", "ignored", "pending"})
-_PHASE = re.compile(r'failed on (setup|teardown) with "(.*)"', re.DOTALL)
+_PHASE = re.compile(r'failed on (setup|teardown) with "(.*?)"?', re.DOTALL)
+_SHORTENED = "; full report in element text]"  # how pytest ends a message that it cut
 _CAPTURE_BANNER = re.compile(r"^-{3,40} Captured (?:Log|Out|Err) -{3,40}$\n?", re.MULTILINE)
 _CTEST_CRASH = re.compile(r"(?i)segfault|illegal|numerical|bus error|other_fault|aborted|exit code 0xc|exception")
 
@@ -122,6 +123,8 @@ def _with_message(body: str, message: str, kind: str) -> str:
     if not body:
         named = kind.endswith(("Error", "Exception")) and kind not in message
         return f"{kind}: {message}".removesuffix(": ") if named else message
+    if message.endswith(_SHORTENED):
+        return body
     lacking = [line for line in message.split("\n", 5)[:5] if line.strip() not in body]
     if lacking:
         words = " ".join(body.split())

@@ -113,6 +113,7 @@ def test_nested_suites_count_each_case_once():
         ("<error>only text</error>", "only text"),
         ('<failure message="why">where</failure>', "why\nwhere"),
         ('<failure message="a&#10;  b">E   a\nE     b</failure>', "E   a\nE     b"),
+        ('<failure message="a&#10;[+4 more lines; full report in element text]">E   a</failure>', "E   a"),
         ('<error type="KeyError" message="k"/>', "KeyError: k"),
         ("<failure><![CDATA[a < b]]></failure>", "a < b"),
     ],
