@@ -68,23 +68,33 @@ class Collected(Record, frozen=True):
 
 
 class Trial(Record, frozen=True):
-    """One test, run again on one side of a change."""
+    """The runs of one test on one side of a change."""
 
     passes: int = 0
-    failures: tuple[Failure, ...] = ()  # one for each run that failed
+    failures: int = 0  # on the base, only those with the experiment's signature
+    lone: int = 0  # of those, in a round in which the other side passed
+    others: int = 0  # runs that met a machine fault or, on the base, another error
+    other: str = ""  # the last of those, in words
     absent: bool = False  # the test does not exist, or is skipped, on this side
+    largest: float | None = None  # the greatest finite difference of its mismatches
+    not_finite: bool = False
 
 
 class Experiment(Record, frozen=True):
-    """A rerun at the base commit, on the runner and device that saw the failure."""
+    """One failure of one test, tried again on both sides on the runner and device that saw it."""
 
-    test: str
-    commit: str
+    signature: str
+    commit: str = ""  # of the base
+    job: Trial = Trial()  # what the job itself saw, one run for each process
+    head: Trial = Trial()
     base: Trial = Trial()
-    head: Trial = Trial()  # further runs of the change, for a failure that comes and goes
-    after: str = ""  # the test that must run first for this one to fail
-    stands_for: tuple[str, ...] = ()  # members of the same cluster that were not run themselves
-    problem: str = ""  # why it gave no answer: the base did not build, the budget ran out
+    ordered: Trial = Trial()  # at the base, after the tests that lead up to it in its job
+    expected: Literal["", "passes", "fails", "flakes"] = ""  # of the base, from history
+    kind: Literal["", "import", "cluster", "hang"] = ""  # what makes one run of a side enough
+    after: str = ""  # the test that must run first, or the file that must be imported, for this one to fail
+    stand_ins: tuple[str, ...] = ()  # members of its cluster that were run in its place, and blamed
+    problem: str = ""  # why it stopped short of an answer: the base did not build, the budget ran out
+    doubt: str = ""  # why a failure at the base may be the change's too
 
 
 class Run(Record, frozen=True):
@@ -108,7 +118,7 @@ class Run(Record, frozen=True):
     warnings: tuple[str, ...] = ()
     collected: dict[str, Collected] = {}  # by file
     unopened: tuple[str, ...] = ()  # test files that the job saw and left to other jobs
-    experiments: tuple[Experiment, ...] = ()
+    experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
 
 
 class Frame(Record, frozen=True):

@@ -7,6 +7,7 @@ import click
 
 from ci.cli import _options as options
 from ci.cli._report import finish
+from ci.cli._rerun import base_option, base_python_option, require_base
 from ci.flows.check import Check, check
 from ci.flows.config import matrix_config
 from ci.formats.changed import read_changed
@@ -17,6 +18,8 @@ from ci.formats.changed import read_changed
 @click.option("--platform", default="", help="The platform that this machine is.  [default: the one on the CPU]")
 @click.option("--suite", "suites", multiple=True, help="Run only this suite. Repeatable.")
 @options.state_option()
+@base_option
+@base_python_option
 @options.base_commit_option
 @options.changed_option
 @options.python_option
@@ -30,6 +33,8 @@ def command(
     platform: str,
     suites: tuple[str, ...],
     state: Path | None,
+    base: str | None,
+    base_python: str | None,
     base_commit: str | None,
     changed_files: Path | None,
     python: str | None,
@@ -39,13 +44,15 @@ def command(
 ) -> None:
     """Plan, run and triage one platform on this machine.
 
-    The change is all that the work tree differs by from the base commit. Output and exit codes are those of
-    `ci triage`.
+    The change is all that the work tree differs by from the base commit, uncommitted edits and new files
+    included. With --base, failures are rerun in a separate checkout of that commit, so no state is needed. Output and
+    exit codes are those of `ci triage`.
 
     \b
     Example:
-      ci check --platform cpu --state state
+      ci check --platform cpu --base main
     """
+    require_base(base, base_python)
     with tempfile.TemporaryDirectory(prefix="xpu-ci-", ignore_cleanup_errors=True) as scratch:
         request = Check(
             config=matrix_config(config_path),
@@ -53,6 +60,8 @@ def command(
             platform=platform,
             suites=suites,
             state=state,
+            base=base,
+            base_python=base_python,
             base_commit=base_commit,
             changed=read_changed(changed_files) or None if changed_files else None,
             python=python,

@@ -6,10 +6,15 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
+from ci.cli._rerun import base_option, base_python_option, require_base
 from ci.config.document import contents
 from ci.errors import Exit
 from ci.flows.config import optional_config
 from ci.flows.job import JobRequest, execute, shortfall
+from ci.flows.rerun import Against, rerun
+from ci.flows.rerun_base import find_origin
+from ci.flows.triage import Request
+from ci.formats.changed import read_changed
 from ci.plan.model import read_plan
 from ci.triage.diagnose import Rules
 
@@ -21,7 +26,10 @@ from ci.triage.diagnose import Rules
 @options.python_option
 @options.config_option
 @options.state_option()
+@base_option
+@base_python_option
 @options.base_commit_option
+@options.changed_option
 @click.option("--first", type=options.PATH, metavar="FILE", help="Test ids, one a line, to run before the others.")
 @click.option("--resume", is_flag=True, help="Go on from the journal in --out.")
 @click.option("--attempt", type=click.IntRange(1), default=1, envvar="GITHUB_RUN_ATTEMPT", help="The newest counts.")
@@ -34,7 +42,10 @@ def command(
     python: str | None,
     config_path: Path | None,
     state: Path | None,
+    base: str | None,
+    base_python: str | None,
     base_commit: str | None,
+    changed_files: Path | None,
     first: Path | None,
     resume: bool,
     attempt: int,
@@ -44,28 +55,44 @@ def command(
     """Run one job of a plan, from the folder of the checkout in which the plan was made.
 
     The exit code is 0 once each of its tests has really run, failed or not, and 3 otherwise. With --state, a failure
-    that the base has too is not retried.
+    that the base has too is not retried. With --base, the reruns go into the results, and `ci triage` judges from them.
 
     \b
     Example:
       ci run --plan plan.json --job cpu.ops.half.1 --out results/half-1
     """
+    require_base(base, base_python)
     plan = read_plan(plan_path)
     job = plan.job(job_id, plan_path)
     config = optional_config(config_path)
+    changed = read_changed(changed_files) or None if changed_files else None
+    ours = list(filter(None, (out, state, plan_path, changed_files, first)))
+    origin = find_origin(base, config, changed, ours, fetch=True) if base else None
     request = JobRequest(
         config=config,
         rules=Rules(config.rules),
         python=python or sys.executable,
         state=state,
-        base_commit=base_commit,
+        base_commit=base_commit or (origin.commit if origin else None),
         first=contents(first).decode("utf-8-sig", errors="replace").splitlines() if first else (),
         resume=resume,
         attempt=attempt,
         nightly=nightly,
         progress=progress,
     )
-    reasons = shortfall(execute(plan, job, out, request), request.rules)
+    run = execute(plan, job, out, request)
+    if origin:
+        known = Request(
+            config=config,
+            rules=request.rules,
+            plan=plan,
+            state=state,
+            base_commit=request.base_commit,
+            changed=changed or origin.changed,
+        )
+        against = Against(origin=origin, plan=plan, request=known, python=request.python, base_python=base_python)
+        rerun([out], against, options.say)
+    reasons = shortfall(run, request.rules)
     for reason in reasons:
         options.say(f"{job.id} is incomplete: {reason}")
     sys.exit(Exit.UNDECIDED if reasons else Exit.OK)

@@ -1,9 +1,9 @@
 """Plans, runs and judges one platform on this machine."""
 
+import dataclasses
 import os
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ci.config.load import choose
@@ -13,6 +13,8 @@ from ci.execute.local import run_jobs
 from ci.flows.base import lineage
 from ci.flows.change import local_changes
 from ci.flows.plan import all_pairs, plan_jobs
+from ci.flows.rerun import Against, rerun
+from ci.flows.rerun_base import Origin, find_origin
 from ci.flows.triage import Request, triage
 from ci.formats.inputs import read_runs
 from ci.formats.job import RESULTS_FILE
@@ -24,7 +26,7 @@ from ci.triage.report import Report, count
 PLAN_FILE = "plan.json"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Check:
     """What to check, and against what."""
 
@@ -33,6 +35,8 @@ class Check:
     platform: str = ""
     suites: Sequence[str] = ()
     state: Path | None = None
+    base: str | None = None  # the revision to rerun failures at
+    base_python: str | None = None
     base_commit: str | None = None
     changed: Sequence[str] | None = None  # asked of git when not given
     python: str | None = None
@@ -47,7 +51,12 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
     pairs = all_pairs(config, [platform], [choose("suite", name, config.suites, where) for name in request.suites])
     if not pairs:
         raise InputError(where, f"no suite runs on {platform}")
-    changed = _changed(request) if request.changed is None else request.changed
+    origin = None
+    if request.base:
+        ours = [request.out, *filter(None, [request.state])]
+        origin = find_origin(request.base, config, request.changed, ours, fetch=False)
+        request = dataclasses.replace(request, base_commit=request.base_commit or origin.commit)
+    changed = _changed(request, origin) if request.changed is None else request.changed
     plan, notes = plan_jobs(config, where, pairs, request.state, request.base_commit)
     for note in notes:
         say(f"warning: {note}")
@@ -55,7 +64,13 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
     known = Request(
         config=config, rules=rules, plan=plan, state=request.state, base_commit=request.base_commit, changed=changed
     )
-    return triage(read_runs(folders, rules) if folders else [], known)
+    if origin:
+        python = request.python or sys.executable
+        against = Against(
+            origin=origin, plan=plan, request=known, python=python, base_python=request.base_python, whole=True
+        )
+        rerun(folders, against, say)
+    return triage(read_runs(list(map(str, folders)), rules) if folders else [], known)
 
 
 def _local(config: Config) -> str:
@@ -70,7 +85,9 @@ def _local(config: Config) -> str:
     )
 
 
-def _changed(request: Check) -> list[str] | None:
+def _changed(request: Check, origin: Origin | None) -> Sequence[str] | None:
+    if origin:
+        return origin.changed
     commits = lineage(request.base_commit).commits
     try:
         return local_changes(commits[0], [request.out, *filter(None, [request.state])]) if commits else None
@@ -78,7 +95,7 @@ def _changed(request: Check) -> list[str] | None:
         return None
 
 
-def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) -> list[str]:
+def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) -> list[Path]:
     """Runs the longest jobs first, and returns the folders that hold results. A job on a GPU takes all devices."""
     write_plan(plan, request.out / PLAN_FILE)
     for stale in request.out.glob(f"*/{RESULTS_FILE}"):
@@ -102,4 +119,4 @@ def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) 
         say(f"[{len(finished)}/{len(jobs)}] {job} ended")
 
     run_jobs(request.out / PLAN_FILE, jobs, request.out, arguments, parallel, done)
-    return [str(request.out / job) for job in sorted(jobs) if (request.out / job / RESULTS_FILE).exists()]
+    return [request.out / job for job in sorted(jobs) if (request.out / job / RESULTS_FILE).exists()]

@@ -1,0 +1,75 @@
+"""Copied to a private folder as `sitecustomize.py`, it lists there each file that a test process reads or runs.
+
+With XPU_CI_WORK_TREE and XPU_CI_BASE_TREE set, it also points `sys.path` from the one to the other, as an editable
+install puts the work tree there.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+# Bound now, so that a test which mocks them does not reach this module.
+from os import close, fsdecode, fsencode, getcwd, write
+from os import open as open_descriptor
+from os.path import isabs, join
+
+_FOLDER = os.path.dirname(__file__)  # noqa: PTH120
+_LOG = join(_FOLDER, "opened")  # noqa: PTH118
+_FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_EVENTS = frozenset(("open", "import", "ctypes.dlopen", "subprocess.Popen"))
+_seen = {_LOG}
+
+
+def _note(path: object) -> None:
+    if not isinstance(path, (str, bytes, os.PathLike)):
+        return
+    try:
+        name = fsdecode(path)
+        name = name if isabs(name) else join(getcwd(), name)  # noqa: PTH109, PTH117, PTH118
+        if name not in _seen:
+            _seen.add(name)
+            descriptor = open_descriptor(_LOG, _FLAGS)
+            write(descriptor, fsencode(name) + b"\0")
+            close(descriptor)
+    except (OSError, TypeError, ValueError):  # An error here would fail the test's own call.
+        pass
+
+
+def _hear(event: str, args: tuple[object, ...]) -> None:
+    if event not in _EVENTS:
+        return
+    if event == "import":
+        _note(args[1])
+    elif event == "subprocess.Popen":
+        for word in args[1] if isinstance(args[1], (list, tuple)) else str(args[1]).split():
+            _note(word)
+    elif event != "open" or not (isinstance(args[2], int) and args[2] & (os.O_WRONLY | os.O_TRUNC)):
+        _note(args[0])
+
+
+def _moved(entry: str, work: str, base: str) -> str:
+    real = os.path.realpath(entry)
+    if not isabs(entry) or "site-packages" in real or not (real + os.sep).startswith(work + os.sep):  # noqa: PTH117
+        return entry
+    moved = base + real[len(work) :]
+    return entry if os.path.realpath(moved) == real else moved
+
+
+def _start() -> None:
+    sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
+    work, base = os.environ.get("XPU_CI_WORK_TREE"), os.environ.get("XPU_CI_BASE_TREE")
+    if work and base:
+        sys.path[:] = [_moved(entry, work, base) for entry in sys.path]
+    for module in list(sys.modules.values()):
+        _note(getattr(module, "__file__", None))
+    sys.addaudithook(_hear)
+    own = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)  # the environment's own, which this one hides
+    except ImportError:
+        sys.modules[__name__] = own
+
+
+if __name__ == "sitecustomize":
+    _start()

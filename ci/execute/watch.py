@@ -1,0 +1,39 @@
+"""Learns which files the test processes read, so that one side of an experiment cannot use the other's unseen."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ci.execute import standalone
+
+_STANDALONE = Path(standalone.__file__).resolve().parent
+_CACHED = re.compile(r"__pycache__[/\\]([^/\\.]+)\.[^/\\]*\.pyc$")
+
+
+class Watch:
+    """Works through a `sitecustomize` in `folder`, so it sees Python's child processes too."""
+
+    def __init__(self, folder: Path) -> None:
+        self.files: set[Path] = set()  # with links followed, and bytecode under the name of its source
+        self._folder = folder
+        self._names: set[bytes] = set()
+        folder.mkdir(parents=True)
+        shutil.copyfile(_STANDALONE / "xpu_ci_watch.py", folder / "sitecustomize.py")
+
+    def variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """What to add to `env`."""
+        return {"PYTHONPATH": os.pathsep.join(filter(None, (str(self._folder), env.get("PYTHONPATH"))))}
+
+    def news(self) -> list[Path]:
+        """The files that were first read since the last call."""
+        log = self._folder / "opened"
+        names = set(log.read_bytes().split(b"\0")) - self._names if log.exists() else set()
+        log.unlink(missing_ok=True)
+        self._names |= names
+        sources = {_CACHED.sub(r"\1.py", os.fsdecode(name)) for name in names}
+        found = {Path(os.path.realpath(name)) for name in sources if os.path.isfile(name)}  # noqa: PTH113
+        new = sorted(path for path in found - self.files if path.parent != _STANDALONE)
+        self.files.update(new)
+        return new

@@ -1,0 +1,103 @@
+"""Finds the ways in which the base's side of an experiment may carry the change. Any of them forbids an excuse."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci.store.surroundings import Contents, within
+from ci.triage.change import kind_of
+
+_WORKFLOW = re.compile(r"\.github/")
+_MACHINE = re.compile(r"(^|/)(\.github|runners?|docker|\.devcontainer)/|(docker|container)file[^/]*$|\.dockerfile$")
+_PACKAGES = re.compile(r"requirements?|constraints?|(^|[/_.-])pins?[/_.-]|\.lock$|pipfile$|environment[^/]*\.ya?ml$")
+_READ_IN_PLACE = re.compile(r"(^|/)(\.?pytest\.(ini|toml)|\.gitattributes)$")
+_INSTALLED = re.compile(r"(^|/)((site|dist)-packages|[^/]*\.(egg|dist)-info)/")
+
+
+def unbuilt(paths: Iterable[str], submodules: frozenset[str], *, built: bool, own_python: bool) -> str:
+    """Why a checkout cannot undo a change to one of `paths`; empty if it can."""
+    for path in paths:
+        name, kind = path.lower(), kind_of(path)
+        if path not in submodules and (kind not in ("native", "setup") or _READ_IN_PLACE.search(name)):
+            continue
+        if _WORKFLOW.match(name) and not os.environ.get("GITHUB_ACTIONS"):
+            continue
+        if kind == "setup" and _MACHINE.search(name):
+            return f"the change edits {path}, which prepares the machine that both sides ran on"
+        if kind == "setup" and _PACKAGES.search(name) and not own_python:
+            return f"the change edits {path}, and both sides had the same packages; name the base's in `rerun.python`"
+        if not built:
+            return f"the change edits {path}, and the base was not built; name `rerun.setup` or `rerun.python`"
+    return ""
+
+
+@dataclass(frozen=True)
+class Trees:
+    """The work tree and the base's checkout."""
+
+    work: Path
+    base: Path
+    contents: Contents
+
+    def leak_into_base(self, read: Sequence[Path]) -> str:
+        """How the files that the base's side read bring in the change; empty if they do not."""
+        outside = [file for file in read if not file.is_relative_to(self.base)]
+        for file in (file for file in outside if file.is_relative_to(self.work)):
+            path = file.relative_to(self.work).as_posix()
+            if path in self.contents.own or within(path, self.contents.submodules & set(self.contents.changed)):
+                return f"its run there read the work tree's {path}, through an install, a search path or a full path"
+            if source := self._built_from(path):
+                return f"its run there read {path}, which git ignores and may be built from {source}; see `rerun.share`"
+        for file, path in self._copies(outside, self.work, self.base):
+            return f"its run there read {file}, from a copy that holds the change to {path}"
+        return ""
+
+    def leak_into_work(self, read: Sequence[Path]) -> str:
+        """The reverse, which a set-up command brings about when it installs into the work tree's Python."""
+        outside = [file for file in read if not (file.is_relative_to(self.work) and self._own(file))]
+        for file in (file for file in outside if file.is_relative_to(self.base)):
+            return f"the change's own rerun read the base's {file.relative_to(self.base).as_posix()}"
+        for file, path in self._copies(outside, self.base, self.work):
+            return f"the change's own rerun read {file}, from a copy that lacks the change to {path}"
+        return ""
+
+    def _own(self, file: Path) -> bool:
+        return file.relative_to(self.work).as_posix() in self.contents.own
+
+    def _built_from(self, path: str) -> str | None:
+        """A changed file that is not newer than this ignored one, as a source is to what `make` builds from it."""
+        if within(path, (*self.contents.foreign, *self.contents.submodules)) or _INSTALLED.search(path):
+            return None
+        sources = (each for each in self.contents.changed if kind_of(each) not in ("docs", "test", "selection"))
+        return next((each for each in sources if _written(self.work / each) <= _written(self.work / path)), None)
+
+    def _copies(self, files: Sequence[Path], wrong: Path, right: Path) -> Iterator[tuple[Path, str]]:
+        """The files that belong to a copy of the `wrong` tree, each with the changed path that shows it."""
+        by_name: dict[str, list[Path]] = {}
+        by_folder: dict[str, list[Path]] = {}
+        for file in files:
+            by_name.setdefault(file.name, []).append(file)
+            by_folder.setdefault(file.parent.name, []).append(file)
+        for path in self.contents.changed:
+            twin = wrong / path
+            if twin.exists():
+                alike = (
+                    each for each in by_name.get(twin.name, ()) if _same(each, twin) and not _same(each, right / path)
+                )
+                found = (each for each in alike if each.stat().st_size or each.parent.name == twin.parent.name)
+            else:
+                beside = (
+                    each for each in by_folder.get(twin.parent.name, ()) if _same(each, twin.with_name(each.name))
+                )
+                found = (each for each in beside if not each.with_name(twin.name).exists())
+            yield from ((file, path) for file in found)
+
+
+def _same(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()
+
+
+def _written(file: Path) -> float:
+    return file.stat().st_mtime if file.exists() else 0.0

@@ -1,0 +1,75 @@
+"""The tests that ran before a failure: which of them causes it, and which the base should run first as well."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from ci.model import Result, Run, file_of
+
+NEAR = (10.0, 0.05)  # the seconds, or else the share of the job, for the tests of the failures' and the change's files
+FAR = (1.0, 0.02)  # the same for all other files
+
+
+class LeadUp(NamedTuple):
+    """A part of a job."""
+
+    files: frozenset[str]
+    tests: frozenset[str]
+
+
+def find_polluter(run: Run, test: str, fails_after: Callable[[Sequence[str]], bool]) -> str | None:
+    """The one test, or file to import, after which `test` fails. Its own file is searched first, as that is cheap."""
+    before = [result.test for result in _before(run, test)]
+    near = [each for each in before if file_of(each) == file_of(test)]
+    far = [file for file in run.collected if file != file_of(test)] + before
+    for candidates in filter(None, (near, far if far != near else [])):
+        if fails_after(candidates):
+            return _bisect(candidates, fails_after)
+    return None
+
+
+def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadUp:
+    """`tests`, and as much of what ran before them as is cheap: the nearest first, and their own files first."""
+    files = set(map(file_of, tests)) | set(changed)
+    ranked = list(_by_distance(run, tests))
+    chosen = set(tests)
+    for own, (seconds, share) in (True, NEAR), (False, FAR):
+        left = max(seconds, share * run.seconds)
+        near = frozenset(files)
+        for each in (each for each in ranked if (file_of(each.test) in near) == own):
+            file = file_of(each.test)
+            cost = each.seconds + (run.collected[file].seconds if file in run.collected and file not in files else 0)
+            if cost <= left:
+                left -= cost
+                files.add(file)
+                chosen.add(each.test)
+    return LeadUp(frozenset(files), frozenset(chosen))
+
+
+def _before(run: Run, test: str) -> Iterator[Result]:
+    for result in run.results:
+        if result.test == test:
+            return
+        if result.outcome in ("passed", "failed") and result.test not in run.collected:
+            yield result
+
+
+def _by_distance(run: Run, tests: Collection[str]) -> Iterator[Result]:
+    """What ran before any of `tests`, by how shortly before; then each file, which stands for its import."""
+    distances: list[tuple[int, Result]] = []
+    distance = None
+    for result in reversed(run.results):
+        if result.test in tests:
+            distance = 0
+        elif distance is not None:
+            distance += 1
+            distances.append((distance, result))
+    yield from (result for _, result in sorted(distances, key=lambda pair: pair[0]))
+    yield from (Result(file, "passed") for file in run.collected)
+
+
+def _bisect(candidates: Sequence[str], fails_after: Callable[[Sequence[str]], bool]) -> str | None:
+    """Only the first half is tried at each step, so the answer is checked at the end."""
+    while len(candidates) > 1:
+        first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
+        candidates = first if fails_after(first) else second
+    return candidates[0] if fails_after(candidates) else None

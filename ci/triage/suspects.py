@@ -1,0 +1,97 @@
+"""Chooses the failures to rerun at the base, and the members that stand for a large cluster."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from msgspec.structs import replace
+
+from ci.model import Diagnosis, Experiment, Run, Trial, file_of
+from ci.triage.baseline import NO_TEST
+from ci.triage.experiment import is_open
+from ci.triage.sheet import Sheet
+from ci.triage.trial import STEADY, with_failure
+from ci.triage.verdict import Case, Context, Ruling, rule_on
+
+
+@dataclass(eq=False)
+class Suspect:
+    """One failure of one test, with the experiment on it so far."""
+
+    test: str
+    run: Run
+    device: str
+    experiment: Experiment
+
+    def note(self, **fields: object) -> None:
+        """Changes fields of the experiment."""
+        self.experiment = replace(self.experiment, **fields)
+
+
+def clusters_to_rerun(sheet: Sheet, context: Context) -> list[list[Suspect]]:
+    """The open failures, grouped by all that is known of them."""
+    groups: dict[tuple[object, ...], list[Suspect]] = defaultdict(list)
+    for case in _cases(sheet, context):
+        ruling = rule_on(case)
+        # With no record, only a rerun shows that the base cannot make an upstream import either.
+        if is_open(case, ruling) or (ruling.evidence == "upstream" and context.base is None):
+            experiment = Experiment(
+                case.diagnosis.signature, job=_tries(case), expected=_expected(case, ruling), kind=_kind(case)
+            )
+            suspect = Suspect(case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment)
+            groups[experiment.signature, experiment.expected, experiment.kind, case.passed].append(suspect)
+    for members in groups.values():
+        for each in members if len(members) >= STEADY else ():
+            if each.experiment.kind != "import" and not each.experiment.job.passes:
+                each.note(kind="cluster")
+    return list(groups.values())
+
+
+def spread(members: Sequence[Suspect], size: int) -> list[Suspect]:
+    """A few members, from as many files as can be and from all over each."""
+    if len(members) <= size:
+        return list(members)
+    evenly = [members[at * len(members) // size] for at in range(size)]
+    seen: Counter[str] = Counter()
+    rank = {}
+    for each in dict.fromkeys([*evenly, *members]):
+        seen[file_of(each.test)] += 1
+        rank[each] = seen[file_of(each.test)]
+    chosen = set(sorted(rank, key=rank.__getitem__)[:size])
+    return [each for each in members if each in chosen]
+
+
+def _cases(sheet: Sheet, context: Context) -> Iterator[Case]:
+    for test, seen in sheet.failures.items():
+        for signature in dict.fromkeys(each.diagnosis.signature for each in seen if not each.culprit):
+            alike = [each for each in seen if each.diagnosis.signature == signature]
+            yield Case(context, test, alike, sheet.results[test].outcome == "passed")
+    for fault in sheet.faults:
+        if fault.failure.phase == "collect":
+            yield Case(context, NO_TEST, [fault], passed=False)
+
+
+def _tries(case: Case) -> Trial:
+    by_process: dict[str, list[Diagnosis]] = defaultdict(list)
+    for each in case.seen:
+        by_process[each.failure.process].append(each.diagnosis)
+    trial = Trial(passes=int(case.passed))
+    for diagnoses in by_process.values():
+        trial = with_failure(trial, diagnoses)
+    return trial
+
+
+def _expected(case: Case, ruling: Ruling) -> Literal["", "passes", "fails", "flakes"]:
+    base = case.context.base
+    if base and (case.test, case.diagnosis.signature) in base.flakes:
+        return "flakes"
+    if ruling.verdict == "unrelated" or case.test == NO_TEST:  # the run is incomplete either way
+        return "fails"
+    return "passes" if ruling.verdict == "regression" and case.base_passed else ""
+
+
+def _kind(case: Case) -> Literal["", "import", "hang"]:
+    if case.seen[-1].failure.phase == "collect":
+        return "import"
+    return "hang" if case.diagnosis.category == "timeout" else ""
