@@ -10,6 +10,8 @@ from typing import IO
 
 from ci.execute import standalone
 
+assert sys.platform != "win32"
+
 CANCEL_SIGNALS: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SHARED_MEMORY: Path | None = Path("/dev/shm")
 

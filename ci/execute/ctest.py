@@ -89,7 +89,8 @@ class CtestEngine:
         with self._children.new("ctest") as child:
             report = child.folder / "report.xml"
             own = ["-R", f"^({pattern})$", "-j", "1", "--timeout", f"{self._suite.test_timeout:f}"]
-            child.start([*command, *own, "--output-on-failure", "--output-junit", str(report)], self._folder, env)
+            reports = ["--output-on-failure", "--test-output-size-failed", "0", "--output-junit", str(report)]
+            child.start([*command, *own, *reports], self._folder, env)
             code = child.finish(limit + self._suite.exit_seconds, stop)
             results = [] if code is None and stop.reason() else self._results(child, worker, report, tests, code)
             if results and all(result.outcome == "passed" for result in results):

@@ -12,7 +12,8 @@ MAX_OUTPUT = 16_000
 MAX_NOTE = 1_000
 
 _RUNNER_FRAME = re.compile(
-    r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy)[/\\][^"\n]*|xpu_ci_pytest_plugin\.py)|<frozen importlib[^"\n]*)"'
+    r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy|importlib)[/\\][^"\n]*|xpu_ci_pytest_plugin\.py)'
+    r'|<frozen importlib[^"\n]*)"'
     r", line .*\n?(?:    .*\n?)*",
     re.MULTILINE,
 )
@@ -33,12 +34,17 @@ def excerpt(path: Path, limit: int = MAX_OUTPUT) -> str:
     """The head and tail of a file of any size; empty if there is none."""
     try:
         with path.open("rb") as stream:
+            size = os.fstat(stream.fileno()).st_size
             head = stream.read(limit * 4)
-            stream.seek(max(len(head), os.fstat(stream.fileno()).st_size - limit * 4))
-            data = head + stream.read(limit * 4)
+            stream.seek(max(len(head), size - limit * 4))
+            tail = stream.read(limit * 4)
     except FileNotFoundError:
         return ""
-    return stored(data.decode(errors="replace"), limit)
+    if size <= limit * 8:
+        return stored((head + tail).decode(errors="replace"), limit)
+    start, end = (redact(part.decode(errors="replace")) for part in (head, tail))
+    half = limit // 2 - 40
+    return f"{start[:half]}\n[... about {size - limit:,} bytes left out ...]\n{end[-half:]}"
 
 
 def last_stack(path: Path) -> str:

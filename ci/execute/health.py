@@ -110,7 +110,7 @@ def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, n
     try:
         indices = prober.indices() if given is None else list(dict.fromkeys(given))
     except ProbeError as error:
-        problem = _failed("devices", "sick", f"PyTorch cannot look for {kind} devices", error)
+        problem = _failed("devices", "sick", f"{no_device(kind)}: PyTorch cannot look for them", error)
         return replace(health, findings=[*health.findings, problem])
     if not thorough:
         return replace(health, devices=indices)
@@ -120,7 +120,7 @@ def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, n
     findings = [*health.findings, *(finding for _, found in tried.values() for finding in found)]
     if len(working) < needed:
         causes = "; ".join(finding.detail for device, found in tried.values() if not device for finding in found)
-        lack = f"{len(working)} of the {needed} {kind} devices needed work" if working else no_device(kind)
+        lack = no_device(kind) + (f" beyond {len(working)}, and {needed} are needed" if working else "")
         findings.append(Finding("devices", "sick", f"{lack}: {causes or f'PyTorch sees {len(indices)}'}"))
     environment = replace(
         health.environment,

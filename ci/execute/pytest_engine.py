@@ -19,6 +19,7 @@ from ci.execute.stop import Stop
 from ci.model import Result, file_of
 
 IMPORT_SECONDS = 10.0  # what a process may spend on imports after a crash, since crashes come in clusters
+PATIENCE = 3  # doubles with each doubt, so that a fault which is not the device's costs few restarts
 
 _PLUGIN = Path(standalone.__file__).with_name("xpu_ci_pytest_plugin.py")
 
@@ -37,6 +38,7 @@ class PytestEngine:
         self._args = [*self._targets.args, *suite.args, *platform.args, "--capture=fd"]
         self._avoided: set[str] = set()
         self._misses: Counter[str] = Counter()
+        self._doubts: Counter[str] = Counter()
         self._allowance: dict[str, float] = {}
         if self._targets.absent and ledger.selection.listed is None:
             ledger.warn(f"listed files do not exist: {', '.join(self._targets.absent)}")
@@ -54,12 +56,13 @@ class PytestEngine:
             ending = Process(child, worker, self._suite, self._ledger, share).watch(stop)
         backlog.put_first(share.held)
         self._give_up_or_requeue(share)
+        self._doubts[worker.device] += share.doubted
         allowance = self._allowance.get(worker.device, float("inf"))
         self._allowance[worker.device] = IMPORT_SECONDS if ending.restart else allowance * 4
         return ending
 
     def _share(self, worker: Worker, backlog: Backlog) -> Share:
-        share = Share(backlog, self._targets, self._avoided)
+        share = Share(backlog, self._targets, self._avoided, PATIENCE << self._doubts[worker.device])
         if not self._ledger.discovered.is_set():
             return share
         if backlog.alone:

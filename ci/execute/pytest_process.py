@@ -50,6 +50,8 @@ class Share:
     backlog: Backlog
     targets: Targets
     avoided: set[str]  # folders whose conftest.py kills the process
+    patience: int  # so many `infra` failures in a row put the device in doubt
+    doubted: bool = False
     wanted: set[str] | None = None  # what it collects; None for the process that finds the job's tests
     held: dict[str, None] = field(default_factory=dict)  # taken from the backlog, and not yet started
     missing: list[str] = field(default_factory=list)  # taken, and not in its collection
@@ -81,6 +83,7 @@ class Process:
         self._running: _Attempt | None = None
         self._handed_out = False
         self._abort = ""
+        self._streak = 0
         self._ran = self._done = self._poisoned = False
         self._allow(suite.collect_seconds)
 
@@ -212,7 +215,12 @@ class Process:
     def _on_end(self, event: Event) -> bool:
         """Says whether the process may go on."""
         failures = self._record(event.outcome, event.seconds, evidence.stored(event.text, evidence.MAX_NOTE))
-        self._poisoned = self._poisoned or any(self._ledger.diagnose(failure).poisons for failure in failures)
+        diagnoses = [self._ledger.diagnose(failure) for failure in failures]
+        if failures or event.outcome == "passed":
+            self._streak = self._streak + 1 if any(each.category == "infra" for each in diagnoses) else 0
+        # A device that is gone or full fails each test at once, and so would draw all tests from the healthy ones.
+        self._share.doubted = bool(self._device and failures) and self._streak >= self._share.patience
+        self._poisoned = self._poisoned or self._share.doubted or any(each.poisons for each in diagnoses)
         self._allow(self._suite.collect_seconds)
         return not self._poisoned
 

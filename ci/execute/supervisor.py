@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 
@@ -39,7 +39,7 @@ class Supervisor:
         self._drain(self._ledger.isolated, stop)
 
     def retry(self, job: Stop) -> None:
-        """Tries the failures again in fresh processes. What is not retried stays failed."""
+        """Tries the failures again in fresh processes, on another device where there is one."""
         minutes = self._suite.retry_minutes
         stop = Stop(minutes, f"`retry-minutes` ({minutes:g}) ran out", job)
         self._retrying = True
@@ -47,12 +47,18 @@ class Supervisor:
         for attempt in range(1, self._suite.retries + 1):
             results = [self._ledger.results[test] for test in tests]
             due = [result.test for result in results if result.outcome == "failed" and attempts(result) <= attempt]
-            alone = set(filter(self._options.isolate, due))
-            self._drain(Backlog(test for test in due if test not in alone), stop)
-            self._drain(Backlog(filter(alone.__contains__, due), alone=True), stop)
+            for (alone, device), group in self._grouped(due).items():
+                self._drain(Backlog(group, alone=alone), stop, avoid=device)
             if due and stop.reason():
                 self._ledger.warn(f"some failures were not retried: {stop.reason()}")
                 break
+
+    def _grouped(self, tests: list[str]) -> dict[tuple[bool, str], list[str]]:
+        """By whether they run alone, and by the device on which they last failed."""
+        groups = defaultdict(list)
+        for test in tests:
+            groups[self._options.isolate(test), self._ledger.results[test].device].append(test)
+        return dict(sorted(groups.items()))
 
     def _worth_retrying(self) -> list[str]:
         """Where there are too many, every cause gets its turn before any gets a second."""
@@ -71,10 +77,10 @@ class Supervisor:
             self._ledger.warn(f"only {len(chosen):,} of {len(rank):,} failures were retried; see `max-retried`")
         return [test for test in rank if test in chosen]
 
-    def _drain(self, backlog: Backlog, stop: Stop) -> None:
+    def _drain(self, backlog: Backlog, stop: Stop, avoid: str | None = None) -> None:
         # It goes round again when a device was dropped after the other workers had run out of tests.
         while self._has_work(backlog, stop):
-            workers = list(self._workers)
+            workers = [worker for worker in self._workers if worker.device != avoid] or list(self._workers)
             backlog.workers = len(workers)
             with ThreadPoolExecutor(len(workers)) as pool:
                 gone = threading.Event()
@@ -132,8 +138,8 @@ class Supervisor:
             self._workers.remove(worker)
             backlog.workers = len(self._workers)
             if not self._workers:
-                reason = f"{no_device(self._prober.platform.device)} any more: {problems[0].detail}"
-                self._halt(stop, reason, sick_runner([reason], problems[0].output))
+                reason = f"{no_device(self._prober.platform.device)} any more"
+                self._halt(stop, f"{reason}: {problems[0].detail}", sick_runner([reason], problems[0].output))
         return False
 
     def _halt(self, stop: Stop, reason: str, fault: Failure) -> None:

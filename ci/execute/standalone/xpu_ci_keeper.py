@@ -11,6 +11,8 @@ import signal
 import sys
 import time
 
+assert sys.platform == "linux"
+
 PR_SET_CHILD_SUBREAPER = 36
 WAKERS = {signal.SIGCHLD, signal.SIGTERM}
 

@@ -248,6 +248,7 @@ class Collection:
         self._current = ""
         self._seconds: dict[str, float] = {}
         self._seen: list[str] = []
+        self._ids: dict[int, tuple[pytest.Item, str]] = {}
         self._selecting = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -344,15 +345,16 @@ class Collection:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
         self._enter("", False)
+        self._ids = {id(item): (item, self._names.of_node(item)) for item in items}  # before a hook renames them
         if not self._selecting:
-            self._seen += map(self._names.of_node, items)
+            self._seen += (test for _, test in self._ids.values())
         yield
 
     def finish(self, items: list[pytest.Item]) -> dict[str, pytest.Item]:
         """Tells what was found, and returns the tests that can run by their ids."""
         runnable: dict[str, pytest.Item] = {}
         for item in items:
-            test = name = self._names.of_node(item)
+            test = name = self._ids[id(item)][1] if id(item) in self._ids else self._names.of_node(item)
             copies = 1
             while test in runnable and runnable[test].parent is item.parent and runnable[test] is not item:
                 copies += 1
@@ -360,7 +362,7 @@ class Collection:
             runnable.setdefault(test, item)
         others = [test for test in dict.fromkeys(self._seen) if test not in runnable]
         self._channel.tell("collected", tests=list(runnable), others=others, files=self._seconds)
-        self._seen = []
+        self._seen, self._ids = [], {}
         return runnable
 
 
