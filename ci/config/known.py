@@ -6,6 +6,7 @@ from ci.config.document import FilePath, Section
 
 VERSION = 1
 FILE_NAME = "known.yaml"
+ANY = ("*",)  # what a key that is left out means; one that is there and empty is a mistake
 
 
 class SkipListSource(Section, frozen=True, kw_only=True):
@@ -44,9 +45,9 @@ class KnownEntry(Section, frozen=True, kw_only=True):
     exact: bool = False  # `tests` are plain ids: no wildcards, and none stands for the tests below it
     file: str = ""
     keywords: tuple[str, ...] = ()  # as for `pytest -k`, within `file`
-    platforms: tuple[str, ...] | None = None
-    suites: tuple[str, ...] | None = None
-    signature: tuple[str, ...] | None = None
+    platforms: tuple[str, ...] = ANY
+    suites: tuple[str, ...] = ANY
+    signature: tuple[str, ...] = ANY
     versions: dict[str, str] = {}
     skip: bool = False
     reason: str = ""

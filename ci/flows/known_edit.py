@@ -14,7 +14,7 @@ from ci.known.cluster import entries_of_findings
 from ci.known.entry import Entry
 from ci.known.file import parse_known
 from ci.known.prune import Standing, standings
-from ci.known.rewrite import dump, with_entries, without_entries
+from ci.known.rewrite import as_stored, with_entries, without_entries
 from ci.store.state import State
 from ci.triage import report
 
@@ -39,7 +39,7 @@ class KnownYaml:
     def add(self, entries: Sequence[Entry]) -> list[Entry]:
         """Appends those of `entries` that the file does not have yet, and returns them."""
         present = {entry.effect for entry in self.entries}
-        written = parse_known(f"entries:\n{dump(entries, '')}".encode(), self.name)
+        written = as_stored(entries, self.name)
         new = [entry for entry, stored in zip(entries, written, strict=True) if stored.effect not in present]
         if new:
             self._write(with_entries(self._data, self.name, new))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ci.flows.known_change import Sides
 from ci.known.book import Known
 from ci.known.edits import Bases, Edits, near_misses
-from ci.model import Environment
+from ci.model import Environment, file_of
 from ci.triage.report import Gap, Report
 from ci.triage.sheet import Sheet
 
@@ -36,7 +36,9 @@ class Knowledge:
             key, results = (sheet.platform, sheet.suite), sheet.results
             outcomes = bases[key].outcomes if key in bases else {}
             unrun = [test for test, result in results.items() if result.outcome == "skipped"]
-            for test in (*unrun, *outcomes.keys() - results.keys()):
+            if files := {test for test in unrun if "::" not in test}:
+                unrun += [test for test in outcomes if file_of(test) in files]
+            for test in unrun:
                 if (
                     outcomes.get(test) == "passed"
                     and self.known.skipping(test, *key, sheet.environment)

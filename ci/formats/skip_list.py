@@ -2,6 +2,7 @@
 
 import ast
 import bisect
+import functools
 import importlib.util
 import io
 import re
@@ -15,7 +16,7 @@ from ci.errors import InputError
 
 NAME = "skip_dict"
 MAX_BYTES = 4 * 2**20
-MAX_ITEMS = 200_000  # in a list, or characters in a string, once names are filled in
+MAX_ITEMS = 200_000  # once names are filled in; a hundred characters of a joined string count as one
 MAX_REASON = 2000
 
 _LINK = re.compile(r"https?://[^\s<>\"'`)\]]*[^\s<>\"'`)\].,;:]|(?<![\w/&.-])(?:[\w-]+/[\w.-]+)?#\d+\b")
@@ -73,7 +74,8 @@ def parse_skip_list(data: bytes, name: str) -> list[Key]:
     ]
 
 
-def links_in(text: str) -> tuple[str, ...]:
+@functools.lru_cache(maxsize=1024)
+def _links_in(text: str) -> tuple[str, ...]:
     """The addresses and issue numbers in `text`, as they are written."""
     return tuple(dict.fromkeys(_LINK.findall(text)))
 
@@ -104,6 +106,7 @@ class _Evaluator:
     def __init__(self, name: str) -> None:
         self._name = name
         self._values: dict[str, _Value | InputError] = {}
+        self._mutable: set[str] = set()  # the names of lists and dicts
         self._spent = 0
 
     def skip_dict(self, module: ast.Module) -> list[_Pair]:
@@ -123,7 +126,8 @@ class _Evaluator:
                 | ast.AnnAssign(target=ast.Name(id=target), value=ast.expr() as node)
             ):
                 try:
-                    self._values[target] = self._value(node)
+                    self._values[target] = value = self._value(node)
+                    (self._mutable.add if isinstance(value, list | _Table) else self._mutable.discard)(target)
                 except InputError as error:
                     self._distrust(statement)
                     self._values[target] = error
@@ -131,15 +135,14 @@ class _Evaluator:
                 self._distrust(statement)
 
     def _distrust(self, statement: ast.stmt) -> None:
-        """A statement that is not understood may rebind any name in it, and change any list or dict."""
+        """A statement that is not understood may rebind any name in it, and change any list or dict through one."""
         for node in ast.walk(statement):
             if isinstance(node, ast.alias):
                 self._values[node.asname or node.name] = self._refusal(statement)
             elif isinstance(node, ast.Name):
-                value = self._values.get(node.id)
-                if isinstance(value, list | _Table):
-                    aliases = [name for name, other in self._values.items() if other is value]
-                    self._values |= dict.fromkeys(aliases, self._refusal(statement))
+                if node.id in self._mutable:
+                    self._values |= dict.fromkeys(self._mutable, self._refusal(statement))
+                    self._mutable.clear()
                 elif not isinstance(node.ctx, ast.Load):
                     self._values[node.id] = self._refusal(statement)
 
@@ -148,6 +151,8 @@ class _Evaluator:
             case ast.Constant(value=None):
                 return None
             case ast.Constant(value=str(text)):
+                if re.search("[\\ud800-\\udfff]", text):
+                    raise InputError(self._name, "this string holds half of a surrogate pair", node.lineno)
                 return _Text(text, node)
             case ast.Name(id=name) if name in self._values:
                 if isinstance(value := self._values[name], InputError):
@@ -223,6 +228,8 @@ class _Layout:
         self._alone: dict[int, str] = {}  # comments on lines of their own
         self._trailing: dict[int, str] = {}
         self._fusions: list[tuple[int, int]] = []  # where a string follows another with nothing between
+        # A list that has a name may be used under many keys.
+        self._above, self._around = functools.cache(self._comments_above), functools.cache(self._comments_around)
         previous = ""
         for token in tokenize.generate_tokens(io.StringIO(source).readline):
             kind, (row, column) = tokenize.tok_name[token.type], token.start
@@ -250,13 +257,17 @@ class _Layout:
             own = self._above(first) if first not in (row, previous) else ""
             if own or not start or (first != previous and not self._lines[first - 2].strip()):
                 group, start = (own or heading) if start else _join(heading, own), first
-            within = _join(*(self._alone.get(line, "") for line in range(first, last)))
-            ends = _join(*(self._trailing.get(line, "") for line in range(first, last + 1)))
+            within, ends = self._around(first, last)
             reason = _join(group, within, ends)
-            yield Item(text.text, first, first if ends else start, reason, links_in(reason), self._is_fused(text.node))
+            yield Item(text.text, first, first if ends else start, reason, _links_in(reason), self._is_fused(text.node))
             group, previous = within or group, last
 
-    def _above(self, row: int) -> str:
+    def _comments_around(self, first: int, last: int) -> tuple[str, str]:
+        """The comments between the lines of one item, and those at their ends."""
+        within = _join(*(self._alone.get(line, "") for line in range(first, last)))
+        return within, _join(*(self._trailing.get(line, "") for line in range(first, last + 1)))
+
+    def _comments_above(self, row: int) -> str:
         """The comments between a line and the code before it."""
         top = row - 1
         while top in self._alone or (top > 0 and not self._lines[top - 1].strip()):

@@ -8,7 +8,7 @@ from typing import TypeVar
 import yaml
 
 from ci.config.document import Document, Place, compose, entries, error_at, plain_key
-from ci.config.known import VERSION, KnownEntry, KnownFile
+from ci.config.known import ANY, VERSION, KnownEntry, KnownFile
 from ci.known.entry import Entry
 from ci.known.pattern import MAX_PATTERN, Pattern, keyword_pattern, parse_pattern
 from ci.known.versions import check_range
@@ -58,21 +58,23 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
             raise document.error((*place, *key), str(error)) from error
 
     for key, values in ("platforms", written.platforms), ("suites", written.suites), ("signature", written.signature):
-        if values is not None and not (values and all(0 < len(each.strip()) <= MAX_PATTERN for each in values)):
+        if not (values and all(0 < len(each.strip()) <= MAX_PATTERN for each in values)):
             raise document.error((*place, key), "this is empty or far too long; leave the key out to mean any")
     for package, allowed in written.versions.items():
         checked(check_range, allowed, "versions", package)
     added, expires = checked(_date, written.added, "added"), checked(_date, written.expires, "expires")
+    platforms, suites, signatures = map(_limit, (written.platforms, written.suites, written.signature))
+    start = document.line(place)
     key = "keywords" if written.keywords else "tests"
     for at, text in enumerate(written.keywords or written.tests):
         yield Entry(
             pattern=checked(lambda text: _pattern(written, text), text, key, at),
             file=name,
             line=document.line((*place, key, at)),
-            start=document.line(place),
-            platforms=tuple(map(str.strip, written.platforms or ())),
-            suites=tuple(map(str.strip, written.suites or ())),
-            signatures=tuple(map(str.strip, written.signature or ())),
+            start=start,
+            platforms=platforms,
+            suites=suites,
+            signatures=signatures,
             versions=tuple(written.versions.items()),
             skip=written.skip,
             reason=" ".join(written.reason.split()),
@@ -80,6 +82,10 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
             added=added,
             expires=expires,
         )
+
+
+def _limit(values: tuple[str, ...]) -> tuple[str, ...]:
+    return () if values == ANY else tuple(map(str.strip, values))
 
 
 def _date(text: str) -> datetime.date | None:

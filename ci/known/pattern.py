@@ -77,6 +77,7 @@ def parse_pattern(written: str, *, exact: bool = False) -> Pattern:
 def keyword_pattern(file: str, keyword: str, *, loose: bool = False) -> Pattern:
     """An item of a skip list. One that names its own file and ends in `.py::` stands for the whole file."""
     _check_size(keyword := keyword.strip())
+    _check_size(file.strip())
     file = list_key(file)
     if keyword.endswith(".py::") and file.lower().endswith(keyword.removesuffix("::").lower()):
         return whole_file(file, loose=loose)
@@ -88,6 +89,7 @@ def whole_file(file: str, *, loose: bool = False) -> Pattern:
     return Pattern("keyword", "", file, loose)
 
 
+@functools.lru_cache(maxsize=1024)
 def list_key(written: str) -> str:
     """A skip list's key, spelled as the file part of an id."""
     return posixpath.normpath(written.replace("\\", "/"))
@@ -100,7 +102,16 @@ def escape(text: str) -> str:
 
 def matches(glob: str, text: str) -> bool:
     """`*` is any text and `?` any character, unless a backslash comes before it. Brackets are themselves."""
-    return _compiled(glob).match(text) is not None
+    if "*" not in glob or "?" in glob or "\\" in glob:
+        return _compiled(glob).match(text) is not None
+    # Most globs are tried on a few tests only, for which compiling them would be most of the cost.
+    first, *middle, last = glob.split("*")
+    at, end = len(first), len(text) - len(last)
+    for piece in middle:
+        if (at := text.find(piece, at, end)) < 0:
+            return False
+        at += len(piece)
+    return at <= end and text.startswith(first) and text.endswith(last)
 
 
 def scopes(test: str) -> Iterator[str]:

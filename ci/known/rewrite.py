@@ -28,18 +28,18 @@ def with_entries(data: bytes, name: str, more: Sequence[Entry]) -> bytes:
     if isinstance(listed, yaml.SequenceNode) and listed.value and not listed.flow_style:
         at, indent = text.lines_of(listed.value[-1])[1], text.indent(listed.value[-1])
         at = len(text.text) if text.only_comments_from(at) else at
-        edited = text.inserted(at, dump(more, indent))
+        edited = text.inserted(at, _dump(more, indent))
     elif listed is None:
         header = "" if child(text.root, "version") else f"version: {VERSION}\n"
-        edited = text.inserted(len(text.text), f"{header}entries:\n{dump(more, '  ')}")
+        edited = text.inserted(len(text.text), f"{header}entries:\n{_dump(more, '  ')}")
     elif not old:
         start, end = text.offset(listed.start_mark), text.offset(listed.end_mark)
         kept = len(text.text[:start].rstrip(" "))
-        edited = text.inserted(text.next_line(end), dump(more, "  "))
+        edited = text.inserted(text.next_line(end), _dump(more, "  "))
         edited = edited[:kept] + edited[end:]
     else:
         raise InputError(name, "write each entry after a `- ` of its own, so that more can be added")
-    return text.checked(edited, [*old, *parse_known(f"entries:\n{dump(more, '')}".encode(), name)])
+    return text.checked(edited, [*old, *as_stored(more, name)])
 
 
 def without_entries(data: bytes, name: str, gone: Collection[int]) -> bytes:
@@ -59,7 +59,12 @@ def without_entries(data: bytes, name: str, gone: Collection[int]) -> bytes:
     return text.checked(text.without(spans), [entry for at, entry in enumerate(old) if at not in gone])
 
 
-def dump(entries: Sequence[Entry], indent: str) -> str:
+def as_stored(entries: Sequence[Entry], name: str) -> list[Entry]:
+    """`entries` as they would be read back from the file."""
+    return parse_known(f"entries:\n{_dump(entries, '  ')}".encode(), name)
+
+
+def _dump(entries: Sequence[Entry], indent: str) -> str:
     """`entries` as items of a YAML list. Neighbours that differ only in their pattern share an item."""
     items = []
     for shared, group in itertools.groupby(entries, key=_shared):
