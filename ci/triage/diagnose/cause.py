@@ -15,6 +15,7 @@ HOST_MEMORY = "host-out-of-memory"
 DOWNLOADS = ("name-resolution", "certificate", "server-unavailable", "download-failed")
 JOB_ENDS = ("runner-lost", "job-timeout")
 STATUSES = ("exit-status", "test-status")
+WRAPPERS = ("test-wrapper", "worker-raised")
 OF_A_CHILD = (*STATUSES, "build-failed", "dataloader-worker-gone", "worker-raised", ERROR_LINE)
 
 

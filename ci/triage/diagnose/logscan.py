@@ -9,7 +9,7 @@ import re2
 
 from ci.config.rule import expression, re2_options
 from ci.model import Failure
-from ci.triage.diagnose.cause import STATUSES, Cause, Weight
+from ci.triage.diagnose.cause import STATUSES, WRAPPERS, Cause, Weight
 from ci.triage.diagnose.ending import ending, reason_for
 from ci.triage.diagnose.engine import Rules
 from ci.triage.diagnose.output import FAR, QUOTED, Output, split
@@ -138,18 +138,20 @@ class LogScan:
         return Output(step.lines(), self._rules.matcher)
 
     def _distinct(self, output: Output) -> list[Failure]:
-        causes = [cause for cause in output.causes if not cause.vague]
-        causes = causes or [cause for cause in output.causes if cause.weight == Weight.MENTIONED]
+        """In a program's output, its ending comes first. In a list, the first error that a rule knows."""
+        causes = [cause for cause in output.causes if not cause.vague or (cause.kind and cause.rule_id not in WRAPPERS)]
         main = ending(output)
         listed = sum(cause.weight == Weight.MENTIONED for cause in causes) * 2 > len(causes)
         if main and not listed and (not main.vague or main.category != "code" or main.frames or not causes):
-            causes = [main, *(cause for cause in causes if cause.weight > Weight.PRINTED or cause.kind)]
-        by_signature: dict[str, list[Failure]] = {}
+            beside = (cause for cause in causes if cause.weight > Weight.PRINTED or cause.kind)
+            causes = [main, *(cause for cause in beside if not cause.vague)]
+        else:
+            causes.sort(key=lambda cause: cause.vague or not cause.hit)
+        distinct: dict[str, Failure] = {}
         for cause in causes[: 20 * MAX_FAILURES]:
             failure = _excerpt(output, cause)
-            by_signature.setdefault(self._rules.diagnose(failure).signature, []).append(failure)
-        groups = sorted(by_signature.values(), key=len, reverse=True) if listed else list(by_signature.values())
-        return [group[0] for group in groups[:MAX_FAILURES]]
+            distinct.setdefault(self._rules.diagnose(failure).signature, failure)
+        return list(distinct.values())[:MAX_FAILURES]
 
     @functools.cached_property
     def _errors(self) -> Any:

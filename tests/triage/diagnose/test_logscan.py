@@ -65,17 +65,17 @@ def test_memory_does_not_grow_with_the_log():
     assert kept < len(NOISE)
 
 
-def test_a_pasted_list_gives_each_error_once_and_the_most_frequent_first():
+def test_a_pasted_list_gives_each_error_once_and_the_known_ones_first():
     pasted = """Failures on our runner:
-      • AssertionError: Scalars are not close!
+      • AssertionError: RuntimeError not raised
       • AssertionError: "no such kernel" does not match "Required aspect fp64 is not supported on the device"
       • RuntimeError: Caught RuntimeError in DataLoader worker process 1.
       • RuntimeError: Required aspect fp64 is not supported on the device
     1. 200 cases got RuntimeError: FFT_INVALID_DESCRIPTOR VERBOSE=2 WITH_SLOW=1 pytest -k fft
     """
     found = scanned(pasted.encode())
-    assert [each.rule for each in found] == ["no-fp64", "numeric-mismatch", "onemkl-fft"]
-    assert found[2].cause == "RuntimeError: FFT_INVALID_DESCRIPTOR"
+    assert [each.rule for each in found] == ["no-fp64", "onemkl-fft", ""]
+    assert found[1].cause == "RuntimeError: FFT_INVALID_DESCRIPTOR"
 
 
 def test_the_distinct_errors_are_bounded():

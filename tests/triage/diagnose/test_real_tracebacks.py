@@ -1,5 +1,6 @@
 """Every style of traceback that pytest prints gives the same diagnosis."""
 
+import os
 import subprocess
 import sys
 import textwrap
@@ -51,6 +52,11 @@ RuntimeError: No XPU devices are available.
     '''
     assert len("XPU out of memory") == 1
 
+def test_inner():
+    def helper():
+        return 1
+    assert False
+
 def test_pattern():
     with pytest.raises(RuntimeError, match="size mismatch"):
         device("XPU out of memory. Tried to allocate 2.00 MiB")
@@ -77,6 +83,7 @@ EXPECTED = {
     "test_cleanup": ("code", "KeyError: 'key'", 1),
     "test_import": ("import", "cannot import name 'gone'", 1),
     "test_quoting": ("code", "assert 17 == 1", 1),
+    "test_inner": ("code", "assert False", 1),
     "test_pattern": ("infra", "XPU out of memory", None),
     "test_child": ("import", "No module named 'no_such_module'", 0),
     "test_syntax": ("code", "SyntaxError", 1),
@@ -89,10 +96,11 @@ EXPECTED = {
 def diagnoses(tmp_path_factory):
     folder = tmp_path_factory.mktemp("styles")
     (folder / "test_made.py").write_text(textwrap.dedent(SUITE), encoding="utf-8")
+    env = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     rules, found = Rules(), {}
     for style, more in (("native", []), ("short", []), ("long", ["--showlocals"])):
-        command = [sys.executable, "-m", "pytest", "--disable-plugin-autoload", f"--tb={style}", "--junitxml=r.xml"]
-        subprocess.run([*command, *more], cwd=folder, capture_output=True)
+        command = [sys.executable, "-m", "pytest", f"--tb={style}", "--junitxml=r.xml"]
+        subprocess.run([*command, *more], cwd=folder, env=env, capture_output=True)
         for case in ElementTree.parse(folder / "r.xml").iter("testcase"):
             found.setdefault(case.get("name"), []).append(rules.diagnose(Failure(case.find("failure").text)))
     return found

@@ -30,6 +30,7 @@ def test_the_pack_is_whole():
         *cause.JOB_ENDS,
         *cause.OF_A_CHILD,
         *cause.DOWNLOADS,
+        *cause.WRAPPERS,
     } <= set(IDS)
 
 

@@ -33,6 +33,7 @@ def dump(head, *functions):
         ("TypeError: cannot pickle <Foo object at {}>", "0x7f1c2a6d3e50", "0x000001F3A2B4C5D0"),
         ("RuntimeError: DataLoader worker (pid(s) {}) exited unexpectedly", "11", "4411, 4412"),
         ("RuntimeError: found {} and cpu", "xpu:0", "xpu:3"),
+        ("RuntimeError: tried to allocate {} bytes", "4096", "4503599627370496"),
         ("RuntimeError: on rank {}: sizes differ", "0", "7"),
         ("ValueError: loss {} is above the limit", "0.75", "1.5e-03"),
         ("ValueError: the loss is {}.", "0.75", "12.5"),
