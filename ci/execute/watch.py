@@ -1,7 +1,6 @@
 """Learns which files the test processes read, so that one side of an experiment cannot use the other's unseen."""
 
 import os
-import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +8,6 @@ from pathlib import Path
 from ci.execute import standalone
 
 _STANDALONE = Path(standalone.__file__).resolve().parent
-_CACHED = re.compile(r"__pycache__[/\\]([^/\\.]+)\.[^/\\]*\.pyc$")
 
 
 class Watch:
@@ -32,7 +30,7 @@ class Watch:
         names = set(log.read_bytes().split(b"\0")) - self._names if log.exists() else set()
         log.unlink(missing_ok=True)
         self._names |= names
-        sources = {_CACHED.sub(r"\1.py", os.fsdecode(name)) for name in names}
+        sources = (os.fsdecode(name) for name in names if not name.endswith(b".pyc"))
         found = {Path(os.path.realpath(name)) for name in sources if os.path.isfile(name)}  # noqa: PTH113
         new = sorted(path for path in found - self.files if path.parent != _STANDALONE)
         self.files.update(new)

@@ -52,7 +52,7 @@ class Rounds:
         for each in self._everyone:
             self._note_doubt(each)
             if assess(each.experiment).wanted and not each.experiment.problem:
-                each.note(problem=self._stop.reason())
+                each.note(problem=self._stop.reason() or "it was not rerun")
 
     def _next_round(self) -> bool:
         self._release()
@@ -80,6 +80,8 @@ class Rounds:
 
     def _never_again(self, suspect: Suspect) -> bool:
         base, head = suspect.experiment.base, suspect.experiment.head
+        if suspect.cleared:
+            return suspect in self._searched and not suspect.experiment.after
         return not base.failures + head.failures and head.passes >= max(self._repeats // 3, STEADY)
 
     def _note_doubt(self, suspect: Suspect) -> None:
@@ -97,7 +99,7 @@ class Rounds:
             elif any(answer.verdict != "regression" and not answer.wanted for answer in answers) or any(
                 each.experiment.problem for each in few
             ):
-                self._active += rest
+                self._active += [each for each in rest if not each.cleared]
             else:
                 continue
             self._waiting.remove((few, rest))
@@ -157,7 +159,10 @@ class Rounds:
 
     def _is_quiet(self, suspect: Suspect) -> bool:
         base, head = suspect.experiment.base, suspect.experiment.head
-        return suspect not in self._searched and head.passes >= QUIET and not base.failures + head.failures
+        passes_alone = head.passes >= QUIET and not base.failures + head.failures
+        if suspect.cleared:
+            passes_alone = bool(head.passes or suspect.experiment.job.passes)
+        return passes_alone and suspect not in self._searched
 
     def _search_order(self, quiet: list[Suspect]) -> None:
         """Tries the polluters that are known on all of them, and then looks for the first one's own."""
@@ -171,7 +176,8 @@ class Rounds:
             if found:
                 self._polluters.append(found)
                 self._try_polluter(found, quiet)
-        self._searched.add(first)
+        alike = (each for each in quiet if each.cleared and each.experiment.signature == first.experiment.signature)
+        self._searched.update([first, *alike])
 
     def _try_polluter(self, polluter: str, quiet: Sequence[Suspect]) -> None:
         members = [
@@ -187,7 +193,7 @@ class Rounds:
             return {}
         run = self._sides.head.run([*before, *(each.test for each in members)], members[0].device)
         observer = Observer(run, self._sides.diagnose)
-        return {each: trial for each in members if (trial := observer.added(each, Trial())).failures}
+        return {each: observer.added(each, Trial(), any_error=True) for each in members if observer.repeats(each)}
 
 
 def _grouped(suspects: Iterable[Suspect], key: Callable[[Suspect], K]) -> Iterable[list[Suspect]]:

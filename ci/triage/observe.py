@@ -23,6 +23,12 @@ class Observer:
         result = self._result(suspect)
         return result is not None and result.outcome in ("passed", "failed")
 
+    def repeats(self, suspect: Suspect) -> bool:
+        """Whether the test failed as it did in its job."""
+        result = self._result(suspect)
+        signatures = (self._diagnose(each).signature for each in (result.failures if result else ()))
+        return suspect.experiment.signature in signatures
+
     def why_not(self, suspect: Suspect) -> str:
         """What kept the test from running; empty where it is skipped or does not exist."""
         result, file = self._result(suspect), self._results.get(file_of(suspect.test))

@@ -23,6 +23,7 @@ class Suspect:
     run: Run
     device: str
     experiment: Experiment
+    cleared: bool = False  # history excuses it, so the rerun only looks for proof that the change caused it
 
     def note(self, **fields: object) -> None:
         """Changes fields of the experiment."""
@@ -34,13 +35,13 @@ def clusters_to_rerun(sheet: Sheet, context: Context) -> list[list[Suspect]]:
     groups: dict[tuple[object, ...], list[Suspect]] = defaultdict(list)
     for case in _cases(sheet, context):
         ruling = rule_on(case)
-        # With no record, only a rerun shows that the base cannot make an upstream import either.
-        if is_open(case, ruling) or (ruling.evidence == "upstream" and context.base is None):
+        cleared = not is_open(case, ruling)
+        if not cleared or _worth_checking(case, ruling):
             experiment = Experiment(
                 case.diagnosis.signature, job=_tries(case), expected=_expected(case, ruling), kind=_kind(case)
             )
-            suspect = Suspect(case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment)
-            groups[experiment.signature, experiment.expected, experiment.kind, case.passed].append(suspect)
+            suspect = Suspect(case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment, cleared)
+            groups[experiment.signature, experiment.expected, experiment.kind, case.passed, cleared].append(suspect)
     for members in groups.values():
         for each in members if len(members) >= STEADY else ():
             if each.experiment.kind != "import" and not each.experiment.job.passes:
@@ -72,6 +73,14 @@ def _cases(sheet: Sheet, context: Context) -> Iterator[Case]:
             yield Case(context, NO_TEST, [fault], passed=False)
 
 
+def _worth_checking(case: Case, ruling: Ruling) -> bool:
+    """These excuses rest on the error and the changed paths alone, but code can also clear PATH or exhaust memory."""
+    change = case.context.change
+    if ruling.verdict != "unrelated" or not change or not change.first("python", "test", "native", "other"):
+        return False
+    return ruling.evidence == "machine" or (ruling.evidence == "upstream" and case.context.base is None)
+
+
 def _tries(case: Case) -> Trial:
     by_process: dict[str, list[Diagnosis]] = defaultdict(list)
     for each in case.seen:
@@ -86,7 +95,8 @@ def _expected(case: Case, ruling: Ruling) -> Literal["", "passes", "fails", "fla
     base = case.context.base
     if base and (case.test, case.diagnosis.signature) in base.flakes:
         return "flakes"
-    if ruling.verdict == "unrelated" or case.test == NO_TEST:  # the run is incomplete either way
+    excused = ruling.verdict == "unrelated" and ruling.evidence != "machine"
+    if excused or case.test == NO_TEST:  # which leaves the run incomplete either way
         return "fails"
     return "passes" if ruling.verdict == "regression" and case.base_passed else ""
 

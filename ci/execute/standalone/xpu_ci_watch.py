@@ -17,7 +17,7 @@ from os.path import isabs, join
 _FOLDER = os.path.dirname(__file__)  # noqa: PTH120
 _LOG = join(_FOLDER, "opened")  # noqa: PTH118
 _FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-_EVENTS = frozenset(("open", "import", "ctypes.dlopen", "subprocess.Popen"))
+_EVENTS = frozenset(("open", "exec", "import", "ctypes.dlopen", "subprocess.Popen"))
 _seen = {_LOG}
 
 
@@ -39,7 +39,9 @@ def _note(path: object) -> None:
 def _hear(event: str, args: tuple[object, ...]) -> None:
     if event not in _EVENTS:
         return
-    if event == "import":
+    if event == "exec":  # A module that has bytecode is run, and its source is never opened.
+        _note(getattr(args[0], "co_filename", None))
+    elif event == "import":
         _note(args[1])
     elif event == "subprocess.Popen":
         for word in args[1] if isinstance(args[1], (list, tuple)) else str(args[1]).split():
