@@ -148,7 +148,7 @@ class _Parser:
             self.frames[-1] = Place(*self.frames[-1][:3], text)
         elif line[0] == ">":
             self.source, self.unplaced = text[1:].strip(), None
-        elif depth and not (self.source or self.function) and (definition := _DEFINITION.match(text)):
+        elif not (self.source or self.function) and (definition := _DEFINITION.match(text)):
             self.function = definition[1]
         elif not self.pytest or self.grouped:
             self._exception(at, text, depth)
