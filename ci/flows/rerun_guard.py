@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ci.model import Missing
 from ci.store.surroundings import Contents, within
 from ci.triage.change import kind_of
 
@@ -63,6 +64,14 @@ class Trees:
             return f"the change's own rerun read {file}, from a copy that lacks the change to {path}"
         return ""
 
+    def not_found(self, missing: Missing | None) -> str:
+        """An install that was made from the change lacks what the change removes, and leaves nothing to be read."""
+        names = set(missing.module.split(".")) if missing and missing.kind == "module" else set()
+        for path in self.contents.changed if names else ():
+            if names & set(path.removesuffix(".py").split("/")) and not (self.work / path).exists():
+                return f"its run there may have missed the base's own {path}, which the change removes"
+        return ""
+
     def _own(self, file: Path) -> bool:
         return file.relative_to(self.work).as_posix() in self.contents.own
 
@@ -82,17 +91,21 @@ class Trees:
             by_folder.setdefault(file.parent.name, []).append(file)
         for path in self.contents.changed:
             twin = wrong / path
-            if twin.exists():
-                alike = (
-                    each for each in by_name.get(twin.name, ()) if _same(each, twin) and not _same(each, right / path)
-                )
-                found = (each for each in alike if each.stat().st_size or each.parent.name == twin.parent.name)
-            else:
-                beside = (
-                    each for each in by_folder.get(twin.parent.name, ()) if _same(each, twin.with_name(each.name))
-                )
-                found = (each for each in beside if not each.with_name(twin.name).exists())
-            yield from ((file, path) for file in found)
+            for file in by_name.get(twin.name, ()) if twin.exists() else by_folder.get(twin.parent.name, ()):
+                if _is_copy(file, twin) and not _same(file.with_name(twin.name), right / path):
+                    yield file, path
+
+
+def _is_copy(file: Path, twin: Path) -> bool:
+    """`file` is like `twin`, or lies beside where that would be. An empty or missing one needs a like folder."""
+    if not _same(file, twin.with_name(file.name)):
+        return False
+    if twin.exists() and twin.stat().st_size:
+        return True
+    modules, own = ({each.name for each in folder.glob("*.py")} for folder in (file.parent, twin.parent))
+    return (
+        modules == own and file.parent.name == twin.parent.name and file.with_name(twin.name).exists() == twin.exists()
+    )
 
 
 def _same(one: Path, other: Path) -> bool:

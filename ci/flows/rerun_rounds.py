@@ -79,13 +79,14 @@ class Rounds:
         return () if suspect.experiment.problem else steps
 
     def _never_again(self, suspect: Suspect) -> bool:
+        """Whether further runs are unlikely to show anything. What history excuses gets less patience."""
         base, head = suspect.experiment.base, suspect.experiment.head
         if suspect.cleared:
-            return suspect in self._searched and not suspect.experiment.after
+            return bool(base.failures) or (suspect in self._searched and not suspect.experiment.after)
         return not base.failures + head.failures and head.passes >= max(self._repeats // 3, STEADY)
 
     def _note_doubt(self, suspect: Suspect) -> None:
-        suspect.note(doubt=self._sides.doubt(ran_on_main=suspect.experiment.expected in ("fails", "flakes")))
+        suspect.note(doubt=self._sides.doubt(suspect))
 
     def _release(self) -> None:
         """A few members can take the blame for the rest. Any other answer holds only for those that were run."""

@@ -21,6 +21,7 @@ from ci.flows.rerun_base import Base, NoBaseError
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
 from ci.triage.order import lead_up
+from ci.triage.suspects import Suspect
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
@@ -123,12 +124,15 @@ class Sides:
         self.head = Side(plan, key, options, scratch / "head", budget, base.trees.leak_into_work)
         self.base = Side(self._base_plan(plan, *key), key, there, scratch / "base", budget, base.trees.leak_into_base)
 
-    def doubt(self, *, ran_on_main: bool) -> str:
+    def doubt(self, suspect: Suspect) -> str:
         """Why a failure at the base cannot excuse one of the change; empty if it can."""
         unread = (path for path in self._base.unskipping if self.trees.base / path not in self.base.watch.files)
         selects = self._selects_more or next((f"the change takes lines out of {path}" for path in unread), "")
+        ran_on_main = suspect.experiment.expected in ("fails", "flakes")
         selects = f"{selects}, so main may not run it" if selects and not ran_on_main else ""
-        return self._base.doubt or self.base.doubt or self.head.doubt or selects
+        return (
+            self._base.doubt or self.base.doubt or self.head.doubt or self.trees.not_found(suspect.missing) or selects
+        )
 
     def diagnose(self, failure: Failure) -> Diagnosis:
         """As if it had happened in the work tree."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ci.model import Diagnosis, Experiment, Run, Trial, file_of
+from ci.model import Diagnosis, Experiment, Missing, Run, Trial, file_of
 from ci.triage.baseline import NO_TEST
 from ci.triage.experiment import is_open
 from ci.triage.sheet import Sheet
@@ -23,6 +23,7 @@ class Suspect:
     run: Run
     device: str
     experiment: Experiment
+    missing: Missing | None = None
     cleared: bool = False  # history excuses it, so the rerun only looks for proof that the change caused it
 
     def note(self, **fields: object) -> None:
@@ -40,11 +41,13 @@ def clusters_to_rerun(sheet: Sheet, context: Context) -> list[list[Suspect]]:
             experiment = Experiment(
                 case.diagnosis.signature, job=_tries(case), expected=_expected(case, ruling), kind=_kind(case)
             )
-            suspect = Suspect(case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment, cleared)
+            suspect = Suspect(
+                case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment, case.diagnosis.missing, cleared
+            )
             groups[experiment.signature, experiment.expected, experiment.kind, case.passed, cleared].append(suspect)
     for members in groups.values():
         for each in members if len(members) >= STEADY else ():
-            if each.experiment.kind != "import" and not each.experiment.job.passes:
+            if each.experiment.kind != "import" and not each.experiment.job.passes and not each.cleared:
                 each.note(kind="cluster")
     return list(groups.values())
 
