@@ -17,6 +17,8 @@ from ci.triage.sheet import Seen
 
 WORSE_BY = 10  # how many times larger than on record a mismatch must be to count as another fault
 
+_CAUSE_HIDDEN = "test-wrapper"  # the rule for PyTorch's `Caused by sample input` with nothing under it
+
 # (test, platform, suite, diagnosis, environment) -> a description of the known-failure entry that excuses it
 Excuse = Callable[[str, str, str, Diagnosis, Environment], str | None]
 
@@ -128,6 +130,8 @@ def _same_on_base(case: Case) -> Ruling | None:
     base = case.context.base
     if base is None or not base.failed_like(case.test, case.diagnosis.signature):
         return None
+    if case.diagnosis.rule == _CAUSE_HIDDEN:
+        return Ruling("unknown", "base-fails", f"it also fails on {base.label}, but neither report shows the cause")
     if worse := _worse(case, base):
         return Ruling("unknown", "base-fails", f"it also fails on {base.label}, but {worse}")
     return Ruling("unrelated", "base-fails", f"it fails the same way on {base.label}")

@@ -25,6 +25,7 @@ ADD = "test/test_ops.py::TestXPU::test_add_xpu_float32"
 DOUBLE = "test/test_ops.py::TestXPU::test_add_xpu_float64"
 LOADER = "test/test_loader_xpu.py"
 KEY_ERROR = trace("KeyError: 'label'")
+WRAPPER = "Exception: Caused by sample input at index 3: SampleInput(input=Tensor[size=(5,)])"
 NO_PACKAGE = trace("ModuleNotFoundError: No module named 'expecttest'")
 
 
@@ -41,6 +42,7 @@ def outcome(report):
         (KEY_ERROR, SKIP, KERNEL, ("regression", "base-passes", 1)),
         (KEY_ERROR, KEY_ERROR, KERNEL, ("unrelated", "base-fails", 0)),
         (KEY_ERROR, trace("KeyError: 'image'"), KERNEL, ("unknown", "none", 3)),
+        (WRAPPER, WRAPPER, KERNEL, ("unknown", "base-fails", 3)),
         (KEY_ERROR, NINJA, KERNEL, ("unknown", "none", 3)),
         (KEY_ERROR, flaky(KEY_ERROR), KERNEL, ("unknown", "retry", 3)),
         (KEY_ERROR, flaky(mismatch(1)), KERNEL, ("regression", "base-passes", 1)),
