@@ -24,7 +24,7 @@ def main() -> int:
     parser.add_argument("--work", type=Path, required=True, help="a folder for repositories, results and outcomes")
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose NAME.RECORD it matches")
     parser.add_argument("--again", action="store_true", help="also play the cases that have an outcome")
-    parser.add_argument("--light", action="store_true", help="leave out the test files that import torch's op_db")
+    parser.add_argument("--light", action="store_true", help="use a fifth of the suite, for a small machine")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     args = parser.parse_args()

@@ -14,9 +14,9 @@ from typing import Any
 
 from planted import baselines
 from planted.cases import Case, Edits
+from planted.edits import LIGHTER
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-OP_DB_FILES = ("test_ops.py", "test_unary_ufuncs.py", "test_binary_ufuncs.py")
 JOB = "cpu.ops.other.1"
 CONFIG = """\
 platforms:
@@ -40,8 +40,7 @@ class Stage:
         self.folder = bench.work / name
         self.repo = self.folder / "ops"
         shutil.rmtree(self.folder, ignore_errors=True)
-        left_out = shutil.ignore_patterns("__pycache__", *(OP_DB_FILES if bench.light else ()))
-        shutil.copytree(EXAMPLES, self.folder, ignore=left_out)
+        shutil.copytree(EXAMPLES, self.folder, ignore=shutil.ignore_patterns("__pycache__"))
         (self.repo / "ci.yaml").write_text(CONFIG.format(timeout=timeout))
         self.env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         self.env |= _AUTHORSHIP | {
@@ -54,7 +53,7 @@ class Stage:
         }
         for repo in self.repo, self.folder / "upstream":
             self._git(repo, "init", "-q", "-b", "main")
-        self.start = self.commit(())
+        self.start = self.commit(LIGHTER if bench.light else ())
 
     def commit(self, edits: Edits, *, afresh: bool = False) -> str:
         """With `afresh`, the edits are made to the example as it first was."""
