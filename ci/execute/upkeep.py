@@ -46,8 +46,9 @@ def clean_runner(*, dry_run: bool) -> list[Leftover]:
 
     names = {}
     for process in leftovers.marked(leftovers.abandoned):
-        with contextlib.suppress(psutil.Error):
-            names[process.pid] = f"process {process.pid} ({process.name()})"
+        names[process.pid] = f"process {process.pid}"
+        with contextlib.suppress(psutil.Error, OSError):
+            names[process.pid] += f" ({process.name()})"
     alive = set(names) if dry_run else {each.pid for each in leftovers.end_marked(leftovers.abandoned, PATIENCE)}
     return [
         *(Leftover(names.get(pid, f"process {pid}"), pid not in alive) for pid in sorted({*names, *alive})),

@@ -51,7 +51,10 @@ def test_a_death_is_blamed_on_the_test_that_ran(project):
 def test_a_hang_is_ended_and_shows_its_stack(project):
     deaf = "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); ctypes.PyDLL(None).sleep(120)"
     hangs = [({"call": "assert False", "teardown": "time.sleep(120)"}, "in armed")]
-    hangs += [({"call": deaf}, "in test_fault"), ({"call": "os.kill(os.getpid(), signal.SIGSTOP)"}, "")] * POSIX
+    hangs += [
+        ({"setup": "os.fork()", "call": deaf}, "in test_fault"),
+        ({"call": "os.kill(os.getpid(), signal.SIGSTOP)"}, ""),
+    ] * POSIX
     found = survive(project, [statements for statements, _ in hangs], test_timeout=0.7)
     for (statements, frame), (*earlier, failure) in zip(hangs, found, strict=True):
         assert failure.text.startswith("Timeout: the test ran past 0.7 s") and frame in failure.text
@@ -74,10 +77,19 @@ def test_harmless_mischief_fails_nothing(project):
         def test_fork_exits():
             if not (pid := os.fork()): sys.exit(7)
             assert os.waitpid(pid, 0)[1] >> 8 == 7
+        def test_fork_uses_faulthandler():
+            if not (pid := os.fork()): __import__("faulthandler").cancel_dump_traceback_later()
+            else: os.waitpid(pid, 0)
         def test_once(): pathlib.Path(__file__).with_name("once").touch(exist_ok=False)
         """,
     )
-    assert [result.outcome for result in project.run().results] == ["passed"] * 5
+    assert [result.outcome for result in project.run(test_timeout=20).results] == ["passed"] * 6
+
+
+@pytest.mark.skipif(not POSIX, reason="needs fork")
+def test_a_childs_crash_is_not_shown_for_a_later_death(project):
+    project.write("test_a.py", "def test_a(): os.waitpid(os.fork() or os.abort(), 0)\ndef test_b(): os._exit(0)")
+    assert project.run().results[1].failures[0].text == "Process exited with code 0 before the test ended"
 
 
 def test_deaths_during_collection_fail_only_their_file(project):

@@ -84,6 +84,8 @@ class Channel:
         self._asked = 0
         self._armed = (0.0, 0.0)
         self._open()
+        if hasattr(os, "register_at_fork"):  # A child would wait for ever to join a thread that it does not have.
+            os.register_at_fork(before=faulthandler.cancel_dump_traceback_later, after_in_parent=self._arm)
 
     def _open(self) -> None:
         flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
@@ -100,7 +102,17 @@ class Channel:
         now = monotonic()
         if again or seconds != self._armed[0] or now - self._armed[1] > REARM_SECONDS:
             self._armed = (seconds, now)
-            faulthandler.dump_traceback_later(min(seconds, 1e6) + REARM_SECONDS, file=self._stack)
+            self._arm()
+
+    def _arm(self) -> None:
+        left = sum(self._armed) + REARM_SECONDS - monotonic()
+        if left > 0 and getpid() == self._pid:
+            faulthandler.dump_traceback_later(min(left, 1e6), file=self._stack)
+
+    def forget_stacks(self) -> None:
+        """A forked child's crash is dumped here too, and must not pass for that of a later test."""
+        if fstat(self._stack).st_size:
+            os.ftruncate(self._stack, 0)
 
     def end_fork(self, code: int) -> None:
         """A forked child that comes back into pytest would run and report every later test a second time."""
@@ -402,6 +414,7 @@ class Running:
         self._begin()
         self._capture.clear()
         self._channel.tell("start", test=test)
+        self._channel.forget_stacks()
         self._channel.catch_hang(self._limit)
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
