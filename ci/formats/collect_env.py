@@ -74,7 +74,6 @@ def _environment(report: str) -> Environment:
             "DPCPP runtime",
             "HIP runtime version",
             "CUDA used to build PyTorch",
-            "CUDA runtime version",
         ),
         torch=torch,
         upstream=commit[1] if commit else "",

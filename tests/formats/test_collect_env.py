@@ -6,6 +6,7 @@ REPORT = """\
 Collecting environment information...
 PyTorch version: 2.9.0a0+git1a2b3c4
 CUDA used to build PyTorch: None
+CUDA runtime version: 13.0
 
 OS: Ubuntu 24.04 LTS (x86_64)
 Python version: 3.10.12 (main) [GCC 11.4.0] (64-bit runtime)
@@ -68,3 +69,7 @@ def test_the_last_report_in_a_log_counts(read_log, monkeypatch):
     run = read_log(f"{REPORT.format(devices=NONE)}{REPORT.format(devices=XPU)}PyTorch version: 1\n3 passed in 1.0s\n")
     assert (run.environment.devices, run.unnamed, run.gaps) == (2, {"passed": 3}, ())
     assert "saw no device" in run.warnings[0]
+
+
+def test_a_toolkit_that_torch_does_not_use_is_no_runtime(read_log):
+    assert read_log(REPORT.format(devices=NONE)).environment.runtime == ""
