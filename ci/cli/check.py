@@ -1,5 +1,6 @@
 """`ci check`."""
 
+import signal
 import tempfile
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def command(
       ci check --platform cpu --base main
     """
     require_base(base, base_python)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its jobs end, and its folders are removed
     with tempfile.TemporaryDirectory(prefix="xpu-ci-", ignore_cleanup_errors=True) as scratch:
         request = Check(
             config=matrix_config(config_path),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.stop import Stop
@@ -53,6 +54,7 @@ class _Inquiry:
         return [each for members in self.clusters for each in members]
 
     def set_problem(self, problem: str) -> None:
+        problem = stored(problem, MAX_NOTE)
         for each in self.suspects:
             each.note(problem=problem)
         self.warnings = [f"lost tests were not looked for: {problem}"] * bool(self.leads and problem)

@@ -91,15 +91,13 @@ class Rounds:
     def _release(self) -> None:
         """A few members can take the blame for the rest. Any other answer holds only for those that were run."""
         for few, rest in list(self._waiting):
-            answers = [assess(each.experiment) for each in few]
-            if all(answer.verdict == "regression" for answer in answers):
+            unblamed = [each for each in few if assess(each.experiment).verdict != "regression"]
+            if not unblamed:
                 firsts = {each.experiment.after for each in few}
                 after = firsts.pop() if len(firsts) == 1 else ""
                 for each in rest:
                     each.note(stand_ins=tuple(member.test for member in few), after=after)
-            elif any(answer.verdict != "regression" and not answer.wanted for answer in answers) or any(
-                each.experiment.problem for each in few
-            ):
+            elif any(each.experiment.problem or not assess(each.experiment).wanted for each in unblamed):
                 self._active += [each for each in rest if not each.cleared]
             else:
                 continue
@@ -146,17 +144,14 @@ class Rounds:
                 return
             job = group[0].run
             tests = [test for each in group for test in (each.experiment.after, each.test) if test]
-            edited = self._sides.edited_tests(job)
-            observer = Observer(
-                self._sides.base.run_in_order(job, tests, edited, group[0].device), self._sides.diagnose
-            )
+            run = self._sides.base.run_in_order(job, tests, self._sides.edited_tests(job), group[0].device)
+            observer = Observer(run, self._sides.diagnose)
             for each in group:
                 if observer.reached(each):
                     each.note(ordered=observer.added(each, each.experiment.ordered))
                 elif each.experiment.base.failures and not self._stop.reason():
-                    each.note(
-                        ordered=Trial(others=1, other=observer.why_not(each) or "it did not run in its job's order")
-                    )
+                    why = observer.why_not(each) or "it did not run in its job's order"
+                    each.note(ordered=Trial(others=1, other=why))
 
     def _is_quiet(self, suspect: Suspect) -> bool:
         base, head = suspect.experiment.base, suspect.experiment.head

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from ci.config.schema import Config, Platform, Suite
 from ci.errors import InputError
+from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.job import run_job, run_tests
 from ci.execute.options import Options
 from ci.execute.stop import Stop
@@ -130,9 +131,9 @@ class Sides:
         selects = self._selects_more or next((f"the change takes lines out of {path}" for path in unread), "")
         ran_on_main = suspect.experiment.expected in ("fails", "flakes")
         selects = f"{selects}, so main may not run it" if selects and not ran_on_main else ""
-        return (
-            self._base.doubt or self.base.doubt or self.head.doubt or self.trees.not_found(suspect.missing) or selects
-        )
+        leak = self.base.doubt or self.head.doubt or self.trees.not_found(suspect.missing)
+        doubt = self._base.doubt or leak or selects
+        return stored(doubt.encode(errors="replace").decode(), MAX_NOTE)  # a file's name may not be Unicode
 
     def diagnose(self, failure: Failure) -> Diagnosis:
         """As if it had happened in the work tree."""
