@@ -3,9 +3,10 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ci.config.schema import Config
+from ci.model import file_of
 from ci.plan.model import Plan
 from ci.plan.route import Router
 from ci.triage.baseline import Baseline
@@ -52,6 +53,9 @@ def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
         if context.base:
             changes = (each for run in sheet.runs for each in differences(context.base.environment, run.environment))
             drift += [f"{sheet.platform}: {change}" for change in changes]
+            if _from_another_folder(sheet, context.base):
+                reason = "the base's test ids start from another folder, so none can be compared; see `id-prefix`"
+                gaps.append(Gap(reason, sheet.platform, sheet.suite))
     gaps += _vanished_suites(sheets, facts)
     cells = make_cells(sheets, findings, missing, facts.config, facts.plan)
     totals = make_totals(cells)
@@ -79,17 +83,27 @@ def context_of(sheet: Sheet, facts: Facts) -> Context:
     """The part of `facts` that bears on one sheet."""
     key = sheet.platform, sheet.suite
     root = facts.roots.get(sheet.suite, ".")
+    base = facts.bases.get(key)
     return Context(
         config=facts.config,
         platform=sheet.platform,
         suite=sheet.suite,
         environment=sheet.environment,
-        base=facts.bases.get(key),
+        base=replace(base, whole=False) if base and _from_another_folder(sheet, base) else base,
         no_base=facts.no_base.get(key, "there is no base to compare with"),
         change=facts.change,
         known=facts.known,
         in_repository=lambda file: file and posixpath.normpath(posixpath.join(root, file)),
     )
+
+
+def _from_another_folder(sheet: Sheet, base: Baseline) -> bool:
+    """Whether the base has the same files under other ids, so that a test's absence there means nothing."""
+    if any(test in base.outcomes for test in sheet.results):
+        return False
+    files = set(map(file_of, sheet.results))
+    names = set(map(posixpath.basename, files))
+    return files.isdisjoint(base.files) and not names.isdisjoint(map(posixpath.basename, base.files))
 
 
 def _planned(sheet: Sheet, plan: Plan | None) -> Callable[[str], bool]:

@@ -83,6 +83,12 @@ def test_a_new_test_is_a_regression_only_if_the_base_ran_whole():
     assert outcome(judged({ADD: KEY_ERROR}, [run(BYSTANDERS, gaps=("cut short",))])) == ("unknown", "none", 3)
 
 
+def test_a_base_with_ids_from_another_folder_blames_nobody():
+    report = judged([run({ADD: KEY_ERROR})], [run({f"third_party/ops/{ADD}": KEY_ERROR})])
+    assert outcome(report) == ("unknown", "none", 3)
+    assert "id-prefix" in report.incomplete[0].reason
+
+
 def test_a_file_that_the_base_could_not_collect_is_no_evidence():
     assert outcome(judged({ADD: KEY_ERROR}, {"test/test_ops.py": MOVED})) == ("unknown", "none", 3)
 
