@@ -1,5 +1,5 @@
 rules:
   self-repository:
-    # In test.yml, `./` means the calling repository's checkout, which `$/` would not. Neither act nor actionlint
+    # In a reusable workflow, a step's `./` means the calling repository's checkout, which `$/` would not. Neither act nor actionlint
     # reads `$/` yet.
     disable: true

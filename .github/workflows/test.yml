@@ -30,7 +30,7 @@ on:
         type: string
         default: ""
       containers:
-        description: A JSON object that gives a platform the `container` of its jobs.
+        description: A JSON object that gives a platform, or `build-linux`, the `container` of its jobs.
         type: string
         default: "{}"
       build-runs-on:
@@ -45,6 +45,10 @@ on:
       setup-token:
         description: Given to the set-up and build actions as XPU_CI_SETUP_TOKEN.
         required: false
+    outputs:
+      matrix:
+        description: The jobs that were planned, for blame.yml.
+        value: ${{ jobs.plan.outputs.matrix }}
 
 permissions: {}
 
@@ -147,13 +151,14 @@ jobs:
           retention-days: 30
 
   build:
-    name: build (${{ matrix.os }})
+    name: build (${{ matrix.os }}-${{ matrix.upstream || 'new' }})
     needs: plan
     if: needs.plan.outputs.count != '0' && needs.plan.outputs.has-build == 'true'
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.builds) }}
     runs-on: ${{ fromJSON(inputs.build-runs-on)[matrix.os] || matrix.runs-on }}
+    container: ${{ fromJSON(inputs.containers)[format('build-{0}', matrix.os)] || '' }} # zizmor: ignore[unpinned-images] the caller's
     timeout-minutes: ${{ inputs.setup-minutes }}
     permissions:
       contents: read
@@ -191,7 +196,7 @@ jobs:
 
       - name: Let the container's user read the checkout
         if: job.container.id
-        run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+        run: git config --global --add safe.directory "*"
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

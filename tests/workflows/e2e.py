@@ -48,7 +48,7 @@ def recorded(world, platform):
 
 def main_records(world):
     run, jobs = world.test_main()
-    expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record"])
+    expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record", "find"])
     for platform in "gpu", "win":
         [record] = recorded(world, platform)
         assert (record.commit, record.whole, record.outcomes) == (world.main, True, "P" * 42)
@@ -80,7 +80,7 @@ def a_lost_shard_is_rerun_and_is_never_green_before_that(world):
     assert world.hub.reruns == [(run.id, [f"test / {lost}"])]
     assert not any(check.conclusion for check in world.hub.checks if check.head_sha == pull.head)
 
-    expect(world.rerun(run), [lost])
+    expect(world.rerun(run, [lost]), [lost])
     assert (world.artifacts(run) / f"xpu-ci-result-{lost}-2").is_dir()
     reported(world, run, pull, "success")
 
@@ -130,12 +130,23 @@ def the_merge_queue_gets_the_check_on_its_own_commit(world):
     assert run.head != pull.head and world.hub.check(pull.head) is None
 
 
-def a_nightly_takes_the_new_upstream_and_tracks_failures(world):
+def a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke(world):
     run, jobs = world.test_main("schedule")
-    expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record"])
+    expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record", "find", "bisect", "track"])
+    assert git(world.upstream, "rev-parse", "--short=7", "HEAD") in jobs["bisect"].log
     assert recorded(world, "gpu")[-1].environment.upstream == git(world.upstream, "rev-parse", "HEAD")
     assert len([issue for issue in world.hub.issues.values() if "TestLoader" in issue.body]) == 2
     assert "TestLoader" in (world.artifacts(run) / "xpu-ci-report-1" / "xpu-ci-report.html").read_text(encoding="utf-8")
+
+
+def main_records_what_is_left_when_a_shard_is_lost(world):
+    world.merge(harmless("merged"))
+    run, jobs = world.test_main(E2E_LOSE=world.folder / "lost on main")
+    [lost] = [name for name, job in jobs.items() if job.failed]
+    expect(world.rerun(run, []), ["record", "find"])  # unlike GitHub, act stops at a called workflow that has failed
+    for platform in "gpu", "win":
+        record = recorded(world, platform)[-1]
+        assert (record.commit, record.whole) == (world.main, not lost.startswith(platform))
 
 
 SCENES = (
@@ -146,7 +157,8 @@ SCENES = (
     a_fork_is_built_against_the_recorded_upstream_and_gets_its_comment,
     a_draft_runs_nothing_and_an_empty_matrix_passes,
     the_merge_queue_gets_the_check_on_its_own_commit,
-    a_nightly_takes_the_new_upstream_and_tracks_failures,
+    a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke,
+    main_records_what_is_left_when_a_shard_is_lost,
 )
 
 

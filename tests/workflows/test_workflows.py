@@ -1,14 +1,19 @@
 """What GitHub enforces or does, and neither act nor the linters would notice."""
 
+import re
 from pathlib import Path
 
 import pytest
 import yaml
 
+from ci.config.load import load_config
 from ci.flows.init import Wishes, init
+from ci.flows.plan import all_pairs
+from ci.plan.switches import switched_on
 
 OWN = Path(__file__).resolve().parents[2] / ".github" / "workflows"
-REUSABLE = ("test.yml", "record.yml", "report.yml")
+DOCS = OWN.parents[1] / "docs"
+REUSABLE = ("test.yml", "record.yml", "report.yml", "blame.yml")
 CALLERS = ("xpu-ci.yml", "xpu-ci-report.yml")
 LEVELS = {"read": 1, "write": 2}
 
@@ -76,6 +81,30 @@ def test_shared_inputs_have_one_default():
     inputs = [read(OWN / name)["on"]["workflow_call"]["inputs"] for name in REUSABLE]
     for key in "config", "state-branch", "package", "runs-on":
         assert len({each[key]["default"] for each in inputs}) == 1, key
+
+
+def test_the_manual_names_every_input():
+    manual = (DOCS / "github.md").read_text(encoding="utf-8")
+    inputs = {key for name in REUSABLE for key in read(OWN / name)["on"]["workflow_call"]["inputs"]}
+    assert not [key for key in inputs if f"`{key}`" not in manual]
+
+
+@pytest.mark.parametrize(
+    ("labels", "changed", "platforms"),
+    [
+        ([], "src/a.cpp", {"bmg-linux", "distributed"}),
+        ([], "src/ATen/CMakeLists.txt", {"bmg-linux", "distributed", "windows"}),
+        (["disable_ut"], "cmake/a.cmake", {"distributed"}),
+        (["disable_ut", "windows_ci"], "src/a.cpp", {"distributed", "windows"}),
+        (["disable_win", "disable_distributed", "windows_ci"], "src/a.cpp", {"bmg-linux"}),
+        (["disable_all", "windows_ci"], "src/a.cpp", set()),
+    ],
+)
+def test_the_migration_pages_configuration_obeys_the_teams_labels(write, labels, changed, platforms):
+    page = (DOCS / "migration.md").read_text(encoding="utf-8")
+    config = load_config(write("matrix/ci.yaml", re.search(r"```yaml\n(.*?)```", page, re.S)[1]))
+    running = [pair for pair in all_pairs(config) if switched_on(config.switches, *pair, labels, [changed])]
+    assert {platform for platform, _ in running} == platforms
 
 
 def test_no_script_has_an_expression_pasted_into_it():

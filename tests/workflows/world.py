@@ -1,6 +1,7 @@
 """Plays GitHub's part: it keeps the repository, starts the workflows that `ci init` wrote, and stores their results."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -40,6 +41,8 @@ class World:
         commit(self.upstream, {"test/test_loader.py": project.UPSTREAM})
         commit(self.clone, project.FILES)
         self.ci("init", "--uses", XPU_CI)
+        with (self.clone / ".github/workflows/xpu-ci.yml").open("a") as caller:
+            caller.write(_documented_blame_job())
         callers = {path.relative_to(self.clone): path.read_text() for path in self.clone.glob(".github/workflows/*")}
         self.merge(
             {name: text.replace("with:\n", f"with:\n      package: {PACKAGE}\n") for name, text in callers.items()}
@@ -84,22 +87,21 @@ class World:
         run = self.hub.add_run(pull, queued=merged)
         return self._start(run, self.hub.merge_group_event(run), merged, {})
 
-    def rerun(self, run):
-        """Runs the jobs that the bot asked for. As on GitHub, the jobs before them keep their outputs."""
+    def rerun(self, run, wanted):
+        """Runs these test jobs, and the jobs after them. As on GitHub, the jobs before them keep their outputs."""
         event, sha, outputs = self._runs[run.id]
-        wanted = [name.removeprefix("test / ") for name in self.hub.reruns[-1][1]]
         matrix = [entry for entry in json.loads(outputs["matrix"])["include"] if entry["id"] in wanted]
-        kept = outputs | {"matrix": json.dumps({"include": matrix}), "has-build": ""}
+        kept = outputs | {"matrix": json.dumps({"include": matrix}), "count": len(matrix), "has-build": ""}
         workflow = _workflow("test.yml")
         lines = "\n".join(f"{name}={value}" for name, value in kept.items())
         workflow["jobs"]["plan"]["steps"] = [{"id": "plan", "run": f"cat >> \"$GITHUB_OUTPUT\" <<'END'\n{lines}\nEND"}]
-        jobs = self._act("xpu-ci.yml", event, sha, run, "test.yml", {}, replaced=workflow)
+        jobs = self._act("xpu-ci.yml", event, sha, run, {}, replaced=workflow)
         del jobs["plan"]
         return self._finish(run, jobs)
 
     def report(self, event):
         """Runs the report workflow, which must succeed whatever the verdict is."""
-        jobs = self._act("xpu-ci-report.yml", event, self.main, None, "report.yml", {})
+        jobs = self._act("xpu-ci-report.yml", event, self.main, None, {})
         assert not any(job.failed for job in jobs.values()), jobs["report"].log
         return jobs
 
@@ -115,8 +117,7 @@ class World:
         return merged
 
     def _start(self, run, event, sha, env):
-        rights = "test.yml" if event[0] in ("pull_request", "merge_group") else "record.yml"
-        jobs = self._act("xpu-ci.yml", event, sha, run, rights, env)
+        jobs = self._act("xpu-ci.yml", event, sha, run, env)
         self._runs[run.id] = event, sha, jobs["plan"].outputs if jobs else {}
         return run, self._finish(run, jobs)
 
@@ -129,8 +130,9 @@ class World:
         self.hub.finish(run, None if jobs else "skipped")
         return jobs
 
-    def _act(self, caller, event, sha, run, rights, env, replaced=None):
-        """The token has just the permissions that the first job of the workflow `rights` asks for."""
+    def _act(self, caller, event, sha, run, env, replaced=None):
+        """The token has just the permissions that the event's plan, record or report job asks for."""
+        rights = "record.yml" if event[0] in ("push", "schedule") else "test.yml" if run else "report.yml"
         token = f"job-token-{rights}"
         self.hub.tokens[token] = next(iter(_workflow(rights)["jobs"].values()))["permissions"]
         called = self.folder / "xpu-ci"
@@ -152,6 +154,11 @@ class World:
             **env,
         }
         return self.act.run(self.clone / ".github" / "workflows" / caller, event, token, env, {XPU_CI: called})
+
+
+def _documented_blame_job():
+    job = re.search(r"^  blame:\n(?:    .*\n)+", (ROOT / "docs" / "github.md").read_text(encoding="utf-8"), re.M)[0]
+    return job.replace("OWNER", "acme").replace("COMMIT", XPU_CI.partition("@")[2])
 
 
 def _workflow(name):
