@@ -85,7 +85,7 @@ def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, na
 
 
 def _limit(values: tuple[str, ...]) -> tuple[str, ...]:
-    return () if values == ANY else tuple(map(str.strip, values))
+    return () if values == ANY else tuple(" ".join(each.split()) for each in values)
 
 
 def _date(text: str) -> datetime.date | None:

@@ -33,6 +33,7 @@ def test_an_entry_excuses_only_its_own_failure_where_it_says():
     ("written", "signature", "excused"),
     [
         ("'*FFT_INVALID*'", FFT, True),
+        ("'RuntimeError:\u00a0FFT*'", FFT, True),
         ("FFT_INVALID", FFT, False),
         ("'OSError: /tmp/x/a.so at 0x7f00deadbeef'", "OSError: a.so at 0x…", True),
         ("'Error: code 1'", "Error: code 12", False),
