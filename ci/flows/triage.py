@@ -15,7 +15,7 @@ from ci.model import Run
 from ci.plan.model import Plan
 from ci.triage.conclude import Facts, conclude
 from ci.triage.diagnose import Rules
-from ci.triage.report import Report
+from ci.triage.report import Gap, Report
 from ci.triage.sheet import Sheet, make_sheets
 
 
@@ -34,6 +34,7 @@ class Request:
     changed: Sequence[str] | None = None  # None where the changed files are not known
     accepted: Mapping[str, str] = field(default_factory=dict)  # cluster id -> who accepted it, and why
     warnings: Sequence[str] = ()
+    gaps: Sequence[Gap] = ()  # what the caller already knows to be missing
     # A changed file's content before and after the change. By default, from git and from the work tree.
     read_base: Reader | None = None
     read_head: Reader | None = None
@@ -77,4 +78,5 @@ def _facts(keys: Sequence[Key], request: Request, knowledge: Knowledge, sheets: 
         roots=suite_roots(config),
         accepted=request.accepted,
         warnings=[*request.warnings, *bases.warnings, *knowledge.warnings],
+        gaps=[*request.gaps, *knowledge.gaps],
     )

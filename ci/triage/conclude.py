@@ -35,13 +35,14 @@ class Facts:
     roots: Mapping[str, str] = field(default_factory=dict)  # suite -> its root in the repository
     accepted: Mapping[str, str] = field(default_factory=dict)  # cluster id -> who accepted it, and why
     warnings: Sequence[str] = ()
+    gaps: Sequence[Gap] = ()  # those that the caller found
 
 
 def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
     """The report. It passes only if nothing blocks and nothing is missing."""
     missing = missing_jobs(sheets, facts.plan) if facts.plan else []
     findings: list[Finding] = []
-    gaps, losses, drift = list(missing), [], []
+    gaps, losses, drift = [*facts.gaps, *missing], [], []
     for sheet in sheets:
         context = context_of(sheet, facts)
         own = judge(sheet, context, facts.accepted)
