@@ -105,12 +105,6 @@ class Comparison(Answer, frozen=True, kw_only=True):
     files: tuple[ChangedFile, ...] | None = None
 
 
-class Numbered(Answer, frozen=True, kw_only=True):
-    """A pull request, by its number alone."""
-
-    number: int
-
-
 class WorkflowRun(Answer, frozen=True, kw_only=True):
     """A run of a workflow, as of its newest attempt."""
 
@@ -124,7 +118,6 @@ class WorkflowRun(Answer, frozen=True, kw_only=True):
     status: str | None = None
     conclusion: str | None = None
     html_url: str
-    pull_requests: tuple[Numbered, ...] | None = None
 
 
 class WorkflowJob(Answer, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """Requests to GitHub's REST API: paging, downloads, and bounded retries that never repeat a write blindly."""
 
 import contextlib
+import functools
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -114,23 +115,28 @@ class Transport:
         """Saves a file. The address that GitHub redirects to is asked for afresh on each try, and gets no token."""
 
         def attempt() -> None:
-            url, headers = self._api_url + path, {"Accept": accept, "User-Agent": _AGENT}
-            with self._reaching(path), contextlib.ExitStack() as stack:
-                answer = stack.enter_context(
-                    requests.get(
-                        url, headers=headers, auth=self._sign, allow_redirects=False, stream=True, timeout=TIMEOUT
-                    )
-                )
-                if answer.is_redirect:
-                    target = urljoin(url, answer.headers["location"])
-                    answer = stack.enter_context(requests.get(target, stream=True, timeout=TIMEOUT))
-                    if answer.status_code in (401, 403):
-                        raise TransientError(path, "the address of the download has expired", answer.status_code)
+            with self._reaching(path), self._open(path, accept) as answer:
                 if answer.status_code != 200:
                     raise self._refusal(path, answer.status_code, answer.headers, answer.text)
                 _save(answer, path, to, limit)
 
         self.retrying(attempt)
+
+    def _open(self, path: str, accept: str) -> requests.Response:
+        get = functools.partial(requests.get, stream=True, timeout=TIMEOUT)
+        ask = functools.partial(
+            get, headers={"Accept": accept, "User-Agent": _AGENT}, auth=self._sign, allow_redirects=False
+        )
+        answer = ask(self._api_url + path)
+        if answer.status_code == 301 and _target(answer).startswith(f"{self._api_url}/"):  # a renamed repository
+            answer = ask(_target(answer))
+        if not answer.is_redirect:
+            return answer
+        answer = get(_target(answer))
+        if answer.status_code in (401, 403):
+            answer.close()
+            raise TransientError(path, "the address of the download has expired", answer.status_code)
+        return answer
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if self._token:
@@ -167,7 +173,12 @@ class Transport:
             return error
         if status in (401, 403, 404) and not self._token:
             cause += "; set GITHUB_TOKEN or GH_TOKEN"
-        return (DeniedError if status in (401, 403) else GitHubError)(path, cause, status)
+        return (DeniedError if status == 403 else GitHubError)(path, cause, status)
+
+
+def _target(redirect: requests.Response) -> str:
+    redirect.close()
+    return urljoin(redirect.url, redirect.headers.get("location", ""))
 
 
 def _asked_wait(headers: Mapping[str, str], spent: bool) -> float | None:

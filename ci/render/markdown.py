@@ -1,5 +1,6 @@
 """The report as the Markdown of the pull-request comment."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -44,10 +45,6 @@ class _Grid(NamedTuple):
     rows: dict[str, list[str]]
 
 
-class _TooLongError(Exception):
-    pass
-
-
 def report_markdown(report: Report, occasion: Occasion | None = None, *, template: str = "", hidden: str = "") -> str:
     """The comment. Its lists are shortened until it fits, and each says how much it left out.
 
@@ -74,7 +71,7 @@ def _fitted(template: jinja2.Template, values: Mapping[str, Any], ending: str) -
             if text := "".join(pieces).strip():
                 return text + ending
             raise ValueError("it gives no text")
-    raise _TooLongError(f"it gives more than {MAX_BYTES:,} bytes, even with `limit` at 0")
+    raise ValueError(f"it gives more than {MAX_BYTES:,} bytes, even with `limit` at 0")
 
 
 def _why(error: Exception) -> str:
@@ -104,6 +101,7 @@ def _values(report: Report, occasion: Occasion) -> dict[str, Any]:
     }
 
 
+@functools.cache
 def _environment() -> jinja2.Environment:
     """Whatever a template prints is escaped, unless one of these filters has made it Markdown."""
     environment = ImmutableSandboxedEnvironment(
@@ -156,7 +154,7 @@ def _link(text: str, url: str) -> str:
 
 def _heading(cluster: Cluster) -> str:
     """The title without the cause, which has a line of its own."""
-    return cluster.title.removesuffix(cluster.cause).removesuffix(": ") or "Outside any test"
+    return cluster.title.removesuffix(cluster.cause).removesuffix(": ").strip() or "Outside any test"
 
 
 def _grid(cells: Sequence[Cell]) -> _Grid:

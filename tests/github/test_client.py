@@ -189,3 +189,14 @@ def test_the_fake_notices_a_request_that_breaks_the_description(hub, client, fie
         client.put_check_run(HEAD, "xpu-ci", "key", fields)
     assert hub.violations
     hub.violations.clear()
+
+
+@pytest.mark.parametrize("same_api", [True, False])
+def test_a_moved_download_takes_the_token_only_within_the_api(hub, client, tmp_path, same_api):
+    job = hub.add_job(hub.add_run(head=HEAD), "test", log="hello")
+    with FakeGitHub() as elsewhere:
+        target = f"{(hub if same_api else elsewhere).api}/actions/jobs/{job.id}/logs"
+        hub.fail("GET", "/logs$", 301, headers={"Location": target})
+        client.download_log(job.id, tmp_path / "log")
+    assert [call.token for call in elsewhere.requests] == [""] * (not same_api)
+    assert b"hello" in (tmp_path / "log").read_bytes()

@@ -11,7 +11,7 @@ from tests.github.world import ADD, DISK_FULL, HALF, NO_COMPILE, OTHER, TESTS, j
 WRONG = trace("AssertionError: 3 != 4")
 
 
-@pytest.mark.parametrize("log", [None, "", "Collecting torch", DISK_FULL])
+@pytest.mark.parametrize("log", [None, "", "Collecting torch", DISK_FULL], ids=["none", "empty", "cut", "disk"])
 def test_a_lost_shard_is_run_again_and_is_not_green_before(world, log):
     run = world.start()
     world.job(run, HALF)
@@ -19,6 +19,7 @@ def test_a_lost_shard_is_run_again_and_is_not_green_before(world, log):
     world.report(run)
     assert (world.verdict, world.hub.reruns) == ("in_progress", [(run.id, [f"xpu-ci / {OTHER}"])])
     assert "Do not merge yet" in world.comment and "1 job missing" in world.comment
+    assert "Coverage lost" not in world.comment
 
     world.report(run)  # the same event again, while the new attempt runs
     world.job(run, OTHER)
@@ -68,14 +69,16 @@ def test_tests_that_met_a_broken_machine_are_run_again(world):
     assert (world.verdict, len(world.hub.reruns)) == ("success", 1)
 
 
-@pytest.mark.parametrize(("log", "verdict"), [(NO_COMPILE, "failure"), (DISK_FULL, "in_progress")])
+@pytest.mark.parametrize(
+    ("log", "verdict"), [(NO_COMPILE, "failure"), (DISK_FULL, "in_progress")], ids=["code", "disk"]
+)
 def test_a_failed_build_explains_the_jobs_that_never_started(world, log, verdict):
     run = world.start()
     world.dead_job(run, "build (linux)", log)
     world.dead_job(run, "${{ matrix.id }}", None, "skipped")
     world.report(run)
     assert (world.verdict, bool(world.hub.reruns)) == (verdict, log == DISK_FULL)
-    assert "build (linux) failed before the tests" in world.comment
+    assert "build (linux): it left no results" in world.comment
     assert ("1 regression" in world.comment) == (log == NO_COMPILE)
 
 
@@ -169,3 +172,12 @@ def test_an_empty_plan_passes_where_the_configuration_allows_it(world, labels, f
     world.report(world.run(plan=world.plan(())))
     assert world.verdict == "success"
     assert "no tests were planned" in world.comment
+
+
+def test_a_job_that_failed_after_its_tests_is_noted(world):
+    run = world.start()
+    world.job(run, HALF, conclusion="failure")
+    world.job(run, OTHER)
+    world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("success", [])
+    assert "its results are complete" in world.comment

@@ -19,7 +19,7 @@ def test_a_regression_blocks_and_the_fix_edits_the_same_comment(world):
     world.report(run)
     check = world.hub.check(world.pull.head)
     assert world.comment.startswith("### ❌ Do not merge: this change causes 1 regression.")
-    assert f"[log]({world.hub.web}/actions/runs/{run.id}/job/{run.jobs[1].id})" in world.comment
+    assert f"[{HALF}]({world.hub.web}/actions/runs/{run.id}/job/{run.jobs[1].id})" in world.comment
     assert f"cd test && XPU_CI_DEVICE=xpu python -m pytest '{ADD}'" in world.comment
     assert (check.conclusion, check.summary) == ("failure", world.summary.read_text("utf-8").strip())
     assert [(each["path"], each["start_line"]) for each in check.annotations] == [("test/test_ops.py", 12)]
@@ -45,7 +45,7 @@ def test_what_is_new_stays_marked_when_a_commit_is_reported_again(world):
     run = world.run({ADD: WRONG, MUL: mismatch(0.5)})
     for _ in range(2):
         world.report(run)
-        first, second = re.findall(r"(?m)^(.*)\*\*1 test\*\*.*\n\n> (.*)", world.comment)
+        first, second = re.findall(r"(?m)^(.*)\*\*`(.*)`\*\*<br>", world.comment)
         assert (first[0], "Tensor-likes" in first[1], second[0]) == ("🆕 ", True, "")
 
 
@@ -246,3 +246,26 @@ def test_commands_for_reviewers_never_come_from_the_artifact(world):
 
 def test_the_two_markers_agree():
     assert comment.MARKER == markdown.MARKER
+
+
+def test_one_branch_proposed_for_two_bases_is_told_apart_by_the_base(world):
+    release = world.commit({"VERSION": "1"}, branch="release")
+    main = world.commit({"VERSION": "2"}, branch="main")
+    backport = world.hub.add_pull(head=world.pull.head, base=release, branch=world.pull.branch, base_branch="release")
+    world.report(world.run({ADD: WRONG}, base=main))
+    world.report(world.run(pull=backport, base=release))
+    assert [world.hub.bot_comments(pull)[0].body[:5] for pull in (world.pull, backport)] == ["### ❌", "### ✅"]
+
+
+def test_entries_that_the_change_adds_are_honoured_as_they_were_merged(world):
+    def known(*tests):
+        entries = (f"  - tests: ['{test}']\n    exact: true\n    reason: tracked\n" for test in tests)
+        return {"matrix/known.yaml": "version: 1\nentries:\n" + "".join(entries)}
+
+    filler = ["test_a.py::a", "test_b.py::b"]
+    world.commit(known(MUL, *filler), branch="main")
+    world.pull.head, world.pull.files = world.commit(known(MUL, *filler, ADD)), ["matrix/known.yaml"]
+    base = world.commit(known(*filler), branch="main")  # MUL has been fixed since the branch began
+    world.report(world.run({ADD: WRONG, MUL: mismatch(0.5)}, base=base))
+    assert "1 regression" in world.comment and "Tensor-likes" in world.comment.partition("Unrelated")[0]
+    assert re.findall(r"- (Added|Removed) `(.*?)`", world.comment) == [("Added", ADD)]

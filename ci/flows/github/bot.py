@@ -61,7 +61,7 @@ class Bot:
         memo, pull = standing_memo(self.client, comments, self.config.github.bot_login), self.client.pull(number)
         run = self.client.run(memo.position[0]) if memo.origin != "file" and memo.commit == pull.head.sha else None
         subject = run and subject_of(self.client, run)
-        if not run or not subject or subject.pull.number != number or not subject.is_current or pull.state != "open":
+        if not run or not subject or not subject.is_current or pull.state != "open":
             outcome, understood = _nothing("the pull request is closed, or its newest commit has no report yet"), False
         elif run.status != "completed":
             outcome, understood = _nothing("jobs are running; the next report takes acceptances in"), not asked.unclear
@@ -123,7 +123,7 @@ class _Reporting:
 
     def _harvest(self, rules: Rules) -> Harvest:
         found, subject = harvest(self._client, self._run, self._client.artifacts(self._run.id), rules), self._subject
-        subject.claimed_base = found.claimed_base
+        subject.weigh_claim(found.claimed_base)
         if found.plan:
             found.gaps += uncovered(found.plan, self._bot.config, subject.labels, subject.changed)
         return found
@@ -189,7 +189,7 @@ class _Reporting:
             self.refusals.append("Nothing was run again: add the pull request to the merge queue again.")
             return None
         if (rerun := reruns.for_command(found, report)) is None:
-            self.refusals.append("Nothing was run again, as nothing blocks this commit.")
+            self._notices.append("Nothing was run again, as nothing blocks this commit.")
         return rerun
 
     def _due_rerun(self, found: Harvest, report: Report) -> reruns.Rerun | None:

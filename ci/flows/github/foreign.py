@@ -27,6 +27,7 @@ def harvest_foreign(client: Client, run: WorkflowRun, artifacts: Sequence[Artifa
         if job.failed and not any(each.fault or any(result.failures for result in each.results) for each in logs):
             why = f"its log cannot be read: {reading.problem}" if reading.problem else "its log shows no failure"
             found.gaps.append(Gap(f"job {job.name} ended as {job.conclusion}, and {why}", job=job.name))
+            logs = list(filter(_has_tests, logs))
         elif reading.unreachable:
             found.gaps.append(Gap(f"job {job.name}: its log cannot be read: {reading.problem}", job=job.name))
         found.runs += [_beyond(each, reported) for each in logs] if has_reports else logs

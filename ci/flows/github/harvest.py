@@ -117,24 +117,19 @@ def _take_results(
     if found.plan:
         strays = sorted({job for job, _ in named.values()} - planned.keys())
         found.warnings += [f"the results of {job} are ignored, as the newest plan has no such job" for job in strays]
-    wanted = [artifact for artifact, (job, _) in named.items() if job in planned]
+    wanted = sorted((each for each in named if named[each][0] in planned), key=lambda each: named[each][1])
     for artifact, reading in read_all(client, wanted, rules):
-        job_id, attempt = named[artifact]
-        job = planned[job_id]
+        job, attempt = planned[named[artifact][0]], named[artifact][1]
         if reading.unreachable:  # an earlier attempt's too: it may hold a failure that a retry hides
             reason = f"job {job.id}: {artifact.name} could not be downloaded: {reading.problem}"
             found.gaps.append(Gap(reason, job.platform, job.suite, job.id))
-        found.runs.append(_as_job(_job_run(reading, job), job, attempt))
-        if not any(run.job == job.id for run in reading.runs):
-            found.empty.add(artifact.name)
-
-
-def _job_run(reading: Reading, job: Job) -> Run:
-    """The one run that the job's artifact should hold, or one that says what is wrong."""
-    if [run.job for run in reading.runs] == [job.id]:
-        return reading.runs[0]
-    gaps = [gap for run in reading.runs for gap in run.gaps]
-    return Run("", gaps=(f"its results cannot be read: {reading.problem or next(iter(gaps), 'they are not its own')}",))
+        if [run.job for run in reading.runs] == [job.id]:
+            found.empty.discard(job.id)
+            found.runs.append(_as_job(reading.runs[0], job, attempt))
+        else:
+            found.empty.add(job.id)
+            why = reading.problem or next((gap for run in reading.runs for gap in run.gaps), "they are not its own")
+            found.runs.append(_as_job(Run("", gaps=(f"its results cannot be read: {why}",)), job, attempt))
 
 
 def _as_job(run: Run, job: Job, attempt: int) -> Run:
@@ -143,19 +138,16 @@ def _as_job(run: Run, job: Job, attempt: int) -> Run:
 
 def _take_logs(client: Client, planned: dict[str, Job], rules: Rules, found: Harvest) -> None:
     """Gives each job whose last attempt left no results a run that says why, so that no earlier attempt counts."""
-    newest = {run.job: run for run in sorted(found.runs, key=lambda run: run.attempt)}
-    broken, found.empty = found.empty, set()
-    silent: dict[WorkflowJob, Job] = {}
-    for job in planned.values():
-        run, execution = newest.get(job.id), found.jobs.get(job.id)
-        absent = execution is not None and (run is None or run.attempt < execution.ran.run_attempt)
-        if absent or (run and f"xpu-ci-result-{job.id}-{run.attempt}" in broken):
-            found.empty.add(job.id)
-            if execution and (absent or execution.ran.failed):
-                silent[execution.ran] = job
+    uploaded = {run.job: run.attempt for run in found.runs}
+    silent = {
+        ran: planned[name]
+        for name, (ran, _) in found.jobs.items()
+        if name in planned and (uploaded.get(name, 0) < ran.run_attempt or (name in found.empty and ran.failed))
+    }
     for ran, reading in read_all(client, list(silent), rules):
         job = silent[ran]
         run, found.infra[job.id] = _log_run(ran, reading, rules)
+        found.empty.add(job.id)
         found.runs = [each for each in found.runs if each.job != job.id or each.attempt < ran.run_attempt]
         found.runs.append(_as_job(run, job, ran.run_attempt))
 
@@ -168,18 +160,21 @@ def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, 
     failed = [each.ran for name, each in found.jobs.items() if name not in planned and each.ran.failed]
     for ran, reading in read_all(client, failed[:MAX_EARLY_LOGS], rules):
         run, found.infra[ran.name] = _log_run(ran, reading, rules)
-        cause = rules.diagnose(run.fault).cause if run.fault else run.gaps[0]
-        found.gaps.append(Gap(f"job {ran.name} failed before the tests: {cause}", job=ran.name))
-        if waiting and run.fault:
+        if waiting:
             job = next((job for job in waiting if job.os in ran.name), waiting[0])
-            found.runs.append(replace(run, source=ran.name, platform=job.platform, suite=job.suite))
+            found.runs.append(replace(run, platform=job.platform, suite=job.suite, job=ran.name))
+        else:
+            found.gaps.append(Gap(f"job {ran.name}: {run.gaps[0]}", job=ran.name))
 
 
 def _log_run(job: WorkflowJob, reading: Reading, rules: Rules) -> tuple[Run, bool]:
     """What ended a job, and whether that was the machine. A step that fails says so, and a lost runner does not."""
     faults = [fault for run in reading.runs if run.fault and job.failed for fault in (run.fault, *run.other_faults)]
     if faults:
-        why, infra = "it failed", all(rules.diagnose(fault).category == "infra" for fault in faults)
+        diagnoses = [rules.diagnose(fault) for fault in faults]
+        why, infra = diagnoses[0].cause, all(each.category == "infra" for each in diagnoses)
+    elif not job.conclusion:
+        why, infra = "it has not finished", False
     elif not job.failed:
         why, infra = "its upload is missing", True
     elif reading.unreachable:
@@ -193,6 +188,6 @@ def _log_run(job: WorkflowJob, reading: Reading, rules: Rules) -> tuple[Run, boo
         runner=job.runner_name or "",
         fault=next(iter(faults), None),
         other_faults=tuple(faults[1:]),
-        gaps=(f"no results: {why}",),
+        gaps=(f"it left no results ({why})",),
     )
     return run, infra

@@ -87,11 +87,11 @@ class Publication:
         """Writes the comment, unless it already shows a later report."""
 
         def write(standing: Memo) -> str | None:
-            if not self.memo.position[0]:  # from outside any run, so it takes the standing report's place
-                return dataclasses.replace(self, memo=replace(self.memo, position=standing.position)).text(
-                    standing, remember=True
-                )
-            return None if standing.position > self.memo.position else self.text(standing, remember=True)
+            # A report from outside any run takes the place of the standing one.
+            memo = self.memo if self.memo.position[0] else replace(self.memo, position=standing.position)
+            if standing.position > memo.position:
+                return None
+            return dataclasses.replace(self, memo=memo).text(standing, remember=True)
 
         return comment.put(client, number, self.settings.bot_login, write, create=create)
 

@@ -33,7 +33,7 @@ def triage_sources(results: Sequence[str], request: Request) -> Report:
     if urls:
         client, run, found = _harvest(urls[0], request.rules)
         if subject := subject_of(client, run):
-            subject.claimed_base = found.claimed_base
+            subject.weigh_claim(found.claimed_base)
     found.runs += local
     with tempfile.TemporaryDirectory() as folder:
         base = [

@@ -32,10 +32,10 @@ def for_command(found: Harvest, report: Report) -> Rerun | None:
     """The least that gives everything that blocks the change another try."""
     if report.status == "pass":
         return None
-    names = [each.job or each.source for each in report.failures if each.blocks]
+    names = [each.job for each in report.failures if each.blocks]
     names += [gap.job for gap in report.incomplete if gap.job]
     wanted = list(dict.fromkeys(name for name in names if name in found.jobs))
-    if wanted and not any(not gap.job for gap in found.gaps):
+    if wanted and all(gap.job for gap in found.gaps):
         if all(found.jobs[name].ran.failed for name in wanted):
             return Rerun("failed", wanted)
         if len(wanted) == 1:

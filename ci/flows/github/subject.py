@@ -3,6 +3,7 @@
 import functools
 import re
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,8 +23,19 @@ class Subject:
     pull: Pull
     head: str  # the commit that gets the check
     queued_onto: str = ""  # in a merge queue, the commit that it was put on top of
-    claimed_base: str = ""  # what the plan job says was the first parent of the merge that it tested
+    twins: Sequence[Pull] = ()  # the same commit, proposed for other base branches
     warnings: list[str] = field(default_factory=list)
+    _verified_base: str = ""
+
+    def weigh_claim(self, commit: str) -> None:
+        """Takes what the plan job says it was merged onto as the base, if that is on the base branch."""
+        if self.queued_onto or not commit:
+            return
+        for pull in sorted([self.pull, *self.twins], key=lambda pull: pull.base.sha != commit):
+            if _COMMIT.fullmatch(commit) and self._last_shared(commit, pull.base.ref) == commit:
+                self.pull, self._verified_base = pull, commit
+                return
+        self.warnings.append(f"the run's base commit is not on {self.pull.base.ref}, so the pull request's is used")
 
     @property
     def is_current(self) -> bool:
@@ -38,21 +50,16 @@ class Subject:
     @functools.cached_property
     def base(self) -> str:
         """The commit of the base branch that the change was tested on."""
-        branch = self.pull.base.ref
         if self.queued_onto:
             # Entries ahead in the queue have no recorded run, so they count as part of the change.
-            return self._last_shared(self.queued_onto) or self.queued_onto
-        if _COMMIT.fullmatch(self.claimed_base) and self._last_shared(self.claimed_base) == self.claimed_base:
-            return self.claimed_base
-        if self.claimed_base:
-            self.warnings.append(f"the run names a base commit that is not on {branch}, so GitHub's own is used")
-        return self.pull.base.sha
+            return self._last_shared(self.queued_onto, self.pull.base.ref) or self.queued_onto
+        return self._verified_base or self.pull.base.sha
 
     @functools.cached_property
     def changed(self) -> list[str] | None:
         """The changed files, or None where GitHub does not give them all."""
         try:
-            if self.queued_onto == self.base if self.queued_onto else self.is_current:
+            if self.is_current and self.queued_onto in ("", self.base):
                 paths = self.client.pull_files(self.pull.number)
             else:
                 paths = self.client.compare(self.base, self.head)[1]
@@ -87,9 +94,8 @@ class Subject:
         except git.GitError:
             return self.client.contents(path, commit)
 
-    def _last_shared(self, commit: str) -> str:
-        """`commit` if it is on the base branch, else its nearest ancestor that is; empty if that cannot be told."""
-        branch = self.pull.base.ref
+    def _last_shared(self, commit: str, branch: str) -> str:
+        """`commit` if it is on the branch, else its nearest ancestor that is; empty if that cannot be told."""
         for ref in f"refs/remotes/origin/{branch}", f"refs/heads/{branch}":
             try:
                 git.git(Path.cwd(), "merge-base", "--is-ancestor", commit, ref)
@@ -109,13 +115,12 @@ def subject_of(client: Client, run: WorkflowRun) -> Subject | None:
     if run.event != "pull_request" or not run.head_repository or not run.head_branch:
         return None
     pulls = client.pulls_from(run.head_repository.full_name, run.head_branch)
-    named = {each.number for each in run.pull_requests or ()}
-    pull = max(
-        pulls,
-        key=lambda pull: (pull.head.sha == run.head_sha, pull.state == "open", pull.number in named),
-        default=None,
-    )
-    return pull and Subject(client, pull, run.head_sha)
+
+    def fit(pull: Pull) -> tuple[bool, bool]:
+        return pull.head.sha == run.head_sha, pull.state == "open"
+
+    best = [pull for pull in pulls if fit(pull) == max(map(fit, pulls))]
+    return Subject(client, best[0], run.head_sha, twins=best[1:]) if best else None
 
 
 def queued_subject(client: Client, branch: str, head: str) -> Subject | None:
