@@ -96,7 +96,10 @@ def coverage(
     histories: Iterable[History], config: Config, known: Known | None = None, *, now: float, since: str = ""
 ) -> Coverage:
     """The newest run of each history. The base is the run at the commit `since`, or else the last whole one before."""
-    sources, rows, skips, zeros = [], [], [], []
+    sources: list[Source] = []
+    rows: list[Row] = []
+    skips: list[Skipped] = []
+    zeros: list[Zero] = []
     for history in histories:
         if history.runs:
             ledger = _Ledger(history, config, known, since)
@@ -144,7 +147,8 @@ class _Ledger:
             groups.setdefault(group, group)
         order = {dtype: at for at, dtype in enumerate(DTYPES)}
         names = sorted(counts, key=lambda name: (name == NO_DTYPE, order.get(name, len(order)), name))
-        return [Row(*self._place, name, groups.get(name, OTHER), **counts[name]) for name in names]
+        platform, suite = self._place
+        return [Row(platform, suite, name, groups.get(name, OTHER), **counts[name]) for name in names]
 
     def skips(self, now: float) -> Iterator[Skipped]:
         members: dict[str, list[int]] = defaultdict(list)

@@ -69,12 +69,16 @@ class History(Record, frozen=True):
     imports: dict[str, float] = {}  # file -> seconds to import and collect it
     runs: tuple[RecordedRun, ...] = ()
     skips: tuple[Skip, ...] = ()
+    job_ids: tuple[str, ...] = ()
+    last_job: list[int] = []  # for each test, the place in `job_ids` of the job that last had it; empty if none did
 
     def __post_init__(self) -> None:
         size = len(self.tests)
         places = [failure.tests for run in self.runs for failure in run.failures] + [each.tests for each in self.skips]
         if (
             len(self.milliseconds) != size
+            or (self.last_job and len(self.last_job) != size)
+            or not set(self.last_job) <= set(range(len(self.job_ids)))
             or any(len(run.outcomes) != size for run in self.runs)
             or any(tests and not 0 <= min(tests) <= max(tests) < size for tests in places)
         ):

@@ -49,6 +49,7 @@ def add_run(history: History, sheet: Sheet, *, commit: str, now: float, whole: b
     older = [replace(each, outcomes=each.outcomes.ljust(len(tests), ABSENT)) for each in history.runs]
     if older and replace(older[-1], recorded=now) == run:
         return history
+    job_ids, last_job = _last_jobs(history, sheet, places)
     grown = History(
         platform=history.platform,
         suite=history.suite,
@@ -57,6 +58,8 @@ def add_run(history: History, sheet: Sheet, *, commit: str, now: float, whole: b
         imports=history.imports | _imports(sheet),
         runs=(*older, run)[-keep:],
         skips=_skips(history, sheet, tests, outcomes, now),
+        job_ids=job_ids,
+        last_job=last_job,
     )
     return _without_forgotten(grown) if len(older) >= keep else grown
 
@@ -112,6 +115,18 @@ def _jobs(sheet: Sheet) -> tuple[RecordedJob, ...]:
     )
 
 
+def _last_jobs(history: History, sheet: Sheet, places: dict[str, int]) -> tuple[tuple[str, ...], list[int]]:
+    if not history.last_job and not any(run.job for run in sheet.runs):
+        return (), []
+    numbers = {job: number for number, job in enumerate(history.job_ids or ("",))}
+    last = history.last_job + [0] * (len(places) - len(history.last_job))
+    for run in sheet.runs:
+        number = numbers.setdefault(run.job, len(numbers))
+        for result in run.results:
+            last[places[result.test]] = number
+    return tuple(numbers), last
+
+
 def _milliseconds(history: History, sheet: Sheet, places: dict[str, int], outcomes: str) -> list[int]:
     known = len(history.milliseconds)
     averaged = history.milliseconds + [0] * (len(places) - known)
@@ -164,6 +179,7 @@ def _without_forgotten(history: History) -> History:
         history,
         tests=tests,
         milliseconds=[history.milliseconds[at] for at in kept],
+        last_job=[history.last_job[at] for at in kept if history.last_job],
         imports={file: seconds for file, seconds in history.imports.items() if file in files},
         runs=tuple(
             replace(

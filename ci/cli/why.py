@@ -1,0 +1,54 @@
+"""`ci why`."""
+
+from pathlib import Path
+
+import click
+
+from ci.cli import _options as options
+from ci.cli import _views as views
+from ci.flows.config import optional_config
+from ci.flows.histories import recorded
+from ci.flows.known import load_known
+from ci.flows.why import Sources, explain
+from ci.history.blame import read_blames
+from ci.plan.model import read_plan
+from ci.render.why import answer_text
+
+
+@click.command("why")
+@click.argument("words", nargs=-1, required=True, metavar="TEST...")
+@options.state_option(required=True)
+@options.config_option
+@click.option(
+    "--plan", type=options.PATH, metavar="FILE", help="Name the job by this plan.  [default: the last to run it]"
+)
+@views.blame_option
+@views.only_platform
+@views.only_suite
+@options.format_option("text", "json")
+def command(
+    words: tuple[str, ...],
+    state: Path,
+    config_path: Path | None,
+    plan: Path | None,
+    blame_files: tuple[Path, ...],
+    platform: str,
+    suite: str,
+    style: str,
+) -> None:
+    """Tell the story of a test: its job, what skips or excuses it, its history, and how to run it.
+
+    Part of a name is enough, and several parts narrow the search.
+
+    \b
+    Example:
+      ci why softmax bfloat16 --state state
+    """
+    config = optional_config(config_path)
+    sources = Sources(config, load_known(config), read_plan(plan) if plan else None, read_blames(blame_files))
+    answer = explain(words, list(recorded(state, platform, suite)), sources)
+    options.warn(sources.known.warnings)
+    if style == "json":
+        options.print_json(answer)
+    else:
+        click.echo(answer_text(answer))
