@@ -1,0 +1,57 @@
+"""Writes the HTML report."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ci.config.schema import Config
+from ci.errors import InputError
+from ci.flows.histories import recorded, with_results
+from ci.flows.known import load_known
+from ci.formats.versioned import write_atomically
+from ci.history.coverage import coverage
+from ci.history.model import History
+from ci.render.html.heat import heat_maps
+from ci.render.html.page import page_html
+from ci.render.html.section import section_of
+from ci.render.html.summary import Summary, summary_of
+from ci.store.state import State
+
+
+def write_report(
+    out: Path, results: Sequence[str], state: Path | None, config: Config, platform: str = "", suite: str = ""
+) -> Summary:
+    """Replaces `out` with the page, or leaves it as it was."""
+    _check_target(out, state)
+    histories = [each for each in _histories(results, state, config, platform, suite) if each.runs]
+    known, now = load_known(config), time.time()
+    ledger = coverage(histories, config, known, now=now)
+    asked = [pair for pair in ledger.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
+    ledger = replace(ledger, unrecorded=asked)
+    sections = [section_of(history, config, known) for history in histories]
+    summary = summary_of(sections, ledger, config, known.warnings, now)
+    page = page_html(summary, sections, heat_maps(ledger, summary, config))
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(out, page.encode())
+    except OSError as error:
+        raise InputError(out, f"cannot write the report: {error.strerror}") from error
+    return summary
+
+
+def _check_target(out: Path, state: Path | None) -> None:
+    """In `--out junit/*.xml` the shell makes a result the target."""
+    if out.is_dir():
+        raise InputError(out, "this is a folder; --out names the file, such as report.html")
+    if out.exists() and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(out, "this file exists and is not named .html, so it is not replaced")
+    if state and out.resolve().is_relative_to(state.resolve()) and not State(state).pairs():
+        raise InputError(out, "a file in this empty state would keep `ci record` from using it; write it elsewhere")
+
+
+def _histories(results: Sequence[str], state: Path | None, config: Config, platform: str, suite: str) -> list[History]:
+    if results:
+        return list(with_results(results, state, config, platform, suite))
+    return list(recorded(state, platform, suite)) if state and State(state).pairs() else []
