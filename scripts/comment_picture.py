@@ -42,6 +42,7 @@ MOVED = (
 )
 FLAKY = "test_ops_xpu.py::TestCommonXPU::test_out_cumsum_xpu_float32"
 
+FLAGS = ["--disable-gpu", "--disable-lcd-text", "--disable-background-networking"]
 STYLE = """
 body { margin: 0; background: #fff; font: 14px/1.5 "Noto Sans", "Liberation Sans", sans-serif; color: #1f2328 }
 main { width: 838px; border: 1px solid #d1d9e0; border-radius: 6px; overflow: hidden }
@@ -121,7 +122,7 @@ def main():
     body = body.replace("<details>", "<details open>") if arguments.open else body
     header = "<header><b>github-actions</b> bot commented</header>"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
         page = browser.new_page()
         page.set_content(f"<!doctype html><style>{STYLE}</style><main>{header}<article>{body}</article></main>")
         page.locator("main").screenshot(path=arguments.out)

@@ -19,7 +19,7 @@ MAX_UNPACKED = 1 << 20
 
 _MEMO = re.compile(rf"<!-- xpu-ci:memo ([A-Za-z0-9+/=]+) -->\s*{MARKER}\s*\Z")
 
-# Run, attempt, and the time at which the conversation was read. Of two reports, the greater stands.
+# Run, attempt, and the time at which the report began. Of two reports, the greater stands.
 Position = tuple[int, int, float]
 
 

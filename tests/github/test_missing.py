@@ -4,6 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
+from ci.github.transport import MAX_TRIES
 from ci.model import Failure
 from tests.builders import NINJA, trace
 from tests.github.world import ADD, DISK_FULL, HALF, NO_COMPILE, OTHER, TESTS, job_run, stored
@@ -181,3 +182,11 @@ def test_a_job_that_failed_after_its_tests_is_noted(world):
     world.report(run)
     assert (world.verdict, world.hub.reruns) == ("success", [])
     assert "its results are complete" in world.comment
+
+
+def test_a_run_that_cannot_be_judged_says_so_and_replaces_no_verdict(world):
+    run = world.run()
+    for down, verdict in (True, "failure"), (False, "success"), (True, "success"):
+        world.hub.fail("GET", "/jobs$", 500, times=MAX_TRIES * down)
+        world.report(run, code=2 * down)
+        assert (world.verdict, "could not be judged" in world.comment) == (verdict, verdict == "failure")

@@ -106,7 +106,7 @@ def test_a_users_template_escapes_what_it_prints(write):
         ("{{ nothing }}", "undefined"),
         ("{{ report.__class__.__mro__ }}", "unsafe"),
         ("{{ regressions.clear() }}", "unsafe"),
-        ("{% include '/etc/hostname' %}", "hostname"),
+        ("{% include '../safe.py' %}", "safe.py"),
         ("{% for n in range(99999) %}text{% endfor %}", "more than 65,000 bytes"),
         (" ", "no text"),
     ],

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci.config.schema import Config
+from ci.errors import InputError
 from ci.flows.github import commands, reruns
 from ci.flows.github.commands import Commands
 from ci.flows.github.harvest import Harvest, harvest
-from ci.flows.github.judge import judge
+from ci.flows.github.judge import judge, unjudged
 from ci.flows.github.planned import uncovered
 from ci.flows.github.publish import Outcome, Publication, write_summary
 from ci.flows.github.subject import Subject, subject_of
@@ -88,32 +89,34 @@ class _Reporting:
         self._client, self._settings = bot.client, bot.config.github
         self._outcome = Outcome()
         self._notices: list[str] = []
+        self._standing = Memo()
+        self._accepting: list[Comment] = []
 
     def report(self, asked: Commands) -> Outcome:
         run, outcome = self._run, self._outcome
-        rules = Rules(self._bot.config.rules)
-        found = self._harvest(rules)
         position = run.id, run.run_attempt, time.time()
-        standing, accepting = self._conversation()
-        request = Request(
-            config=self._bot.config, rules=rules, state=self._bot.state, accepted=commands.accepted(accepting)
-        )
-        report = judge(found, self._subject, request)
-        self._check_commands(asked, report)
+        try:
+            found, report = self._judge()
+        except InputError as error:  # a check that never appears would tell nobody why
+            found, report, outcome.error = Harvest(), unjudged(error), error
         before = self._checks_so_far()
-        if any(entry.ledger.position > position for entry in before):
+        newest = max((entry.ledger.position for entry in before), default=(0, 0, 0))
+        if newest > position:
             return _nothing("a later run or attempt of this commit has been reported")
+        if outcome.error and newest[:2] == position[:2]:
+            raise outcome.error
+        self._check_commands(asked, report)
         publication = Publication(
             report,
             self._occasion(found, report, asked),
             self._settings,
             Memo(position=position, origin="queue" if self._subject.queued_onto else "run", commit=self._pull_commit),
         )
-        outcome.text = publication.text(standing)
+        outcome.text = publication.text(self._standing)
         outcome.messages.append(report.headline)
         if not self._bot.dry_run:
-            ledger = check.Ledger(position=position, commands=tuple(comment.id for comment in accepting))
-            self._publish(publication, ledger, before, standing)
+            ledger = check.Ledger(position=position, commands=tuple(comment.id for comment in self._accepting))
+            self._publish(publication, ledger, before)
         return outcome
 
     @property
@@ -121,12 +124,16 @@ class _Reporting:
         """The commit that acceptances are given for. The merge queue tests the same one."""
         return self._subject.pull.head.sha if self._subject.queued_onto else self._subject.head
 
-    def _harvest(self, rules: Rules) -> Harvest:
-        found, subject = harvest(self._client, self._run, self._client.artifacts(self._run.id), rules), self._subject
+    def _judge(self) -> tuple[Harvest, Report]:
+        config, subject, rules = self._bot.config, self._subject, Rules(self._bot.config.rules)
+        found = harvest(self._client, self._run, self._client.artifacts(self._run.id), rules)
         subject.weigh_claim(found.claimed_base)
         if found.plan:
-            found.gaps += uncovered(found.plan, self._bot.config, subject.labels, subject.changed)
-        return found
+            found.gaps += uncovered(found.plan, config, subject.labels, subject.changed)
+        self._standing, self._accepting = self._conversation()
+        accepted = commands.accepted(self._accepting)
+        request = Request(config=config, rules=rules, state=self._bot.state, accepted=accepted)
+        return found, judge(found, subject, request)
 
     def _conversation(self) -> tuple[Memo, list[Comment]]:
         """What the comment says so far, and the acceptances. Without them the verdict can only be stricter."""
@@ -200,7 +207,7 @@ class _Reporting:
             return None
         return rerun
 
-    def _publish(self, what: Publication, ledger: check.Ledger, before: list[check.Entry], standing: Memo) -> None:
+    def _publish(self, what: Publication, ledger: check.Ledger, before: list[check.Entry]) -> None:
         subject, outcome = self._subject, self._outcome
         write_summary(outcome.text, outcome)
         with outcome.trying("write the check run", "checks", vital=True):
@@ -208,7 +215,7 @@ class _Reporting:
             check.put(self._client, subject.head, self._settings.check_name, verdict, ledger, before)
         if subject.queued_onto:  # the queue is heard of only when it holds the change back, and when that ends
             wanted = self._run.conclusion != "cancelled" and (
-                what.report.status != "pass" or standing.origin == "queue"
+                what.report.status != "pass" or self._standing.origin == "queue"
             )
         else:
             wanted = subject.is_current

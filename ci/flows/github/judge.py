@@ -6,9 +6,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from ci.errors import InputError
 from ci.flows.github.harvest import Harvest
 from ci.flows.github.subject import Subject
 from ci.flows.triage import Request, triage
+from ci.triage.conclude import Facts, conclude
 from ci.triage.report import Gap, Report
 
 
@@ -27,6 +29,11 @@ def judge(found: Harvest, subject: Subject | None, request: Request) -> Report:
     report = triage(found.runs, dataclasses.replace(request, warnings=warnings))
     report = replace(report, warnings=(*report.warnings, *_unexplained(report, found)))
     return _with_gaps(_with_empty_jobs(report, found), found.gaps)
+
+
+def unjudged(error: InputError) -> Report:
+    """The report on a run that could not be judged."""
+    return replace(conclude([], Facts()), incomplete=(Gap(f"the run could not be judged: {error}"),))
 
 
 def _unexplained(report: Report, found: Harvest) -> list[str]:

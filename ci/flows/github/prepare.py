@@ -16,7 +16,8 @@ def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str
     """Writes labels.txt, first.txt and, if the whole list is known, changed.txt. Returns warnings."""
     if not (event.pull_request or event.merge_group):
         raise InputError("GITHUB_EVENT_PATH", "expected a pull_request or merge_group event")
-    labels, changed, first = _harmless_labels(event, config), None, ()
+    labels, changed = _harmless_labels(event, config), None
+    first: Iterable[str] = ()
     warnings: list[str] = []
     try:
         if subject := _subject(client, event):
@@ -38,7 +39,8 @@ def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str
 def _subject(client: Client, event: Event) -> Subject | None:
     if event.pull_request:
         return Subject(client, client.pull(event.pull_request.number), event.pull_request.head.sha)
-    return event.merge_group and queued_subject(client, event.merge_group.head_ref, event.merge_group.head_sha)
+    group = event.merge_group
+    return queued_subject(client, group.head_ref, group.head_sha) if group else None
 
 
 def _harmless_labels(event: Event, config: Config) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ci.config.github import GitHub
+from ci.errors import InputError
 from ci.github import check, comment
 from ci.github.client import Client, GitHubError
 from ci.github.comment import Memo
@@ -31,7 +32,7 @@ class Outcome:
     text: str = ""  # the report, where there is one
     messages: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    error: GitHubError | None = None  # why the verdict did not reach GitHub, although the token may write
+    error: InputError | None = None  # why there is no verdict, or why it did not reach GitHub although it may
 
     @contextlib.contextmanager
     def trying(self, what: str, permission: str, *, vital: bool = False) -> Iterator[None]:

@@ -12,7 +12,7 @@ from ci.errors import InputError
 from ci.flows.github.foreign import harvest_foreign
 from ci.flows.github.harvest import Harvest, harvest, is_ours
 from ci.flows.github.judge import judge
-from ci.flows.github.subject import subject_of
+from ci.flows.github.subject import Subject, subject_of
 from ci.flows.triage import Request
 from ci.formats.inputs import read_runs
 from ci.formats.job import write_run
@@ -32,8 +32,7 @@ def triage_sources(results: Sequence[str], request: Request) -> Report:
     local = read_runs(paths, request.rules) if paths else []
     if urls:
         client, run, found = _harvest(urls[0], request.rules)
-        if subject := subject_of(client, run):
-            subject.weigh_claim(found.claimed_base)
+        subject = _subject(client, run, found)
     found.runs += local
     with tempfile.TemporaryDirectory() as folder:
         base = [
@@ -56,6 +55,17 @@ def _harvest(url: str, rules: Rules) -> tuple[Client, WorkflowRun, Harvest]:
     if run.status != "completed":
         found.gaps.append(Gap("the run has not finished"))
     return client, run, found
+
+
+def _subject(client: Client, run: WorkflowRun, found: Harvest) -> Subject | None:
+    try:
+        subject = subject_of(client, run)
+    except GitHubError as error:
+        found.warnings.append(f"the run's pull request, and so its changed files, cannot be read: {error.cause}")
+        return None
+    if subject:
+        subject.weigh_claim(found.claimed_base)
+    return subject
 
 
 def _saved(url: str, folder: Path, rules: Rules) -> str:
