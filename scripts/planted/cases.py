@@ -71,8 +71,8 @@ def _guilty(dice: random.Random) -> Iterator[Case]:
         yield Case(name, record, (change,), "test_empty", hangs=name == "hang")
     for chance, record in zip((0.5, 0.3, 0.4), RECORDS, strict=True):
         yield Case("race", record, (race(chance, "test_an_edit", TORN),), "test_an_edit")
-    no_grad = on_empty("silu", "torch.set_grad_enabled(False)")
-    yield Case("leaked-grad-mode", "exact", (no_grad,), "test_gradient")
+    narrow = on_empty("silu", "from kernels import reduction; reduction.widen = torch.Tensor.bfloat16")
+    yield Case("leaked-precision", "exact", (narrow,), "test_reduction")
     yield Case("leaked-variable", "none", (OLD_LEAK,), "test_an_edit")
     yield Case("leaked-path", "stale", (on_empty("gelu", "import os; os.environ['PATH'] = ''"),), "test_cache")
     yield from _broken_imports()
