@@ -10,14 +10,14 @@ from ci.render.text import report_text
 from ci.triage.report import Report
 
 
-def finish(report: Report, style: str) -> NoReturn:
-    """`style` is text, json or markdown."""
+def finish(report: Report, style: str, template: str = "") -> NoReturn:
+    """`style` is text, json or markdown. `template` overrides the comment's."""
     if style == "json":
         print_json(report)
     elif style == "markdown":
         from ci.render.markdown import report_markdown
 
-        click.echo(report_markdown(report))
+        click.echo(report_markdown(report, template=template))
     else:
         click.echo(report_text(report))
     sys.exit(report.exit_code)

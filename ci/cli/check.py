@@ -70,4 +70,4 @@ def command(
             parallel=jobs,
         )
         report = check(request, options.say)
-    finish(report, style)
+    finish(report, style, request.config.github.template)

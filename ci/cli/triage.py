@@ -1,7 +1,6 @@
 """`ci triage`."""
 
 import gc
-import sys
 from pathlib import Path
 
 import click
@@ -74,9 +73,4 @@ def command(
         report = triage_sources(results, request)
     else:
         report = triage(read_runs(results, request.rules), request)
-    if style == "markdown":
-        from ci.render.markdown import report_markdown
-
-        click.echo(report_markdown(report, template=config.github.template))
-        sys.exit(report.exit_code)
-    finish(report, style)
+    finish(report, style, config.github.template)

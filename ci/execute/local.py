@@ -9,7 +9,12 @@ from pathlib import Path
 from ci.errors import Exit, InputError
 
 # Not `-m ci`, which would import a package of that name from the user's working directory.
-_COMMAND = (sys.executable, "-c", "import sys; del sys.path[0]; from ci.cli import main; main()", "run")
+_COMMAND = (
+    sys.executable,
+    "-c",
+    "import sys; sys.path = [*filter(None, sys.path)]; from ci.cli import main; main()",
+    "run",
+)
 
 
 def run_jobs(
@@ -26,6 +31,8 @@ def run_jobs(
         with subprocess.Popen([*command, "--no-progress"], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
             children.append(child)
             said = child.communicate()[1].decode(errors="replace")
+        if stopping:
+            return
         if child.returncode == Exit.BAD_INPUT:
             where, _, cause = said.strip().rpartition("\n")[2].removeprefix("error: ").partition(": ")
             raise InputError(where, cause)

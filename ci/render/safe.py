@@ -9,7 +9,7 @@ _CONTROL = re.compile(
 )
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!]")
 # What GitHub turns into a mention, a reference or a link by itself.
-_AUTOLINK = re.compile(r"(?i)(@|#(?=\d)|:(?=[/\w])|\bwww(?=\.)|\bGH(?=-\d))")
+_AUTOLINK = re.compile(r"(?i)(@|#(?=\d)|:(?=[/\w])|www(?=\.)|GH(?=-\d))")
 _BREAK = "\u200b"
 
 

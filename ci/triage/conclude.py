@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ci.config.schema import Config
-from ci.model import file_of
+from ci.model import Run, file_of
 from ci.plan.model import Plan
 from ci.plan.route import Router
 from ci.triage.baseline import Baseline
@@ -41,6 +41,9 @@ class Facts:
 def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
     """The report. It passes only if nothing blocks and nothing is missing."""
     missing = missing_jobs(sheets, facts.plan) if facts.plan else []
+    empty = {gap.job: (gap.platform, gap.suite) for gap in missing} | {
+        run.job: (run.platform, run.suite) for sheet in sheets for run in sheet.runs if _left_nothing(run)
+    }
     findings: list[Finding] = []
     gaps, losses, drift = [*facts.gaps, *missing], [], []
     for sheet in sheets:
@@ -48,7 +51,8 @@ def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
         own = judge(sheet, context, facts.accepted)
         findings += own
         gaps += [*sheet_gaps(sheet, facts.config, facts.plan), *_not_run(sheet, own)]
-        if loss := lost_coverage(sheet, context, own, _planned(sheet, facts.plan)):
+        holed = (sheet.platform, sheet.suite) in empty.values()  # then it is a job that is missing, not coverage
+        if not holed and (loss := lost_coverage(sheet, context, own, _planned(sheet, facts.plan))):
             losses.append(loss)
             gaps += _too_much_lost(loss, facts.config)
         if context.base:
@@ -58,7 +62,7 @@ def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
                 reason = "the base's test ids start from another folder, so none can be compared; see `id-prefix`"
                 gaps.append(Gap(reason, sheet.platform, sheet.suite))
     gaps += _vanished_suites(sheets, facts)
-    cells = make_cells(sheets, findings, missing, facts.config, facts.plan)
+    cells = make_cells(sheets, findings, empty, facts.config, facts.plan)
     totals = make_totals(cells)
     if not gaps and not totals.passed + totals.failed and (sheets or facts.plan is None):
         gaps.append(Gap("no test ran" + f": all {totals.skipped:,} were skipped" * bool(totals.skipped)))
@@ -96,6 +100,10 @@ def context_of(sheet: Sheet, facts: Facts) -> Context:
         known=facts.known,
         in_repository=lambda file: file and posixpath.normpath(posixpath.join(root, file)),
     )
+
+
+def _left_nothing(run: Run) -> bool:
+    return bool(run.job and run.gaps and not run.results)
 
 
 def _from_another_folder(sheet: Sheet, base: Baseline) -> bool:

@@ -1,7 +1,7 @@
 """Counts tests by platform, suite and dtype group."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import repeat
 from operator import attrgetter
 
@@ -10,22 +10,21 @@ from ci.config.schema import Config
 from ci.plan.model import Plan
 from ci.plan.route import group_names
 from ci.triage.completeness import unplanned
-from ci.triage.report import Cell, Finding, Gap, Totals
+from ci.triage.report import Cell, Finding, Totals
 from ci.triage.sheet import Sheet, unnamed
 
 
 def make_cells(
-    sheets: Sequence[Sheet], findings: Sequence[Finding], missing: Sequence[Gap], config: Config, plan: Plan | None
+    sheets: Sequence[Sheet], findings: Sequence[Finding], empty: Collection[str], config: Config, plan: Plan | None
 ) -> list[Cell]:
-    """One cell for each group that has results, lacking tests or missing jobs."""
+    """One cell for each group that has results, lacking tests or missing jobs. `empty` are the jobs with no results."""
     counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
     for sheet in sheets:
         own = [each for each in findings if (each.platform, each.suite) == (sheet.platform, sheet.suite)]
         for (dtype, column), number in _count(sheet, own, config).items():
             counts[sheet.platform, sheet.suite, dtype][column] += number
-    absent = {gap.job for gap in missing}
     for job in plan.jobs() if plan else ():
-        counts[job.platform, job.suite, job.dtype]["missing_jobs"] += job.id in absent
+        counts[job.platform, job.suite, job.dtype]["missing_jobs"] += job.id in empty
     order = {name: at for at, name in enumerate(config.dtypes)}
     keys = sorted(counts, key=lambda key: (*key[:2], order.get(key[2], len(order)), key[2]))
     return [Cell(platform, suite, dtype, **counts[platform, suite, dtype]) for platform, suite, dtype in keys]

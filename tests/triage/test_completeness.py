@@ -48,6 +48,13 @@ def test_what_is_missing_is_named(runs, wanted):
     assert wanted in reasons(*runs)
 
 
+@pytest.mark.parametrize("second", [[], [job(2, [], gaps=("killed",))]])
+def test_a_missing_jobs_tests_are_not_lost_coverage(second):
+    report = judged([FIRST, *second], [FIRST, SECOND], config=SHARDED, plan=PLAN)
+    assert ([gap.job for gap in report.incomplete], report.losses) == (["pvc.ops.other.2"], ())
+    assert [cell.missing_jobs for cell in report.cells] == [1]
+
+
 def test_a_missing_job_shows_without_the_plan_too():
     assert "1 of the 2 tests" in reasons(FIRST, plan=None)
 

@@ -20,13 +20,7 @@ WAKERS = {signal.SIGCHLD, signal.SIGTERM}
 def main(supervisor: int, command: list[str]) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    defaults = (signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ)
-    try:
-        child = os.posix_spawnp(command[0], command, os.environ, setsid=True, setsigmask=(), setsigdef=defaults)
-    except OSError as error:
-        print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr)
-        sys.exit(127)
-    code = wait_for(child, supervisor)
+    code = wait_for(start(command), supervisor)
     end_descendants()
     if code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -35,6 +29,21 @@ def main(supervisor: int, command: list[str]) -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
         os.kill(os.getpid(), -code)
     os._exit(code)
+
+
+def start(command: list[str]) -> int:
+    """In a session of its own. `posix_spawn` cannot do that in a Python built for an old C library, as conda's is."""
+    if child := os.fork():
+        return child
+    os.setsid()
+    for each in signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(each, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    try:
+        os.execvp(command[0], command)
+    except OSError as error:
+        print(f"cannot start {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+    os._exit(127)
 
 
 def wait_for(child: int, supervisor: int) -> int:

@@ -68,3 +68,10 @@
   explanation: A command failed, and no message in its output is known as an error.
   advice: Read the end of its output. A rule of your own can name the message.
   examples: ["Process completed with exit code 1."]
+
+- id: runner-check
+  category: infra
+  pattern: '^Runner check failed: '
+  explanation: The runner failed the check that comes before each job, so no test ran. A change to the build can do that too.
+  advice: Run `ci runner check` on it, and rerun the job on another runner.
+  examples: ["Runner check failed: sycl-trace: command not found"]
