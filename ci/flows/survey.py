@@ -18,7 +18,7 @@ _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 _SKIP_LIST = re.compile(r"skip_list\w*\.py")
 _TEST_FOLDERS = ("test", "tests", "testing")
 _FOREIGN = ("third_party", "node_modules", "site-packages", "build", "dist", "__pycache__")
-_RUNNER = re.compile(r"^\s*(?:runs-on|runner):[ \t]*([\w\[\]'\", .-]+?)\s*(?:#.*)?$", re.MULTILINE | re.ASCII)
+_RUNNER = re.compile(r"^ *(?:runs-on|runner):[ \t]*([\w\[\]'\", .-]+?)\s*(?:#.*)?$", re.MULTILINE | re.ASCII)
 _HOSTED = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|\d).*")
 
 

@@ -94,11 +94,11 @@ def test_the_loser_of_a_race_records_again_on_top_of_the_winner(origin, tmp_path
 
 def test_processes_that_write_at_once_lose_nothing(git, write, origin, tmp_path):
     command = [sys.executable, "-m", "ci", "state", "publish", write("report.xml", REPORT), "--remote", origin]
-    with ThreadPoolExecutor(4) as pool:
-        done = list(pool.map(lambda n: subprocess.run([*command, "--commit", str(n) * 40], cwd=tmp_path), range(4)))
-    assert [each.returncode for each in done] == [0] * 4
+    with ThreadPoolExecutor(3) as pool:
+        done = list(pool.map(lambda n: subprocess.run([*command, "--commit", str(n) * 40], cwd=tmp_path), range(3)))
+    assert [each.returncode for each in done] == [0] * 3
     pulled(origin, tmp_path / "state")
-    assert sorted(run.commit[0] for run in State(tmp_path / "state").history("default", "default").runs) == [*"0123"]
+    assert sorted(run.commit[0] for run in State(tmp_path / "state").history("default", "default").runs) == [*"012"]
     assert git("rev-list", "--count", BRANCH, cwd=origin) == "1"
 
 

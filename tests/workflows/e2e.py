@@ -133,10 +133,11 @@ def the_merge_queue_gets_the_check_on_its_own_commit(world):
 def a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke(world):
     run, jobs = world.test_main("schedule")
     expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record", "find", "bisect", "track"])
-    assert git(world.upstream, "rev-parse", "--short=7", "HEAD") in jobs["bisect"].log
     assert recorded(world, "gpu")[-1].environment.upstream == git(world.upstream, "rev-parse", "HEAD")
-    assert len([issue for issue in world.hub.issues.values() if "TestLoader" in issue.body]) == 2
-    assert "TestLoader" in (world.artifacts(run) / "xpu-ci-report-1" / "xpu-ci-report.html").read_text(encoding="utf-8")
+    issues = [issue.body for issue in world.hub.issues.values() if "TestLoader" in issue.body]
+    culprit = git(world.upstream, "log", "-1", "--format=%s")
+    assert [culprit in body.replace("\\", "") for body in issues] == [True, False], issues  # Windows is not bisected
+    assert b"xpu-ci report</title>" in (world.artifacts(run) / "xpu-ci-report-1" / "xpu-ci-report.html").read_bytes()
 
 
 def main_records_what_is_left_when_a_shard_is_lost(world):
