@@ -32,7 +32,10 @@ AT_LEAST_ONE = click.IntRange(min=1)
 @click.option("--platform", default="", help="The platform that this machine is; needed where several are recorded.")
 @click.option("--suite", default="", help="Only this suite.")
 @click.option(
-    "--recent", type=AT_LEAST_ONE, default=1, metavar="N", help="New means: in the last N runs.  [default: 1]"
+    "--recent",
+    type=AT_LEAST_ONE,
+    metavar="N",
+    help="Only what began in the last N runs.  [default: 1, or any for a CLUSTER]",
 )
 @click.option("--upstream", is_flag=True, help="Search upstream's history.  [default: whichever moved]")
 @click.option("--good", default="", metavar="REV", help="The good end, in place of the last good record.")
@@ -59,7 +62,7 @@ def command(
     config_path: Path | None,
     platform: str,
     suite: str,
-    recent: int,
+    recent: int | None,
     upstream: bool,
     good: str,
     bad: str,

@@ -1,5 +1,6 @@
 """`ci why`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -44,6 +45,8 @@ def command(
     Example:
       ci why softmax bfloat16 --state state
     """
+    gc.disable()  # it would walk the large histories again and again, for a fifth of the time
+    click.get_current_context().call_on_close(gc.enable)
     config = optional_config(config_path)
     sources = Sources(config, load_known(config), read_plan(plan) if plan else None, read_blames(blame_files))
     answer = explain(words, list(recorded(state, platform, suite)), sources)

@@ -25,6 +25,7 @@ from ci.triage.reproduce import reproduce
 MAX_TOLD = 5
 MAX_LISTED = 50
 MAX_COMPARED = 2000
+BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _matching(query: str, histories: Sequence[History]) -> list[dict[str, int]]:
         query = file.replace("\\", "/").removeprefix("./") + separator + name
     folded = query.lower()
     longest, *others = sorted(folded.split(), key=len, reverse=True)
-    found = [{test: at for at, test in enumerate(each.tests) if longest in test.lower()} for each in histories]
+    found = [_holding(longest, each.tests) for each in histories]
     rules: list[Callable[[str], bool]] = [
         query.__eq__,
         lambda test: test.lower().endswith((f"::{folded}", f"/{folded}")) and "::" in test,
@@ -74,6 +75,17 @@ def _matching(query: str, histories: Sequence[History]) -> list[dict[str, int]]:
         if any(narrowed):
             return narrowed
     return [{} for _ in found]
+
+
+def _holding(word: str, tests: Sequence[str]) -> dict[str, int]:
+    """Ids are sifted a batch at a time, which is several times as quick as one by one."""
+    starts = [at for at in range(0, len(tests), BATCH) if word in "".join(tests[at : at + BATCH]).lower()]
+    return {
+        test: at
+        for start in starts
+        for at, test in enumerate(tests[start : start + BATCH], start)
+        if word in test.lower()
+    }
 
 
 def _nearest(query: str, histories: Sequence[History]) -> str:

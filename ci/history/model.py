@@ -1,5 +1,7 @@
 """What the state remembers of one suite on one platform. Runs refer to tests by their place in `History.tests`."""
 
+from itertools import chain
+
 from ci.model import Category, Environment, Outcome, Record
 
 PASSED, FAILED, SKIPPED, NOT_RUN, FLAKY, ABSENT = "PFSNK-"
@@ -12,7 +14,7 @@ OUTCOMES: dict[str, Outcome] = {
 }
 
 
-class RecordedFailure(Record, frozen=True):
+class RecordedFailure(Record, frozen=True, gc=False):
     """Tests that failed in one way, at one place, in one run. Some may have passed on retry."""
 
     signature: str
@@ -74,12 +76,13 @@ class History(Record, frozen=True):
 
     def __post_init__(self) -> None:
         size = len(self.tests)
-        places = [failure.tests for run in self.runs for failure in run.failures] + [each.tests for each in self.skips]
+        groups = [failure.tests for run in self.runs for failure in run.failures] + [each.tests for each in self.skips]
+        places = list(chain.from_iterable(groups))
         if (
             len(self.milliseconds) != size
             or (self.last_job and len(self.last_job) != size)
             or not set(self.last_job) <= set(range(len(self.job_ids)))
             or any(len(run.outcomes) != size for run in self.runs)
-            or any(tests and not 0 <= min(tests) <= max(tests) < size for tests in places)
+            or (places and not 0 <= min(places) <= max(places) < size)
         ):
             raise ValueError("its runs do not fit its list of tests")

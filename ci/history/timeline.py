@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ci.history.clusters import id_of
-from ci.history.model import ABSENT, FLAKY, NOT_RUN, PASSED, History, RecordedRun
+from ci.history.model import ABSENT, FLAKY, NOT_RUN, PASSED, History, RecordedFailure, RecordedRun
 from ci.history.snapshots import snapshots
 from ci.model import file_of
 
@@ -29,9 +29,12 @@ class Timeline:
     def members(self, number: int) -> dict[str, set[int]]:
         """The tests that showed each cluster in one run, also those that passed on retry."""
         if number not in self._members:
-            self._members[number] = {}
+            alike: dict[tuple[str, str], list[RecordedFailure]] = defaultdict(list)
             for failure in self.runs[number].failures:
-                self._members[number].setdefault(id_of(failure), set()).update(failure.tests)
+                alike[failure.signature, failure.lacks].append(failure)
+            found = self._members[number] = {}
+            for failures in alike.values():
+                found.setdefault(id_of(failures[0]), set()).update(*[each.tests for each in failures])
         return self._members[number]
 
     def cleared(self, number: int, at: int, cluster: str) -> bool:

@@ -1,4 +1,4 @@
-"""`ci blame` with real git and real pytest."""
+"""`ci blame` with real git. The main paths run real pytest, and the `quick` ones a runner that starts sooner."""
 
 import json
 import os
@@ -6,13 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
 from ci.errors import InputError
 from ci.flows.blame.bisect import bisect
-from ci.model import Environment
+from ci.model import Environment, Failure, Result, Run
 from tests.builders import NINJA, flaky, run, trace
 from tests.history.runs import OTHER_ERROR, as_json, history, invoke, save, sha
 
@@ -43,11 +44,35 @@ class Repo:
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file() and path.name != "index"}
 
 
+@pytest.fixture(autouse=True)
+def _no_plugins(monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Calls each test in a Python of its own, in the checkout and with the variables that pytest would get."""
+
+    def run_tests(suite, platform, tests, out, options, **_):
+        results = []
+        for test in tests:
+            module, name = test.split(".py::")
+            code = f"import {module} as m; getattr(m, '{name}', lambda: exit(5))()"
+            done = subprocess.run(
+                [options.python, "-B", "-c", code], cwd=suite.root, env=os.environ | platform.env, capture_output=True
+            )
+            failures = (Failure(done.stderr.decode()),) * (done.returncode == 1)
+            if done.returncode != 5 and Path(suite.root, f"{module}.py").exists():
+                results.append(Result(test, "failed" if failures else "passed", failures=failures))
+        return Run("", results)
+
+    monkeypatch.setattr("ci.flows.blame.trial.run_tests", run_tests)
+
+
 @pytest.fixture
 def repo(tmp_path, git, monkeypatch):
     made = Repo(tmp_path / "work" / "repo", git)
     monkeypatch.chdir(made.folder)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     made.good = made.commit(kernel=GOOD, test_a=TESTS, **{"ci.yaml": CONFIG})
     return made
 
@@ -88,7 +113,7 @@ def test_it_finds_the_commit_past_other_errors_and_leaves_the_clone_alone(repo, 
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the set-up command is for sh")
-def test_commits_that_do_not_build_or_fail_otherwise_leave_candidates(repo, record):
+def test_commits_that_do_not_build_or_fail_otherwise_leave_candidates(repo, quick, record):
     config = CONFIG + "rerun: {setup: 'test ! -e unbuildable.txt'}\n"
     unbuilt = repo.commit(**{"unbuildable.txt": ""})
     other = repo.commit(kernel="def work(): raise ValueError('another bug')\n", **{"unbuildable.txt": None})
@@ -101,7 +126,7 @@ def test_commits_that_do_not_build_or_fail_otherwise_leave_candidates(repo, reco
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the set-up command is for sh")
-def test_one_build_of_each_commit_serves_every_cluster(repo, record, tmp_path):
+def test_one_build_of_each_commit_serves_every_cluster(repo, quick, record, tmp_path):
     setup = f"cp kernel.cpp kernel.py; git rev-parse HEAD >> {tmp_path}/builds"
     files = {".gitignore": "kernel.py", "ci.yaml": CONFIG + f"rerun: {{setup: '{setup}'}}", "kernel.cpp": GOOD}
     good = repo.commit(kernel=None, test_b="def test_it(): pass", **files)
@@ -116,14 +141,14 @@ def test_one_build_of_each_commit_serves_every_cluster(repo, record, tmp_path):
     assert sorted((tmp_path / "builds").read_text().split()) == sorted([good, first, second])
 
 
-def test_a_commit_is_not_named_while_native_code_after_it_went_unbuilt(repo, record):
+def test_a_commit_is_not_named_while_native_code_after_it_went_unbuilt(repo, quick, record):
     repo.commit(kernel=BAD)
     answer = blame(record(repo.good, repo.commit(**{"kernel.cpp": ""})))
     assert not answer["commit"]
     assert "kernel.cpp has changed since" in answer["reason"]
 
 
-def test_a_flaky_test_gets_no_commit(repo, record, tmp_path):
+def test_a_flaky_test_gets_no_commit(repo, quick, record, tmp_path):
     coin = f"import pathlib\ndef work():\n p = pathlib.Path({str(tmp_path / 'coin')!r})\n if not p.exists():\n"
     bad = repo.commit(kernel=coin + "  p.touch(); raise RuntimeError('the kernel is wrong')\n")
     answer = blame(record(repo.good, bad), repeats=2)
@@ -131,7 +156,7 @@ def test_a_flaky_test_gets_no_commit(repo, record, tmp_path):
     assert "flaky" in answer["reason"]
 
 
-def test_a_failure_that_does_not_show_here_gets_no_commit(repo, record):
+def test_a_failure_that_does_not_show_here_gets_no_commit(repo, quick, record):
     done = invoke("blame", "--state", record(repo.good, repo.commit()))
     assert done.exit_code == 3
     assert "does not show at the bad end" in done.stdout
@@ -144,7 +169,7 @@ def test_code_from_the_work_tree_is_noticed(repo, record):
     assert "read the work tree's kernel.py" in answer["reason"]
 
 
-def test_an_installed_copy_of_another_commit_is_noticed(repo, record, write, monkeypatch):
+def test_an_installed_copy_of_another_commit_is_noticed(repo, quick, record, write, monkeypatch):
     installed = write("env/site-packages/kernel.py", BAD + "# a third version").parent
     monkeypatch.setenv("PYTHONPATH", str(installed))
     good = repo.commit(kernel=None, test_a="def test_it(): pass", **{"src/kernel.py": GOOD})
@@ -154,7 +179,7 @@ def test_an_installed_copy_of_another_commit_is_noticed(repo, record, write, mon
     assert "is not this commit's src/kernel.py" in answer["reason"]
 
 
-def test_the_commit_that_renames_a_failing_test_is_not_blamed(repo, record):
+def test_the_commit_that_renames_a_failing_test_is_not_blamed(repo, quick, record):
     culprit = repo.commit(kernel=BAD)
     bad = repo.commit(test_a=TESTS.replace("test_it", "test_new"))
     assert blame(record(repo.good, bad, after={"test_a.py::test_new": BROKEN}))["commit"] == culprit
@@ -167,23 +192,23 @@ def test_a_commit_that_adds_a_failing_test_says_so(repo, record):
     assert "adds the test" in answer["reason"]
 
 
-def test_upstream_is_searched_where_this_repository_lies_inside_it(tmp_path, git, record, monkeypatch):
+def test_upstream_is_searched_where_this_repository_lies_inside_it(tmp_path, git, record, write, monkeypatch):
     upstream = Repo(tmp_path / "pytorch", git)
-    old = upstream.commit(**{"test/base.py": "class Base: pass", ".gitignore": "third_party"})
+    old = upstream.commit(**{"test/base.py": "class Base: pass", "torch/__init__.py": "", ".gitignore": "third_party"})
     culprit = upstream.commit(**{"test/base.py": "class Renamed: pass"})
-    new = upstream.commit(**{"aten.cpp": ""})
+    new = upstream.commit(**{"aten.cpp": "", "torch/__init__.py": "# newer"})
     repo = Repo(upstream.folder / "third_party" / "ops", git)
-    tests = "import sys; sys.path.append('../../test')\nfrom base import Base\ndef test_it(): pass"
+    tests = "import sys, torch; sys.path.append('../../test')\nfrom base import Base\ndef test_it(): pass"
     own = repo.commit(test_a=tests, **{"ci.yaml": CONFIG + "upstream: {root: ../..}"})
     monkeypatch.chdir(repo.folder)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTHONPATH", str(write("site-packages/torch/__init__.py", "# a wheel").parents[1]))
     error = trace("ImportError: cannot import name 'Base' from 'base' (/w/pytorch/test/base.py)")
     answer = blame(record(own, own, after={"test_a.py": error}, upstreams=(old, new)))
     assert (answer["repository"], answer["commit"]) == ("upstream", culprit), answer["reason"]
     assert upstream.git("rev-parse", "HEAD") == new
 
 
-def test_upstream_is_searched_once_this_repository_is_cleared(repo, record, git, monkeypatch):
+def test_upstream_is_searched_once_this_repository_is_cleared(repo, quick, record, git, monkeypatch):
     upstream = Repo(repo.folder.parent / "upstream", git)
     old, new = upstream.commit(kernel=GOOD), upstream.commit(kernel=BAD)
     monkeypatch.setenv("PYTHONPATH", str(upstream.folder))
@@ -191,6 +216,19 @@ def test_upstream_is_searched_once_this_repository_is_cleared(repo, record, git,
     answer = blame(record(good, repo.commit(), upstreams=(old, new)))
     assert (answer["repository"], answer["commit"]) == ("upstream", new), answer["reason"]
     assert marks(answer)[good] == "bad"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the set-up command is for sh")
+def test_a_set_up_that_does_not_build_upstream_is_noticed(repo, record, git, write, monkeypatch):
+    upstream = Repo(repo.folder.parent / "upstream", git)
+    old, new = upstream.commit(), upstream.commit("Later")
+    write("site-packages/torch/__init__.py", "")
+    monkeypatch.setenv("PYTHONPATH", str(write("site-packages/torch/version.py", f"git_version = '{old}'").parents[1]))
+    setup = 'test $(git -C "$XPU_CI_UPSTREAM_TREE" rev-parse HEAD) = $XPU_CI_UPSTREAM_COMMIT'
+    own = repo.commit(
+        kernel=BAD, **{"ci.yaml": CONFIG + f"upstream: {{root: ../upstream}}\nrerun: {{setup: '{setup}'}}"}
+    )
+    assert f"still built from {old[:10]}" in blame(record(own, own, upstreams=(old, new)))["reason"]
 
 
 def test_ends_that_the_clone_cannot_join_give_no_commit(repo, record, git, tmp_path, monkeypatch):
@@ -261,6 +299,7 @@ def test_only_what_is_new_is_taken_unless_it_is_named(tmp_path, monkeypatch):
     assert "come and gone" in unsteady["reason"]
     assert [each["test"] for each in planned(tmp_path, made, "--recent", 2)] == ["a.py::joins", "a.py::old", ""]
     assert [each["good"] for each in planned(tmp_path, made, joins["cluster"][:5].upper())] == [sha(2), sha(1)]
+    assert [each["good"] for each in planned(tmp_path, made, joins["cluster"], "--recent", 1)] == [sha(2)]
     assert [each["good"] for each in planned(tmp_path, made, joins["cluster"], "--good", "v1")] == ["v1"]
     with pytest.raises(InputError, match="no single cluster"):
         planned(tmp_path, made, "00000000")

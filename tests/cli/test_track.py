@@ -39,8 +39,14 @@ def track(tmp_path):
 def blame_file(write):
     made = history(GREEN, RED)
     blame = {
-        "cluster": clusters_of(made, made.runs[-1])[0].id, "platform": "pvc", "suite": "ops", "tests": 2,
-        "test": ONE, "recorded": made.runs[-1].recorded, "commit": sha(77), "subject": "Fix #1 for @all -->",
+        "cluster": clusters_of(made, made.runs[-1])[0].id,
+        "platform": "pvc",
+        "suite": "ops",
+        "tests": 2,
+        "test": ONE,
+        "recorded": made.runs[-1].recorded,
+        "commit": sha(77),
+        "subject": "Fix #1 for @all -->",
     }
     return write("blame.json", json.dumps({"version": 1, "blames": [blame]}))
 
@@ -52,7 +58,7 @@ def line_of(issue, cause="KeyError"):
 
 def test_each_platform_gets_one_issue_which_is_edited_in_place(ci, hub, tmp_path):
     night = [run(RED | {"a.py::test_xpu_float64": FP64}, "arc", environment=Environment(driver="1.6.3"))]
-    save(tmp_path / "state", history(GREEN), history(GREEN, night, platform="arc"))
+    save(tmp_path / "state", history(*[GREEN] * 3), history(GREEN, night, platform="arc"))
     assert ci("track", "--state", "state").stdout.count("created") == 2
     body = hub.issues[1].body
     assert "**3 tests failing on `arc`, in 2 clusters**; 1 need `fp64`." in body

@@ -219,7 +219,7 @@ VIEWS = [["coverage"], ["why", "evil"], ["compare", "pvc"], ["flaky"], ["track",
 @pytest.mark.parametrize("view", VIEWS)
 def test_names_never_reach_a_terminal_or_a_runner_as_commands(tmp_path, view, style):
     evil = "evil\x1b[2J\n::error::x ##[error]y"
-    tests = [f"{evil}.py::one", f"{evil}2.py::two"]
+    tests = [f"{name}.py::{evil}" for name in (evil.replace("::", ":"), "b")]
     made = history(dict.fromkeys(tests), dict(zip(tests, [ERROR, flaky(ERROR)], strict=True)))
     text = invoke(*view, "--state", save(tmp_path / "other", made), "--format", style).stdout
     assert "evil" in text or view[0] == "blame"

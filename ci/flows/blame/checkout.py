@@ -16,6 +16,7 @@ from ci.execute.setup import set_up
 from ci.flows.blame.targets import Span
 from ci.flows.change import in_repository, repository
 from ci.flows.rerun_guard import Trees, unbuilt
+from ci.model import Missing
 from ci.store import git
 from ci.store.surroundings import add_submodules, contents_of, link_surroundings
 from ci.store.worktree import PARENTS, check_out, unbound_environment
@@ -87,13 +88,32 @@ class Checkout:
         pattern = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
         return re.sub(rf"(?<![\w.+-])(?:{pattern})(?![\w.+-])", lambda found: places[found[0]], text)
 
-    def leak(self, read: Sequence[Path]) -> str:
-        """How files that the tests read are another commit's than the one to be tested; empty if none is."""
+    def lacks_name(self, missing: Missing | None) -> bool:
+        """Whether an import missed a name in one of the copies' Python files, which no build would change."""
+        if missing is None or missing.kind != "name" or not missing.provider.endswith(".py"):
+            return False
+        return any(Path(missing.provider).resolve().is_relative_to(each.base) for each in self.copies)
+
+    def leak(self, read: Sequence[Path], torch_commit: str, *, upstream_too: bool) -> str:
+        """How the tests used another commit than the one to be tested; empty if they did not."""
+        if not upstream_too:
+            installed = tuple(f"-packages/{name}/" for name in self.config.upstream.packages)
+            read = [file for file in read if not any(each in file.as_posix() for each in installed)]
         trees = self.searched
         foreign = [file for file in read if not any(file.is_relative_to(each.base) for each in self.copies)]
         own = [each.work for each in self.copies[:-1] if each.work.is_relative_to(trees.work)]
         foreign = [file for file in foreign if not any(map(file.is_relative_to, own))]
-        return trees.leak_into_base(foreign) or self._installed_instead(foreign)
+        found = trees.leak_into_base(foreign) or self._installed_instead(foreign)
+        return found or (self._other_torch(torch_commit) if upstream_too else "")
+
+    def _other_torch(self, commit: str) -> str:
+        """A set-up command that pays no heed to upstream's commit leaves the same build in place at every step."""
+        if len(self.copies) == 1 or not self.config.rerun.setup or os.environ.get("XPU_CI_UPSTREAM_COMMIT"):
+            return ""
+        with contextlib.suppress(git.GitError):
+            if git.commit_of(self.searched.work, commit) != git.commit_of(self.searched.base, "HEAD"):
+                return f"after the set-up its torch is still built from {commit[:10]}"
+        return ""
 
     def _installed_instead(self, read: Sequence[Path]) -> str:
         """An installed copy may be of any commit, so it need not equal the user's checkout either."""

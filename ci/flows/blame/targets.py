@@ -39,6 +39,7 @@ class Target:
     witnesses: tuple[str, ...] = ()  # the quickest of the tests, any of which can stand for the rest
     former: tuple[str, ...] = ()  # tests that vanished meanwhile, and may be the same under another name
     drift: tuple[str, ...] = ()  # how the environments of the two records differ
+    age: int = 0  # in runs
 
 
 @dataclass(frozen=True)
@@ -46,14 +47,14 @@ class Choice:
     """What the command line asks for."""
 
     clusters: Sequence[str] = ()
-    recent: int = 1  # with no cluster named: those that began in this many of the newest runs
+    recent: int | None = None  # only failures that began in this many of the newest runs; 1 unless a cluster is named
     upstream: bool = False
     good: str = ""
     bad: str = ""
 
 
 def find_targets(histories: Iterable[History], choice: Choice, known: Known) -> list[Target]:
-    """The largest first. A cluster that is named must stand in the newest run."""
+    """The newest first, and of those the largest. A cluster that is named must stand in the newest run."""
     names = [name.strip().lower() for name in choice.clusters]
     targets: list[Target] = []
     ids: set[str] = set()
@@ -69,7 +70,7 @@ def find_targets(histories: Iterable[History], choice: Choice, known: Known) -> 
             raise InputError(
                 name, f"names no single cluster of the newest run; {suggest(name, matching or sorted(ids))}"
             )
-    return sorted(targets, key=lambda target: (not target.spans, -target.blame.tests))
+    return sorted(targets, key=lambda target: (not target.spans, target.age, -target.blame.tests))
 
 
 def _targets(timeline: Timeline, cluster: RecordedCluster, choice: Choice) -> Iterator[Target]:
@@ -84,7 +85,8 @@ def _targets(timeline: Timeline, cluster: RecordedCluster, choice: Choice) -> It
     if choice.good:
         waves = {next(iter(waves)): list(tests)}
     for onset, members in waves.items():
-        if named or (onset.good is not None and onset.bad >= len(timeline.runs) - choice.recent):
+        is_recent = onset.good is not None and onset.bad >= len(timeline.runs) - (choice.recent or 1)
+        if is_recent or (named and not choice.recent):
             yield _target(timeline, replace(blame, tests=len(members)), onset, members, choice)
 
 
@@ -105,7 +107,9 @@ def _target(timeline: Timeline, blame: Blame, onset: Onset, members: Sequence[in
     witnesses = tuple(history.tests[at] for at in steady[:MAX_WITNESSES])
     first = spans[0]
     blame = replace(blame, test=witnesses[0], repository=first.repository, good=first.good, bad=first.bad)
-    return Target(blame, spans, witnesses, _vanished(history, good, bad) if good else (), drift)
+    return Target(
+        blame, spans, witnesses, _vanished(history, good, bad) if good else (), drift, len(timeline.runs) - onset.bad
+    )
 
 
 def _spans(good: RecordedRun | None, bad: RecordedRun, choice: Choice) -> tuple[Span, ...]:

@@ -18,7 +18,7 @@ from ci.execute.watch import Watch
 from ci.flows.blame.checkout import Checkout, NoAnswerError, UnbuiltError, built
 from ci.flows.blame.targets import Span, Target
 from ci.history.blame import Mark
-from ci.model import Diagnosis, Run, file_of
+from ci.model import Missing, Run, file_of
 from ci.triage.cluster import cluster_id
 from ci.triage.diagnose import Rules
 
@@ -42,6 +42,7 @@ class Verdict(NamedTuple):
     mark: Mark
     note: str = ""
     absent: bool = False  # it is good only because the test is not there yet
+    missing: Missing | None = None  # what a bad commit cannot import
     doubt: str = ""  # why what ran may not be wholly this commit
     fatal: bool = False  # the note is a reason to trust no step of this search
 
@@ -54,6 +55,7 @@ class Trials:
         self._settings, self._stop = settings, stop
         self._deadline = time.monotonic() + settings.minutes * 60
         self._verdicts: dict[tuple[Target, Span, str, str], Verdict] = {}
+        self._needing_no_build: set[Target] = set()
         self._numbers = itertools.count(1)
 
     def verdict(self, target: Target, span: Span, commit: str) -> Verdict:
@@ -114,9 +116,13 @@ class Trials:
             read = watch.news()
         self._check_time()
         blind = run.results and not read and not suite.ctest and "its Python ignores PYTHONPATH"
-        if leak := checkout.leak(read) or blind:
+        verdict = _judged(run, tests, target.blame.cluster, self._settings.rules)
+        if checkout.lacks_name(verdict.missing):
+            self._needing_no_build.add(target)
+        whole = target not in self._needing_no_build
+        if leak := checkout.leak(read, run.environment.upstream, upstream_too=whole) or blind:
             return Verdict("skip", f"the tested code may not be the checkout's: {leak}", fatal=True)
-        return _judged(run, tests, target.blame.cluster, self._settings.rules, checkout)
+        return verdict._replace(doubt=checkout.doubt()) if whole and verdict.mark == "bad" else verdict
 
     def _minutes_left(self) -> float:
         """A little more than are left, so that what runs out of time finds the budget spent."""
@@ -127,13 +133,13 @@ class Trials:
             raise NoAnswerError(reason)
 
 
-def _judged(run: Run, tests: Sequence[str], cluster: str, rules: Rules, checkout: Checkout) -> Verdict:
+def _judged(run: Run, tests: Sequence[str], cluster: str, rules: Rules) -> Verdict:
     wanted = {*tests, *map(file_of, tests)}
     results = [result for result in run.results if result.test in wanted]
     failures = [failure for result in results for failure in result.failures]
     diagnoses = [rules.diagnose(failure) for failure in (*failures, *filter(None, [run.fault]))]
     if same := next((each for each in diagnoses if cluster_id(each) == cluster), None):
-        return Verdict("bad", doubt="" if _needs_no_build(same, checkout.config) else checkout.doubt())
+        return Verdict("bad", missing=same.missing)
     if diagnoses:
         return Verdict("skip", f"it fails in another way: {diagnoses[0].cause}")
     if untried := next((result for result in results if result.outcome != "passed"), None):
@@ -142,14 +148,3 @@ def _judged(run: Run, tests: Sequence[str], cluster: str, rules: Rules, checkout
         return Verdict("skip", run.gaps[0])
     absent = not results and not any(test in run.collected for test in tests)
     return Verdict("good", "the test does not exist yet" * absent, absent)
-
-
-def _needs_no_build(diagnosis: Diagnosis, config: Config) -> bool:
-    """A name that is missing from a Python file of the tests is missing whatever was compiled."""
-    missing = diagnosis.missing
-    return (
-        missing is not None
-        and missing.kind == "name"
-        and missing.provider.endswith(".py")
-        and missing.module.partition(".")[0] not in config.upstream.packages
-    )
