@@ -36,7 +36,9 @@ suites: {ops: {root: .}}
 KNOWN = """\
 version: 1
 entries:
-  - {tests: ["*_out_fft_*_complex64"], signature: FFT_INVALID_DESCRIPTOR, reason: fixed in the next oneMKL}
+  - tests: ["*_out_fft_*_complex64"]
+    signature: "RuntimeError: FFT_INVALID_DESCRIPTOR"
+    reason: fixed in the next oneMKL
 """
 # The parts of an id, the platform, the first run, the category and the cause.
 FAULTS = (
@@ -48,11 +50,9 @@ FAULTS = (
     (("_float64",), "arc-windows", 0, "unsupported", "RuntimeError: Required aspect fp64 is not supported"),
 )
 SEARCH = """async (text) => {
-  const start = performance.now();
   q.value = text;
   q.dispatchEvent(new Event("input"));
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return performance.now() - start;
 }"""
 
 
@@ -119,21 +119,37 @@ def make_state(folder: Path, tests: list[str]) -> None:
         state.save(make_history(platform, tests, now) for platform in PLATFORMS)
 
 
+def process_time(tools) -> float:
+    return next(
+        each["value"] for each in tools.send("Performance.getMetrics")["metrics"] if each["name"] == "ProcessTime"
+    )
+
+
 def browse(report: Path, tests: list[str], picture: bool) -> None:
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 1280, "height": 860})
-        page.goto(report.as_uri())
-        page.locator("#test-list li").first.wait_for()
-        print(f"open: {page.evaluate('performance.now()') / 1000:.2f} s")
+        page.set_default_timeout(300_000)
+        tools = page.context.new_cdp_session(page)
+        tools.send("Performance.enable")
+
+        def timed(step, *arguments) -> tuple[float, float]:
+            """In seconds of the clock, and of the page's process, which a busy machine changes less."""
+            start, before = time.perf_counter(), process_time(tools)
+            step(*arguments)
+            return time.perf_counter() - start, process_time(tools) - before
+
+        clock, cpu = timed(lambda: (page.goto(report.as_uri()), page.wait_for_selector("#test-list li")))
+        print(f"open: {clock:.2f} s, {cpu:.2f} s of CPU")
         if picture:
             page.screenshot(path=Path(__file__).parents[1] / "docs/images/report.png")
         searches = ["s", "so", "softmax", "softmax float16", "not close", "", tests[-1]]
-        times = [page.evaluate(SEARCH, text) for text in searches]
+        clocks, cpus = zip(*(timed(page.evaluate, SEARCH, text) for text in searches), strict=True)
         if not page.inner_text("#test-count").startswith(f"{len(PLATFORMS)} results"):
             sys.exit(f"the search for one test found {page.inner_text('#test-count')}")
-        print(f"search, until it is drawn: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
+        for label, pick in ("median", statistics.median), ("slowest", max):
+            print(f"{label} search, until it is drawn: {pick(clocks):.2f} s, {pick(cpus):.2f} s of CPU")
         browser.close()
 
 

@@ -16,7 +16,7 @@ from ci.history.model import History
 from ci.render.html.heat import heat_maps
 from ci.render.html.page import page_html
 from ci.render.html.section import section_of
-from ci.render.html.summary import Summary, summary_of
+from ci.render.html.summary import BEHIND_SECONDS, Summary, summary_of
 from ci.store.state import State
 
 
@@ -26,12 +26,15 @@ def write_report(
     """Replaces `out` with the page, or leaves it as it was."""
     _check_target(out, state)
     histories = [each for each in _histories(results, state, config, platform, suite) if each.runs]
+    retired = set() if results else _retired(histories, config)
+    histories = [each for each in histories if (each.platform, each.suite) not in retired]
     known, now = load_known(config), time.time()
+    left_out = [f"{'/'.join(pair)} is left out, as it is no longer configured or run" for pair in sorted(retired)]
     ledger = coverage(histories, config, known, now=now)
     asked = [pair for pair in ledger.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
     ledger = replace(ledger, unrecorded=asked)
     sections = [section_of(history, config, known) for history in histories]
-    summary = summary_of(sections, ledger, config, known.warnings, now)
+    summary = summary_of(sections, ledger, config, [*left_out, *known.warnings], now)
     page = page_html(summary, sections, heat_maps(ledger, summary, config))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +52,14 @@ def _check_target(out: Path, state: Path | None) -> None:
         raise InputError(out, "this file exists and is not named .html, so it is not replaced")
     if state and out.resolve().is_relative_to(state.resolve()) and not State(state).pairs():
         raise InputError(out, "a file in this empty state would keep `ci record` from using it; write it elsewhere")
+
+
+def _retired(histories: Sequence[History], config: Config) -> set[tuple[str, str]]:
+    """The state never forgets a platform or a suite, and one that was given up would be missing from every report."""
+    planned = {(platform, suite) for platform in config.platforms for suite in config.suites_on(platform)}
+    times = {(each.platform, each.suite): each.runs[-1].recorded for each in histories}
+    newest = max((times[pair] for pair in planned & times.keys()), default=0)
+    return {pair for pair in times.keys() - planned if newest - times[pair] > BEHIND_SECONDS}
 
 
 def _histories(results: Sequence[str], state: Path | None, config: Config, platform: str, suite: str) -> list[History]:

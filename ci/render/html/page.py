@@ -16,6 +16,7 @@ from ci.render.html.heat import Heat
 from ci.render.html.section import MAX_TEXT, Section
 from ci.render.html.summary import Summary
 from ci.render.safe import plain
+from ci.triage.report import count
 
 _SCRIPTS = ("dom", "data", "filters", "heat", "clusters", "tests", "shards", "trends", "main")
 _BATCH = 200
@@ -31,7 +32,7 @@ def page_html(summary: Summary, sections: Sequence[Section], heat: Heat) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
     )
-    environment.filters["thousands"] = "{:,}".format
+    environment.filters |= {"thousands": "{:,}".format, "count": count}
     style = _source("report.css")
     script = '"use strict";\n' + "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
     return environment.get_template("report.html.j2").render(

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from ci.config.schema import Config
 from ci.history.clusters import RecordedCluster, clusters_of, excuse_of, id_of, standing
 from ci.history.fates import dtypes_of, fates_of
-from ci.history.model import ABSENT, FAILED, FLAKY, PASSED, History, RecordedFailure, RecordedJob
-from ci.history.timeline import Timeline
+from ci.history.model import ABSENT, FAILED, FLAKY, PASSED, History, RecordedFailure, RecordedJob, RecordedRun
+from ci.history.timeline import Onset, Timeline
 from ci.known.book import Known
 from ci.render.history import day
 from ci.render.safe import plain
@@ -24,6 +24,8 @@ MAX_NOTES = 2000
 MAX_COMMANDS = 5000
 MAX_TEXT = 600
 MAX_EXCUSES = 3
+
+LACKING = "L"  # in `Section.past`, beside the letters of the state
 
 
 class Column(Struct, frozen=True):
@@ -109,7 +111,7 @@ class _Maker:
         self._runs = runs = self._timeline.runs
         self._base = next((run for run in reversed(runs[:-1]) if run.whole), runs[-2] if runs[1:] else None)
         self._fates, self._behind = fates_of(history, runs, self._base, config, known)
-        self._past = list(map("".join, zip(*(run.outcomes for run in runs[-MAX_RUNS:]), strict=True)))
+        self._past = list(map("".join, zip(*map(self._letters, runs[-MAX_RUNS:]), strict=True)))
         shown = (at for at, past in enumerate(self._past) if self._fates[at] or past.strip(ABSENT))
         self._order = sorted(shown, key=history.tests.__getitem__)
         self._row = {at: row for row, at in enumerate(self._order)}
@@ -143,6 +145,21 @@ class _Maker:
             tally=self._tally(recorded, clusters),
         )
 
+    def _letters(self, run: RecordedRun) -> str:
+        """Thousands of failures for a capability that the platform lacks would flatten the trend of the others."""
+        platform = self._config.platforms.get(self._history.platform)
+        lacking: set[int] = set()
+        others: set[int] = set()
+        for failure in run.failures:
+            expected = failure.lacks and (platform is None or platform.declares_lack(failure.lacks))
+            (lacking if expected else others).update(standing(run, failure))
+        if not lacking:
+            return run.outcomes
+        letters = list(run.outcomes)
+        for at in lacking - others:
+            letters[at] = LACKING
+        return "".join(letters)
+
     def _column(self, texts: Sequence[str]) -> Column:
         numbers: dict[str, int] = {}
         codes = [numbers.setdefault(texts[at], len(numbers)) for at in self._order]
@@ -158,7 +175,7 @@ class _Maker:
         return plain(" · ".join(label + value for label, value in parts.items() if value), MAX_TEXT)
 
     def _cluster(self, cluster: RecordedCluster) -> Cluster:
-        waves, newest = self._timeline.waves(cluster.tests, cluster.id), len(self._runs) - 1
+        waves = self._timeline.waves(cluster.tests, cluster.id)
         oldest = min((onset.bad for onset in waves), default=0)
         began = self._runs[oldest]
         return Cluster(
@@ -172,9 +189,12 @@ class _Maker:
             rows=self._rows(cluster.tests),
             excused=self._rows(cluster.excused),
             excuses=self._excuses(cluster),
-            new=self._rows(at for onset, tests in waves.items() if 0 < onset.bad == newest for at in tests),
+            new=self._rows(self._new(waves)),
             since=plain(f"{day(began.recorded)} {began.commit[:10]}".strip()) if oldest else "",
         )
+
+    def _new(self, waves: dict[Onset, list[int]]) -> list[int]:
+        return [at for onset, tests in waves.items() if 0 < onset.bad == len(self._runs) - 1 for at in tests]
 
     def _excuses(self, cluster: RecordedCluster) -> list[str]:
         run, excused = self._runs[-1], set(cluster.excused)
@@ -209,9 +229,11 @@ class _Maker:
     def _tally(self, recorded: Sequence[RecordedCluster], clusters: Sequence[Cluster]) -> Tally:
         base = self._base.outcomes if self._base else ""
         before = [fate for letter, fate in zip(base, self._fates, strict=False) if letter in (PASSED, FLAKY)]
-        new = {row for cluster in clusters for row in cluster.new}
+        new = {self._order[row] for cluster in clusters for row in cluster.new}
+        for cluster in recorded[len(clusters) :]:
+            new.update(self._new(self._timeline.waves(cluster.tests, cluster.id)))
         return Tally(
-            new=sum(self._fates[self._order[row]] == "failed" for row in new),
+            new=sum(self._fates[at] == "failed" for at in new),
             fixed=sum(past.endswith(FAILED + PASSED) for past in self._past),
             faults=sum(not cluster.tests for cluster in recorded),
             passed_before=len(before),

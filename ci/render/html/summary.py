@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ci.config.schema import Config
 from ci.history.base import same_commit
-from ci.history.coverage import COLUMNS, Coverage, Source
+from ci.history.coverage import COLUMNS, Coverage, Source, Zero
 from ci.render.history import day
 from ci.render.html.section import Section
 from ci.triage.report import count
@@ -37,7 +37,7 @@ class Card(Struct, frozen=True):
     platform: str
     status: Status
     label: str
-    counts: Counter[str]  # the ledger's columns, with `new`, `fixed` and `faults`
+    counts: Counter[str]  # the ledger's columns, with `new`, `fixed`, `dtypes at zero` and `files at zero`
     suites: list[Standing]
 
 
@@ -66,14 +66,16 @@ def summary_of(
 
 def _standing(section: Section, source: Source, ledger: Coverage, config: Config, now: float) -> Standing:
     place, tally = (source.platform, source.suite), section.tally
-    counts = Counter(new=tally.new, fixed=tally.fixed, faults=tally.faults)
+    counts = Counter(new=tally.new, fixed=tally.fixed)
+    zeros = [zero for zero in ledger.zeros if (zero.platform, zero.suite) == place]
+    counts.update(f"{zero.kind}s at zero" for zero in zeros if zero.kind == "file" or not zero.counts.get("lacking"))
     for row in ledger.rows:
         if (row.platform, row.suite) == place:
             counts.update({column: getattr(row, column) for column in COLUMNS})
     gaps = list(_gaps(source, ledger, now))
-    doubts = [*gaps, *_losses(section, counts, ledger, config)]
+    doubts = [*gaps, *_losses(section, counts, zeros, config)]
     run = f"{source.commit[:10]} of {day(source.recorded)}" if source.commit else "the given results"
-    return Standing(*place, counts, doubts, bool(gaps), run, section.environment)
+    return Standing(*place, counts, doubts, bool(gaps or tally.faults), run, section.environment)
 
 
 def _gaps(source: Source, ledger: Coverage, now: float) -> Iterator[str]:
@@ -87,8 +89,8 @@ def _gaps(source: Source, ledger: Coverage, now: float) -> Iterator[str]:
         yield f"nothing recorded for {int(now - source.recorded) // 86400} days"
 
 
-def _losses(section: Section, counts: Counter[str], ledger: Coverage, config: Config) -> Iterator[str]:
-    place, tally = (section.platform, section.suite), section.tally
+def _losses(section: Section, counts: Counter[str], zeros: Sequence[Zero], config: Config) -> Iterator[str]:
+    tally = section.tally
     if counts["not_run"]:
         yield f"{count(counts['not_run'], 'test')} did not run"
     if counts["lost"]:
@@ -99,11 +101,10 @@ def _losses(section: Section, counts: Counter[str], ledger: Coverage, config: Co
         yield f"{count(counts['lacking'], 'test')} lacking, on a platform that the configuration does not describe"
     if tally.dropped > tally.passed_before * config.max_lost_share:
         yield f"{count(tally.dropped, 'test')} that passed before now skipped or gone"
-    if not counts["passed"] and not counts["failed"]:
-        yield "no test passed"
-    for zero in ledger.zeros:
-        if (zero.platform, zero.suite, zero.kind, zero.how) == (*place, "dtype", "dropped"):
-            yield f"{zero.name} dropped to zero"
+    if not counts["passed"]:
+        yield "no test is named as passed"
+    if dropped := [zero.name for zero in zeros if (zero.kind, zero.how) == ("dtype", "dropped")]:
+        yield f"{', '.join(dropped)} dropped to zero"
 
 
 def _card(platform: str, suites: list[Standing]) -> Card:

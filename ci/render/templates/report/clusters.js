@@ -1,6 +1,6 @@
 // The clusters, joined across platforms. Their counts, and what their members share, follow the filters.
 
-const CLUSTERS_A_PAGE = 8;
+const CLUSTERS_A_PAGE = 10;
 const EXAMPLES = 3;
 
 function drawClusters(results, rows) {
@@ -38,13 +38,13 @@ function clusterOf(results, all, rows) {
 function clusterItem(results, cluster) {
   const { members, parts } = cluster;
   const places = [...new Set(parts.map((part) => part.section.platform))];
-  const several = results.heat.maps[0].platforms.length > 1;
-  const everywhere = new Set(results.clusters.get(cluster.id).map((part) => part.section.platform));
-  const where = several && (everywhere.size === 1 ? `only ${places[0]}` : places.join(", "));
-  const shared = sharedBy(results, members).filter(([, value]) => value);
-  const line = present([cluster.category, where, shared.filter(([name]) => name !== "File").map(([, value]) => value)]).join(" · ");
+  const platforms = results.heat.maps[0].platforms.length;
+  const where = platforms > 1 && (places.length === platforms ? "all platforms" : places.join(", "));
+  const shared = sharedOf(results, cluster).filter(([, value]) => value);
+  const gist = ["Name", "Dtype", "File"].map((wanted) => shared.find(([name]) => name === wanted)?.[1]).find(Boolean);
+  const line = present([cluster.category, where, gist]).join(" · ");
   const summary = [
-    el("b.size", {}, members.length ? [thousands(members.length), unseen(" tests")] : "job"),
+    el("b.size", {}, members.length ? [thousands(members.length), unseen(members.length > 1 ? " tests" : " test")] : "job"),
     el("span.what", {}, el("code.cause", {}, cluster.cause || "(no message)"), el("span.soft", {}, clusterTags(cluster), line)),
   ];
   return fold("details.cluster", summary, () => clusterBody(results, cluster, shared));
@@ -86,10 +86,17 @@ function clusterBody(results, cluster, shared) {
   ];
 }
 
+// Those of a whole cluster are remembered, as it may have most of the tests.
+function sharedOf(results, { id, members }) {
+  const all = results.clusters.get(id);
+  const whole = members.length === all.reduce((sum, part) => sum + part.rows.length, 0);
+  return whole ? (all[0].shared ??= sharedBy(results, members)) : sharedBy(results, members);
+}
+
 function sharedBy(results, members) {
   if (!members.length) return [];
   const dtypes = new Set(members.map((row) => results.value(row, "dtype")));
-  const names = [...new Set(members.map((row) => results.name(row)))];
+  const names = members.map((row) => results.name(row));
   const files = new Set(names.map((name) => name.split("::", 1)[0]));
   return [
     ["Dtype", dtypes.size > EXAMPLES ? count(dtypes.size, "dtype") : [...dtypes].filter((name) => dtypes.size > 1 || name !== "none").map(dtypeLabel).join(", ")],
@@ -102,13 +109,14 @@ function sharedBy(results, members) {
 function commonName(names) {
   const pieces = (name) => name.replace(/^[^[]*::/, "").split(/([^A-Za-z0-9]+)/);
   const first = pieces(names[0]);
-  let common = first.filter((_, at) => at % 2 === 0);
-  const telling = () => common.some((word) => !/^(test|cpu|cuda|xpu|py|bool|b?float\d+|complex\d+|u?int\d+|)$/.test(word));
+  let common = first.filter((word, at) => word && at % 2 === 0);
+  const telling = () => common.some((word) => !/^(test|cpu|cuda|xpu|py|bool|b?float\d+|complex\d+|u?int\d+)$/.test(word));
   for (const name of names) {
-    if (!telling()) return "";
-    const words = new Set(pieces(name));
-    common = common.filter((word) => words.has(word));
+    const words = pieces(name);
+    if (common.every((word) => words.includes(word))) continue;
+    common = common.filter((word) => words.includes(word));
+    if (!telling()) break;
   }
-  const starred = first.map((piece, at) => (at % 2 || common.includes(piece) ? piece : "*"));
-  return telling() ? starred.join("").replace(/\*([_.-]\*)+/g, "*") : "";
+  const starred = first.map((piece, at) => (at % 2 || !piece || common.includes(piece) ? piece : "*"));
+  return telling() ? starred.join("").replace(/(_?)_*\*(?:[_.-]+\*)*(_?)_*/g, "$1*$2") : "";
 }

@@ -23,7 +23,7 @@ async function unpack() {
 
 class Results {
   constructor({ tests, sections, heat }) {
-    Object.assign(this, { tests, sections, heat, size: 0 });
+    Object.assign(this, { tests, sections, heat, size: 0, orders: {} });
     for (const section of sections) {
       section.start = this.size;
       section.stop = this.size += section.tests.length;

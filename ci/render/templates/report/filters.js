@@ -46,8 +46,8 @@ function setFilters(changes) {
     return button(name, `${text} ✕`, () => setFilters({ [name]: "" }), { class: "set", "aria-label": `Remove the filter ${text}` });
   };
   fill("chips", CHIPS.filter((name) => filters[name]).map(chip));
-  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`);
   dispatchEvent(new Event("filtered"));
+  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`);
 }
 
 // For each row, whether it passes. The trends use `tests`, as they would show nothing of the past if `outcome` counted.

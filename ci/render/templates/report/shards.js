@@ -1,6 +1,6 @@
 // The timeline of the newest run's jobs.
 
-const JOBS_SHOWN = 12;
+const JOBS_SHOWN = 16;
 const unfolded = new Set();
 
 function drawShards(results) {
@@ -23,13 +23,14 @@ function timeline(results, section) {
     drawShards(results);
   };
   const line = `${count(jobs.length, "job")} in ${duration(span)}; median ${duration(times[times.length >> 1])}, longest ${duration(times.at(-1))}`;
-  const label = unfolded.has(section) ? "Show the longest and the incomplete" : `Show all ${count(jobs.length, "job")}`;
+  const label = unfolded.has(section) ? "Show fewer" : `Show ${count(jobs.length - JOBS_SHOWN, "shorter job")} too`;
   return el(
     "div",
     {},
     el("h3", {}, section.title, " ", !section.runs.at(-1).whole && tag("incomplete", "!", "incomplete: jobs may be missing")),
     el("p.soft", {}, line),
     el("ul.jobs", {}, shown.map((job) => el("li", {}, jobBar(section, job, span || 1)))),
+    el("p.job.axis.soft", { "aria-hidden": true }, el("span", {}), el("span.spread", {}, el("span", {}, "0"), el("span", {}, duration(span)))),
     jobs.length > JOBS_SHOWN && button(`all ${section.title}`, label, toggle),
   );
 }

@@ -1,12 +1,12 @@
 // The list of tests, a page at a time.
 
 const TESTS_A_PAGE = 20;
-const LETTERS = { P: "passed", F: "failed", K: "passed on retry", S: "skipped", N: "not run", "-": "absent" };
+const LETTERS = { P: "passed", F: "failed", L: "lacking", K: "passed on retry", S: "skipped", N: "not run", "-": "absent" };
 
 function drawTests(results, rows) {
   const order = ordered(results, rows);
   const totals = FATE_NAMES.map(() => 0);
-  for (const row of order) totals[results.fate[row]]++;
+  for (let at = 0; at < order.length; at++) totals[results.fate[order[at]]]++;
   const parts = FATE_NAMES.map((name, rank) => totals[rank] && `${thousands(totals[rank])} ${FATES[name].label}`);
   byId("test-count").textContent = count(order.length, "result") + (order.length ? `: ${present(parts).join(", ")}` : "");
   if (!order.length) return fill("test-list", nothing("No test matches the filters. Tests that get no job on a platform are counted, but not named."));
@@ -14,19 +14,30 @@ function drawTests(results, rows) {
   paged("test-list", "tests", order.length, TESTS_A_PAGE, list);
 }
 
-// By id, and then by the chosen key. Counting sorts, as there may be a million rows.
 function ordered(results, rows) {
-  results.byName ??= sortedBy(new Uint32Array(results.size).map((_, row) => row), results.test, results.tests.length);
-  const chosen = results.byName.filter((row) => rows[row]);
-  if (filters.order === "name") return chosen;
-  if (filters.order === "slowest") {
-    const times = [...new Set(results.milliseconds)].sort((a, b) => b - a);
-    const ranks = new Map(times.map((time, rank) => [time, rank]));
-    results.slowness ??= new Uint32Array(results.size).map((_, row) => ranks.get(results.milliseconds[row]));
-    return sortedBy(chosen, results.slowness, times.length);
+  const all = (results.orders[filters.order] ??= sortAll(results));
+  const chosen = new Uint32Array(all.length);
+  let size = 0;
+  for (let at = 0; at < all.length; at++) if (rows[all[at]]) chosen[size++] = all[at];
+  return chosen.subarray(0, size);
+}
+
+// By the chosen key, and within it by id. Counting sorts, as there may be a million rows.
+function sortAll(results) {
+  const [rows, badness] = [new Uint32Array(results.size), new Uint32Array(results.size)];
+  for (let row = 0; row < rows.length; row++) {
+    rows[row] = row;
+    badness[row] = results.fate[row] * 2 + 1 - results.fresh[row];
   }
-  results.badness ??= results.fate.map((rank, row) => rank * 2 + 1 - results.fresh[row]);
-  return sortedBy(chosen, results.badness, 2 * PAST_ONLY);
+  const byName = sortedBy(rows, results.test, results.tests.length);
+  if (filters.order === "name") return byName;
+  return filters.order === "slowest" ? sortedBy(byName, ...ranked(results.milliseconds)) : sortedBy(byName, badness, 2 * PAST_ONLY + 2);
+}
+
+// Each number's rank from the largest, and how many ranks there are.
+function ranked(numbers) {
+  const ranks = new Map([...new Set(numbers)].sort((a, b) => b - a).map((number, rank) => [number, rank]));
+  return [new Uint32Array(numbers.length).map((_, at) => ranks.get(numbers[at])), ranks.size];
 }
 
 function sortedBy(rows, keys, size) {

@@ -1,6 +1,6 @@
 // How the chosen tests did in each run: as bars, and as a table for those who want the numbers.
 
-const SERIES = { passed: "PK", failed: "F", skipped: "S", "not run": "N" };
+const SERIES = { passed: "PK", failed: "F", lacking: "L", skipped: "S", "not run": "N" };
 
 function drawTrends(results, tests) {
   const charts = results.sections.filter(inScope).map((section) => trend(section, pointsOf(section, tests)));
