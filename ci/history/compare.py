@@ -16,8 +16,8 @@ VERSION = 1
 MAX_EXAMPLES = 3
 
 # `left` and `right` need a test that passed on the other side. Without one it is `left-untested` or `right-untested`.
-Where = Literal["right", "left", "right-untested", "left-untested", "both"]
-_ORDER: tuple[Where, ...] = ("right", "left", "right-untested", "left-untested", "both")
+Where = Literal["right", "left", "right-untested", "left-untested", "partly", "both"]
+_ORDER: tuple[Where, ...] = ("right", "left", "right-untested", "left-untested", "partly", "both")
 
 
 class Side(NamedTuple):
@@ -130,7 +130,7 @@ def _difference(name: str, one: _View, other: _View) -> Difference:
     ours, theirs = one.members(name), other.members(name)
     tests = [*sorted(ours ^ theirs), *sorted(ours & theirs)]
     left, right = one.share(name, tests), other.share(name, tests)
-    where: Where = "both"
+    where: Where = "partly" if left.passed or right.passed else "both"
     if name not in one.clusters:
         where = "right" if left.passed or (not tests and one.side.run.whole) else "right-untested"
     elif name not in other.clusters:

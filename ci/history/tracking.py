@@ -44,7 +44,7 @@ class Item(Struct, frozen=True):
     excused: int = 0
     difference: str = ""
     last_good: str = ""
-    new: bool = False
+    new: int = 0  # tests that began to fail in the newest run
     fates: dict[str, int] = {}  # of an unproved cluster's tests
     culprits: tuple[Culprit, ...] = ()
 
@@ -96,7 +96,11 @@ class _Lister:
             excused=len(excused),
             difference=cluster.difference,
             last_good=good,
-            new=bool(oldest and good and oldest.bad == len(self._runs) - 1),
+            new=sum(
+                len(each)
+                for onset, each in waves.items()
+                if onset.good is not None and onset.bad == len(self._runs) - 1
+            ),
             culprits=self._culprits(cluster.id),
         )
 

@@ -23,6 +23,7 @@ def _suite(comparison: Comparison, limit: int) -> Iterator[str]:
         "left": f"Fails on {left} only",
         "right-untested": f"Fails on {right}, and no test of it passed on {left}",
         "left-untested": f"Fails on {left}, and no test of it passed on {right}",
+        "partly": "Fails on both, but some of its tests pass on one side",
         "both": "Fails on both",
     }
     platforms = {comparison.left.platform, comparison.right.platform}

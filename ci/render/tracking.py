@@ -14,6 +14,7 @@ MAX_BYTES = 65_000  # GitHub takes 65,536 characters
 MAX_COMMAND = 2000
 MAX_SUITES = 30
 MAX_ZEROS = 20
+MAX_CULPRITS = 20  # of one cluster
 BEHIND_SECONDS = 6 * 3600  # between the records of two suites, past which the older has missed a run
 
 _HEADINGS = {
@@ -96,7 +97,8 @@ def _summary(page: Page, newest: Standing | None) -> list[str]:
     failed = sum(suite.totals.failed for suite in page.suites)
     lacks = sorted({item.lacks for item in failing} - {""})
     needs = [
-        f"{sum(item.count for item in failing if item.lacks == name):,} need {code(name, 30)}" for name in lacks[:5]
+        f"{sum(item.count for item in failing if item.lacks == name):,} for lack of {code(name, 30)}"
+        for name in lacks[:5]
     ]
     headline = f"{count(failed, 'test')} failing on {code(page.platform, 100)}, in {count(len(failing), 'cluster')}"
     whole = all(suite.whole for suite in page.suites) and not page.unrecorded
@@ -123,10 +125,11 @@ def _brief(item: Item, *, several: bool) -> str:
         notes.append(f"gone since {_commit(item.commit)}")
     elif item.state == "unproved":
         notes += [f"last seen at {_commit(item.commit)}", f"now {counts_line(item.fates) or 'no whole run'}"]
+    notes += [f"**{item.new:,} new**"] * (0 < item.new < item.count)
     notes += [f"{item.excused:,} known"] * bool(item.excused)
     box = "x" if item.state == "fixed" else " "
-    line = f"- [{box}] **{'New: ' * item.new}{size}**: {code(item.cause, 200)} ({', '.join(notes)})"
-    return "".join([line, *(f"\n  - {_culprit(each, item)}" for each in item.culprits[-3:])])
+    line = f"- [{box}] **{'New: ' * (0 < item.new == item.count)}{size}**: {code(item.cause, 200)} ({', '.join(notes)})"
+    return "".join([line, *(f"\n  - {_culprit(each, item)}" for each in item.culprits[-MAX_CULPRITS:])])
 
 
 def _culprit(culprit: Culprit, item: Item) -> str:

@@ -61,7 +61,7 @@ def test_each_platform_gets_one_issue_which_is_edited_in_place(ci, hub, tmp_path
     save(tmp_path / "state", history(*[GREEN] * 3), history(GREEN, night, platform="arc"))
     assert ci("track", "--state", "state").stdout.count("created") == 2
     body = hub.issues[1].body
-    assert "**3 tests failing on `arc`, in 2 clusters**; 1 need `fp64`." in body
+    assert "**3 tests failing on `arc`, in 2 clusters**; 1 for lack of `fp64`." in body
     assert "- [ ] **New: 2 tests**: `KeyError: 'label'`" in body
     assert f"Reproduce: `python -m pytest {ONE}`" in body
     assert "- driver: `1.6.3`" in body
@@ -130,6 +130,10 @@ def test_a_fixed_cluster_is_ticked(track, runs, cause):
     line = line_of(track(*runs, args=["--dry-run"]), cause)
     assert line.startswith("- [x]")
     assert f"gone since {sha(2)[:10]}" in line
+
+
+def test_an_old_cluster_says_how_many_tests_joined_it(track):
+    assert "**1 new**" in line_of(track({ONE: ERROR, TWO: None}, RED, args=["--dry-run"]))
 
 
 def test_a_tick_goes_after_two_weeks(track):

@@ -170,6 +170,8 @@ def test_compare_results_with_results_or_with_a_record(write, state):
     write("old.xml", junit(PASSING))
     write("new.xml", junit(PASSING | {HALF: ERROR}))
     assert clusters("old.xml", "new.xml") == {"KeyError": "right"}
+    write("worse.xml", junit(PASSING | {HALF: ERROR, DOUBLE: ERROR}))
+    assert clusters("new.xml", "worse.xml") == {"KeyError": "partly"}
     assert clusters("pvc", "new.xml", "--state", state) == {"KeyError": "both"}
 
 
