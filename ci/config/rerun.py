@@ -13,7 +13,7 @@ class Rerun(Section, frozen=True, kw_only=True):
 
     minutes: Positive = 15.0  # for all reruns of one command, without the set-up
     members: Annotated[int, Meta(ge=1)] = 5  # of a cluster, that can take the blame for all of it
-    repeats: Annotated[int, Meta(ge=3, le=1000)] = 45  # the most runs on each side, for a failure that comes and goes
+    repeats: Annotated[int, Meta(ge=3, le=1000)] = 100  # the most runs on each side, for a flaky test
     setup: str = ""  # a shell command that builds a checkout, from its top
     setup_minutes: Positive = 60.0
     python: str = ""  # the Python that holds the base's build; relative to the top of the base's checkout

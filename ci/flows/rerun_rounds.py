@@ -16,11 +16,12 @@ from ci.triage.baseline import NO_TEST
 from ci.triage.observe import Observer
 from ci.triage.order import find_polluter
 from ci.triage.suspects import Suspect, spread
-from ci.triage.trial import STEADY, Step, assess
+from ci.triage.trial import Step, assess
 
 K = TypeVar("K", bound=Hashable)
 
 QUIET = 2  # reruns of the change that must pass before the order of the tests is suspected
+GONE = 15  # rounds with no failure on either side, after which none is expected any more
 
 
 class Rounds:
@@ -83,7 +84,7 @@ class Rounds:
         base, head = suspect.experiment.base, suspect.experiment.head
         if suspect.cleared:
             return bool(base.failures) or (suspect in self._searched and not suspect.experiment.after)
-        return not base.failures + head.failures and head.passes >= max(self._repeats // 3, STEADY)
+        return not base.failures + head.failures and head.passes >= GONE
 
     def _note_doubt(self, suspect: Suspect) -> None:
         suspect.note(doubt=self._sides.doubt(suspect))
