@@ -38,7 +38,8 @@ def main(package: str) -> None:
         (folder / "witness.py").write_text(WITNESS % str(folder / "plain.json"))
         site = Path(numpy.__file__).parent.parent
         plain = "-m", "pytest", "-q", "-pwitness", "-pno:cacheprovider", f"--rootdir={site}", "-m", "not slow"
-        subprocess.run([sys.executable, *plain, "--pyargs", package], cwd=folder, capture_output=True, check=False)
+        plain += "--continue-on-collection-errors", "--pyargs", package
+        subprocess.run([sys.executable, *plain], cwd=folder, capture_output=True, check=False)
         wanted = json.loads((folder / "plain.json").read_text())
 
         (folder / "ci.yaml").write_text(CONFIG % package)
@@ -51,7 +52,7 @@ def main(package: str) -> None:
         test for test, times in Counter(result.test for result in results).items() if times > 1 and "::" in test
     ]
     different = sorted(test for test in wanted.keys() | found.keys() if wanted.get(test) != found.get(test))
-    for test in different:
+    for test in different[:100]:
         print(f"{test}: {wanted.get(test)} in one run, {found.get(test)} in shards")
     for gap in json.loads(checked.output)["incomplete"]:
         print(f"incomplete: {gap['reason']}")

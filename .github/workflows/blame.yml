@@ -159,7 +159,7 @@ jobs:
           JOB_SUITE: ${{ matrix.suite }}
         run: |
           read -ra clusters <<< "$JOB_CLUSTERS"
-          exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci blame "${clusters[@]}" --config "$JOB_CONFIG" \
+          exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci blame "${clusters[@]}" --recent 1 --config "$JOB_CONFIG" \
             --platform "$JOB_PLATFORM" --suite "$JOB_SUITE" --python "$JOB_PYTHON" --minutes "$JOB_MINUTES" \
             --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-blame/blame.json" \
             --logs "$RUNNER_TEMP/xpu-ci-blame/logs"

@@ -1,26 +1,21 @@
 """`ci matrix render` and `ci matrix which`."""
 
 import io
-import math
 import sys
 from pathlib import Path
 
 import click
-import msgspec
 
 from ci.cli import _options as options
-from ci.config.document import contents
 from ci.config.load import DEFAULT_PATH, choose
-from ci.config.rerun import Rerun
 from ci.errors import InputError
 from ci.flows.config import matrix_config
 from ci.flows.plan import all_pairs, plan_jobs
-from ci.formats.changed import read_changed
-from ci.plan.model import Plan, read_plan, write_plan
+from ci.formats.changed import read_changed, read_lines
+from ci.plan.model import read_plan, write_plan
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
 from ci.render.matrix import matrix_table, step_outputs
-from ci.render.safe import plain
 
 
 @click.group("matrix")
@@ -75,7 +70,7 @@ def render(
     if not pairs:
         raise InputError(where, "no job is left: every combination is excluded")
     if pull_request or labels or labels_file or changed_files:
-        labels += _read_labels(labels_file) if labels_file else ()
+        labels += tuple(filter(None, map(str.strip, read_lines(labels_file)))) if labels_file else ()
         changed = read_changed(changed_files) if changed_files else None
         pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
     plan, notes = plan_jobs(config, where, pairs, state, base_commit)
@@ -87,32 +82,7 @@ def render(
     elif style == "table":
         click.echo(matrix_table(plan))
     else:
-        click.echo(step_outputs(plan))
-        click.echo(f"builds={_builds(plan)}")
-        click.echo(f"timeouts={_timeouts(plan, config.rerun, setup_minutes)}")
-        click.echo(f"upstream-root={plain(plan.upstream.root)}")
-
-
-def _read_labels(path: Path) -> tuple[str, ...]:
-    try:
-        return tuple(filter(None, map(str.strip, contents(path).decode("utf-8-sig").splitlines())))
-    except UnicodeDecodeError as error:
-        raise InputError(path, f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
-
-
-def _builds(plan: Plan) -> str:
-    """A second matrix, with one entry for each system and upstream commit that the jobs need a build for."""
-    labels: dict[tuple[str, str], tuple[str, ...]] = {}
-    for job in plan.jobs():
-        labels.setdefault((job.os, job.upstream), job.runs_on)
-    entries = [{"os": system, "upstream": commit, "runs-on": each} for (system, commit), each in labels.items()]
-    return msgspec.json.encode({"include": entries}).decode()
-
-
-def _timeouts(plan: Plan, rerun: Rerun, setup_minutes: float) -> str:
-    """For each suite, the minutes of a whole job, as a workflow's expressions cannot add."""
-    extra = math.ceil(setup_minutes + rerun.minutes + (rerun.setup_minutes if rerun.setup else 0))
-    return msgspec.json.encode({job.suite: job.timeout_minutes + extra for job in plan.jobs()}).decode()
+        click.echo(step_outputs(plan, config.rerun, setup_minutes))
 
 
 @command.command()
