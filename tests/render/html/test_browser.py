@@ -20,6 +20,10 @@ OPEN_ALL = """async () => {
     await new Promise((done) => setTimeout(done));
   }
 }"""
+COUNT_AT = """(address) => new Promise((done) => {
+  addEventListener("hashchange", () => done(document.getElementById("test-count").textContent), { once: true });
+  location.hash = address;
+})"""
 # Each text whose contrast to its background is below 4.5, which WCAG asks of small text.
 FAINT = """() => {
   const numbers = (colour) => colour.match(/[\\d.]+/g).map(Number);
@@ -126,20 +130,18 @@ def test_clusters_say_what_is_new_shared_and_excused(show, night):
     assert (page.inner_text("#test-count"), focused(page)) == ("10 results: 10 lacking", "tests")
 
 
-@pytest.mark.parametrize(
-    ("address", "found"),
-    [
-        ("q=SOFTMAX+grad", "2 results: 1 failed, 1 passed"),
-        ("q=not+close", "2 results: 2 failed"),
-        ("q=.*", "0 results"),
-        ("outcome=new", "2 results: 2 failed"),
-        ("outcome=fixed", "1 result: 1 passed"),
-        ("outcome=flaky&q=late", "1 result: 1 passed"),
-        ("job=pvc.ops.other.2&outcome=excused&platform=gone", "1 result: 1 excused"),
-    ],
-)
-def test_filters(show, night, address, found):
-    assert show(night, f"#{address}").inner_text("#test-count") == found
+def test_the_address_sets_the_filters(show, night):
+    page = show(night)
+    expected = {
+        "q=SOFTMAX+grad": "2 results: 1 failed, 1 passed",
+        "q=not+close": "2 results: 2 failed",
+        "q=.*": "0 results",
+        "outcome=new": "2 results: 2 failed",
+        "outcome=fixed": "1 result: 1 passed",
+        "outcome=flaky&q=late": "1 result: 1 passed",
+        "job=pvc.ops.other.2&outcome=excused&platform=gone": "1 result: 1 excused",
+    }
+    assert {address: page.evaluate(COUNT_AT, address) for address in expected} == expected
 
 
 def test_the_keyboard_alone_does_it_all(show, night):
