@@ -57,7 +57,8 @@ def main(package: str) -> None:
     for gap in json.loads(checked.output)["incomplete"]:
         print(f"incomplete: {gap['reason']}")
     print(
-        f"NumPy {numpy.__version__}: {dict(Counter(wanted.values()))}; {len(different)} differ, {len(repeated)} ran twice"
+        f"NumPy {numpy.__version__}: {dict(Counter(wanted.values()))}; "
+        f"{len(different)} differ, {len(repeated)} ran twice"
     )
     sys.exit(bool(different or repeated))
 

@@ -15,7 +15,7 @@ from ci.flows.blame.targets import Choice, find_targets
 from ci.flows.blame.trial import Settings
 from ci.flows.config import optional_config
 from ci.flows.histories import recorded, recorded_pairs
-from ci.flows.known import load_known
+from ci.flows.known.load import load_known
 from ci.formats.versioned import write_atomically
 from ci.history.blame import VERSION, Blame, Blames
 from ci.render.blame import blames_text

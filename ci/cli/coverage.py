@@ -11,7 +11,7 @@ from ci.cli import _views as views
 from ci.errors import InputError
 from ci.flows.config import optional_config
 from ci.flows.histories import recorded, with_results
-from ci.flows.known import load_known
+from ci.flows.known.load import load_known
 from ci.history.coverage import coverage
 from ci.render.coverage import coverage_csv, coverage_text
 

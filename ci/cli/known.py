@@ -12,10 +12,10 @@ from ci.cli import _options as options
 from ci.config.load import choose
 from ci.errors import InputError
 from ci.flows.config import optional_config
-from ci.flows.known import load_known
-from ci.flows.known_edit import KnownYaml, cluster_entries, prune
-from ci.flows.known_import import Importer
-from ci.flows.known_lint import Linter, inventories
+from ci.flows.known.edit import KnownYaml, cluster_entries, prune
+from ci.flows.known.importer import Importer
+from ci.flows.known.lint import Linter, inventories
+from ci.flows.known.load import load_known
 from ci.formats.secrets import redact
 from ci.known.book import current_date
 from ci.known.entry import Entry

@@ -9,7 +9,7 @@ from ci.cli import _options as options
 from ci.cli import _views as views
 from ci.flows.config import optional_config
 from ci.flows.histories import recorded
-from ci.flows.known import load_known
+from ci.flows.known.load import load_known
 from ci.flows.why import Sources, explain
 from ci.history.blame import read_blames
 from ci.plan.model import read_plan

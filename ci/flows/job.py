@@ -9,7 +9,7 @@ from ci.config.schema import Config
 from ci.execute.job import run_job
 from ci.execute.options import Options
 from ci.flows.base import Bases, bases_from_state
-from ci.flows.known import Issue, Known, add_issues, load_known
+from ci.flows.known.load import Issue, Known, add_issues, load_known
 from ci.model import Diagnosis, Environment, Run
 from ci.plan.model import Job, Plan
 from ci.triage.diagnose import Rules

@@ -16,7 +16,7 @@ from ci.store.state import writing
 from ci.triage.completeness import missing_jobs, sheet_gaps
 from ci.triage.diagnose import Rules
 from ci.triage.report import count
-from ci.triage.sheet import make_sheets
+from ci.triage.sheet import make_sheets, unnamed
 
 
 def record(
@@ -28,7 +28,11 @@ def record(
         for kind, name, names in ("platform", run.platform, config.platforms), ("suite", run.suite, config.suites):
             if name == UNNAMED and names and name not in names:
                 raise InputError(run.source, f"say which {kind} this is with --{kind}: {', '.join(names)}")
-    sheets = [sheet for sheet in make_sheets(runs, rules) if sheet.results or any(run.job for run in sheet.runs)]
+    sheets = [
+        sheet
+        for sheet in make_sheets(runs, rules)
+        if sheet.results or unnamed(sheet) or any(run.job for run in sheet.runs)
+    ]
     if not sheets:
         raise InputError(", ".join(run.source for run in runs[:3]), "no test results to record")
     lines, histories, now = [], [], time.time()
@@ -37,7 +41,8 @@ def record(
             gaps = sheet_gaps(sheet, config, plan) + (missing_jobs([sheet], plan, only=sheet) if plan else [])
             history = state.history(sheet.platform, sheet.suite)
             histories.append(add_run(history, sheet, commit=commit, now=now, whole=not gaps, keep=config.keep_runs))
-            line = f"{sheet.platform}/{sheet.suite}: recorded {count(len(sheet.results), 'test')} at {commit[:10]}"
+            tests = count(len(sheet.results) + unnamed(sheet).total(), "test")
+            line = f"{sheet.platform}/{sheet.suite}: recorded {tests} at {commit[:10]}"
             lines.append(f"{line}, as incomplete: {gaps[0].reason}" if gaps else line)
         state.save(histories)
     return lines

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.flows.histories import recorded, with_results
-from ci.flows.known import load_known
+from ci.flows.known.load import load_known
 from ci.formats.versioned import write_atomically
 from ci.history.coverage import coverage
 from ci.history.model import History

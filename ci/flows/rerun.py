@@ -12,7 +12,7 @@ from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.stop import Stop
-from ci.flows.known import Known, load_known
+from ci.flows.known.load import Known, load_known
 from ci.flows.rerun_base import NoBaseError, Origin, prepared
 from ci.flows.rerun_lost import Leads, find_leads, lost_tests
 from ci.flows.rerun_rounds import Rounds

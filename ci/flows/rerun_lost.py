@@ -7,7 +7,7 @@ from itertools import filterfalse
 
 from ci.config.schema import Config, Suite
 from ci.flows.change import repository
-from ci.flows.known import Known
+from ci.flows.known.load import Known
 from ci.flows.rerun_base import NoBaseError
 from ci.flows.rerun_sides import Sides, edited_files, files_like_tests
 from ci.model import Collected, file_of

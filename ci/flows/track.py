@@ -10,7 +10,7 @@ from msgspec import Struct
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.flows.histories import recorded_pairs
-from ci.flows.known import load_known
+from ci.flows.known.load import load_known
 from ci.formats.versioned import NewerFormatError
 from ci.github.client import Client
 from ci.github.records import Issue

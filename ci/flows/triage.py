@@ -7,9 +7,9 @@ from pathlib import Path
 from ci.config.schema import Config
 from ci.flows.base import Bases, Key, bases_from_results, bases_from_state
 from ci.flows.change import describe_change, suite_roots
-from ci.flows.known import Issue, load_known
-from ci.flows.known_change import Reader, read_sides
-from ci.flows.known_triage import Knowledge
+from ci.flows.known.change import Reader, read_sides
+from ci.flows.known.load import Issue, load_known
+from ci.flows.known.triage import Knowledge
 from ci.flows.results import labelled
 from ci.model import Run
 from ci.plan.model import Plan

@@ -113,9 +113,9 @@ def _unwrap(message: str) -> tuple[str, Phase]:
         return "", "collect"
     if wrapped := _PHASE.fullmatch(message):
         return wrapped[2], "setup" if wrapped[1] == "setup" else "teardown"
-    return {"test setup failure": ("", "setup"), "test teardown failure": ("", "teardown")}.get(  # pytest before 5.4
-        message, (message, "call")
-    )
+    if message in ("test setup failure", "test teardown failure"):  # pytest before 5.4
+        return "", "setup" if "setup" in message else "teardown"
+    return message, "call"
 
 
 def _with_message(body: str, message: str, kind: str) -> str:

@@ -80,7 +80,7 @@ def _walk(top: str) -> Iterator[Entry]:
 
 def _on_disk(path: str, named: bool = False) -> Entry:
     place = PurePosixPath(Path(os.path.realpath(path)).as_posix())
-    return Entry(path, place, partial(Path(path).open, "rb"), named)
+    return Entry(path, place, lambda: Path(path).open("rb"), named)
 
 
 def _refused(source: str, cause: str) -> Entry:

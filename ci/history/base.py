@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ci.history.model import FAILED, FLAKY, NOT_RUN, OUTCOMES, PASSED, History, RecordedFailure, RecordedRun
+from ci.history.model import ABSENT, FAILED, FLAKY, NOT_RUN, OUTCOMES, PASSED, History, RecordedFailure, RecordedRun
 from ci.triage.baseline import NO_TEST, BaseFailure, Baseline
 from ci.triage.environment import differences
 
@@ -24,7 +24,7 @@ def base_runs(history: History, lineage: Sequence[str] | None) -> list[RecordedR
     """
     by_prefix: dict[str, list[RecordedRun]] = defaultdict(list)
     for run in history.runs:
-        if run.outcomes.strip("-" + NOT_RUN):
+        if run.unnamed_passes or run.outcomes.strip(ABSENT + NOT_RUN):
             by_prefix[run.commit[:SHORTEST_PREFIX]].append(run)
     for commit in [run.commit for run in reversed(history.runs)] if lineage is None else lineage:
         if runs := [run for run in by_prefix.get(commit[:SHORTEST_PREFIX], ()) if same_commit(run.commit, commit)]:
@@ -41,6 +41,7 @@ def baseline_of_history(history: History, lineage: Sequence[str] | None) -> Base
     stale = lineage is not None and not same_commit(commit, lineage[0])
     label = f"the {'older record' if stale else 'base'} {commit[:10]}"
     base = Baseline(label, runs[-1].environment, any(run.whole for run in runs), {}, commit, stale)
+    base.unnamed_passes = max(run.unnamed_passes for run in runs)
     for run in runs:
         _overlay(base, history, run)
     # What main did after the base says nothing of how large a mismatch was when this change branched off.

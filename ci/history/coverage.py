@@ -12,8 +12,8 @@ from msgspec import Struct
 from ci.config.dtypes import DTYPES, OTHER
 from ci.config.schema import Config
 from ci.history.fates import NO_DTYPE, Fate, dtypes_of, fates_of
-from ci.history.model import FLAKY, PASSED, History, RecordedRun
-from ci.history.snapshots import at_commit, snapshots
+from ci.history.model import FLAKY, PASSED, History
+from ci.history.snapshots import at_commit, last_whole, snapshots
 from ci.known.book import SKIP_NOTE, Known
 from ci.model import file_of
 from ci.plan.route import group_names
@@ -129,7 +129,7 @@ class _Ledger:
         self._history, self._config, self._known = history, config, known
         self._place = history.platform, history.suite
         self._runs = snapshots(history)
-        self._base = at_commit(self._runs, since) if since else _last_whole(self._runs[:-1])
+        self._base = at_commit(self._runs, since) if since else last_whole(self._runs[:-1])
         self._dtypes = dtypes_of(history.tests)
         self._fates, self._behind = fates_of(history, self._runs, self._base, config, known)
 
@@ -206,10 +206,6 @@ class _Ledger:
         return [
             each and time > INSTANT_MILLISECONDS for each, time in zip(passed, self._history.milliseconds, strict=True)
         ]
-
-
-def _last_whole(runs: Sequence[RecordedRun]) -> RecordedRun | None:
-    return next((run for run in reversed(runs) if run.whole), runs[-1] if runs else None)
 
 
 def _tally(names: Sequence[str], fates: Sequence[Fate]) -> dict[str, Counter[str]]:

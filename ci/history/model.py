@@ -51,6 +51,7 @@ class RecordedRun(Record, frozen=True):
     failures: tuple[RecordedFailure, ...] = ()
     jobs: tuple[RecordedJob, ...] = ()
     unplanned: dict[str, int] = {}  # dtype group -> tests that the platform lacks or excludes
+    unnamed_passes: int = 0  # those that a log counts and does not name
 
 
 class Skip(Record, frozen=True):

@@ -22,7 +22,7 @@ from ci.history.model import (
 )
 from ci.model import file_of
 from ci.triage.completeness import unplanned
-from ci.triage.sheet import Seen, Sheet
+from ci.triage.sheet import Seen, Sheet, unnamed
 
 MAX_REASON = 300
 
@@ -45,6 +45,7 @@ def add_run(history: History, sheet: Sheet, *, commit: str, now: float, whole: b
         failures=_failures(sheet, places),
         jobs=_jobs(sheet),
         unplanned=unplanned(sheet),
+        unnamed_passes=unnamed(sheet)["passed"],
     )
     older = [replace(each, outcomes=each.outcomes.ljust(len(tests), ABSENT)) for each in history.runs]
     if older and replace(older[-1], recorded=now) == run:

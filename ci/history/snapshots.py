@@ -27,6 +27,11 @@ def at_commit(runs: Sequence[RecordedRun], commit: str) -> RecordedRun | None:
     return next((run for run in reversed(runs) if same_commit(run.commit, commit.strip().lower())), None)
 
 
+def last_whole(runs: Sequence[RecordedRun]) -> RecordedRun | None:
+    """The newest of `runs` that is whole, or else the newest."""
+    return next((run for run in reversed(runs) if run.whole), runs[-1] if runs else None)
+
+
 def _alike(one: RecordedRun, other: RecordedRun) -> bool:
     return same_commit(one.commit, other.commit) and not differences(one.environment, other.environment)
 

@@ -40,7 +40,10 @@ class Edits:
             if fates or ("added", entry.file, str(entry.pattern)) not in rows:
                 tally = rows.setdefault(("removed", entry.file, str(entry.pattern)), (entry, Counter()))[1]
                 tally.update(fates, hidden=fates.total())
-        changes = [EntryChange(*key, entry.reason[:MAX_REASON], **tally) for key, (entry, tally) in rows.items()]
+        changes = [
+            EntryChange(action, file, pattern, entry.reason[:MAX_REASON], **tally)
+            for (action, file, pattern), (entry, tally) in rows.items()
+        ]
         return sorted(changes, key=lambda each: (each.action, -each.hidden))
 
     def _hidden(self, sheets: Sequence[Sheet], bases: Bases) -> list[int]:

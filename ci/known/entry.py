@@ -77,7 +77,8 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
 
 
 def _is_like(written: str, signature: str) -> bool:
-    """A line that was pasted from a log still has its paths and numbers."""
+    """A line that was pasted from a log still has its paths and numbers, and lacks the ` @ place` of a signature."""
+    forms = [signature] if " & " in signature else [signature, signature.partition(" @ ")[0]]
     if "*" not in written and "?" not in written:
-        return signature == written or signature == normalised(written)
+        return written in forms or normalised(written) in forms
     return matches(written, signature)

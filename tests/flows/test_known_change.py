@@ -6,7 +6,7 @@ import pytest
 
 from ci.config.load import load_config
 from ci.errors import InputError
-from ci.flows.known import Issue, load_known
+from ci.flows.known.load import Issue, load_known
 from ci.flows.record import record
 from ci.flows.triage import Request, triage
 from ci.model import Environment

@@ -73,3 +73,10 @@ def test_a_skip_keeps_its_age_past_the_runs_that_are_kept():
 
 def test_deleted_tests_leave_the_durations():
     assert durations(history(("a", {"old": None}), ("b", {"new": None}))).tests == {"new": 0.5}
+
+
+def test_passes_that_a_log_only_counts_are_kept_for_the_base():
+    recorded = add_run(
+        History("pvc", "ops"), sheet(run({}, unnamed={"passed": 7})), commit="a", now=0, whole=True, keep=1
+    )
+    assert baseline_of_history(recorded, None).unnamed_passes == 7

@@ -38,6 +38,9 @@ def test_an_entry_excuses_only_its_own_failure_where_it_says():
         ("'OSError: /tmp/x/a.so at 0x7f00deadbeef'", "OSError: a.so at 0x…", True),
         ("'Error: code 1'", "Error: code 12", False),
         ("'Error: a \\* b'", "Error: a + b", False),
+        ("'KeyError: 1'", "KeyError: 1 @ step()", True),
+        ("'KeyError: 1 @ load()'", "KeyError: 1 @ step()", False),
+        ("'KeyError: 1'", "KeyError: 1 @ step() & OSError: 2", False),
         ("[one, two]", "two", True),
     ],
 )

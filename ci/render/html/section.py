@@ -11,6 +11,7 @@ from ci.config.schema import Config
 from ci.history.clusters import RecordedCluster, clusters_of, excuse_of, id_of, standing
 from ci.history.fates import dtypes_of, fates_of
 from ci.history.model import ABSENT, FAILED, FLAKY, PASSED, History, RecordedFailure, RecordedJob, RecordedRun
+from ci.history.snapshots import last_whole
 from ci.history.timeline import Onset, Timeline
 from ci.known.book import Known
 from ci.render.history import day
@@ -109,7 +110,7 @@ class _Maker:
         self._history, self._config, self._known = history, config, known
         self._timeline = Timeline(history)
         self._runs = runs = self._timeline.runs
-        self._base = next((run for run in reversed(runs[:-1]) if run.whole), runs[-2] if runs[1:] else None)
+        self._base = last_whole(runs[:-1])
         self._fates, self._behind = fates_of(history, runs, self._base, config, known)
         self._past = list(map("".join, zip(*map(self._letters, runs[-MAX_RUNS:]), strict=True)))
         shown = (at for at, past in enumerate(self._past) if self._fates[at] or past.strip(ABSENT))

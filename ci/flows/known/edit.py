@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ci.config.document import contents, suggest
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.flows.known import known_path, load_known, shown
+from ci.flows.known.load import known_path, load_known, shown
 from ci.flows.results import UNNAMED
 from ci.formats.versioned import read_versioned, write_atomically
 from ci.known.cluster import entries_of_findings

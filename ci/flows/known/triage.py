@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ci.flows.known_change import Sides
+from ci.flows.known.change import Sides
 from ci.known.book import Known
 from ci.known.edits import Bases, Edits, near_misses
 from ci.model import Environment, file_of

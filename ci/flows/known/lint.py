@@ -8,7 +8,7 @@ from pathlib import Path
 from ci.config.document import contents
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.flows.known import add_issues, fetch_issues, github_client, load_known, shown, suites_of, unknown_names
+from ci.flows.known.load import add_issues, fetch_issues, github_client, load_known, shown, suites_of, unknown_names
 from ci.flows.results import labelled
 from ci.formats.cases import Issue, parse_cases
 from ci.formats.inputs import read_runs

@@ -11,7 +11,7 @@ from ci.config.schema import Config
 from ci.errors import InputError
 from ci.flows.base import lineage
 from ci.flows.change import in_repository, repository
-from ci.flows.known import Content, parse_source, sources, suites_of
+from ci.flows.known.load import Content, parse_source, sources, suites_of
 from ci.formats.skip_list import Key, parse_skip_list
 from ci.known.book import Listing
 from ci.known.convert import entries_of_list

@@ -11,7 +11,7 @@ from ci.config.known import SkipListSource
 from ci.config.load import choose
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.flows.known import github_client, shown, suites_of, with_dates
+from ci.flows.known.load import github_client, shown, suites_of, with_dates
 from ci.formats.cases import Issue, parse_cases
 from ci.formats.secrets import redact
 from ci.formats.skip_list import NAME, Key, parse_skip_list
