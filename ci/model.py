@@ -78,6 +78,7 @@ class Trial(Record, frozen=True):
     absent: bool = False  # the test does not exist, or is skipped, on this side
     largest: float | None = None  # the greatest finite difference of its mismatches
     not_finite: bool = False
+    subtests: int = 0  # the most that failed so in one run
 
 
 class Experiment(Record, frozen=True):

@@ -14,7 +14,8 @@ from ci.store.state import DamagedStateError, State
 from ci.triage.baseline import Baseline, baseline_of_sheet
 from ci.triage.completeness import is_whole
 from ci.triage.diagnose import Rules
-from ci.triage.sheet import make_sheets
+from ci.triage.report import Gap
+from ci.triage.sheet import make_sheets, unnamed
 
 Key = tuple[str, str]  # platform and suite
 
@@ -26,6 +27,7 @@ class Bases:
     found: dict[Key, Baseline] = field(default_factory=dict)
     absent: dict[Key, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
 
 
 class Lineage(NamedTuple):
@@ -59,9 +61,14 @@ def bases_from_results(sources: Sequence[str], keys: Sequence[Key], config: Conf
         if len(sheets) == 1 and list(keys) == [(UNNAMED, UNNAMED)]:
             key = keys[0]
         bases.found[key] = baseline_of_sheet(sheet, label="the base", whole=is_whole(sheet, config, None))
-        bases.warnings += [
-            f"the base is incomplete: {run.job or run.source}: {gap}" for run in sheet.runs for gap in run.gaps
-        ]
+        for run in sheet.runs:
+            problems = [f"the base is incomplete: {run.job or run.source}: {gap}" for gap in run.gaps]
+            if run.job:
+                bases.warnings += problems
+            else:  # a report that is broken hides what the change has lost
+                bases.gaps += [Gap(problem, *key) for problem in problems]
+        if not sheet.results and not unnamed(sheet) and not sheet.faults and not bases.gaps:
+            bases.gaps.append(Gap(f"the base holds no results: {sheet.runs[0].source}", *key))
     return bases
 
 

@@ -133,15 +133,14 @@ def _suites(top: Path, wishes: Wishes, found: Survey, config: PurePosixPath) -> 
     guessed = {} if named else found.test_folders() or {PurePosixPath("tests"): []}
     for folder in guessed:
         named[_free_name(folder, list(named))] = folder
-    return [
-        _Suite(
-            name,
-            _from(config, str(folder)),
-            [file.name for file in guessed[folder]] if guessed and not folder.parts else ["."],
-            sum(file.is_relative_to(folder) for file in found.tests) >= LARGE_SUITE,
-        )
-        for name, folder in named.items()
-    ]
+    suites = []
+    for name, folder in named.items():
+        root, paths = folder, [file.name for file in guessed[folder]] if guessed and not folder.parts else ["."]
+        if len(folder.parts) == 1 and not any(file.parent == folder for file in found.skip_lists):
+            root, paths = PurePosixPath(), [folder.name]  # as `python -m pytest tests`, which finds the project's code
+        large = sum(file.is_relative_to(folder) for file in found.tests) >= LARGE_SUITE
+        suites.append(_Suite(name, _from(config, str(root)), paths, large))
+    return suites
 
 
 def _skip_lists(found: Survey, suites: Sequence[_Suite], config: PurePosixPath) -> list[_SkipList]:

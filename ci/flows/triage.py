@@ -78,5 +78,5 @@ def _facts(keys: Sequence[Key], request: Request, knowledge: Knowledge, sheets: 
         roots=suite_roots(config),
         accepted=request.accepted,
         warnings=[*request.warnings, *bases.warnings, *knowledge.warnings],
-        gaps=[*request.gaps, *knowledge.gaps],
+        gaps=[*request.gaps, *bases.gaps, *knowledge.gaps],
     )

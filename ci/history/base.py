@@ -78,4 +78,4 @@ def _overlay(base: Baseline, history: History, run: RecordedRun) -> None:
             [history.tests[at] for at in failure.tests if run.outcomes[at] == FAILED] if failure.tests else [NO_TEST]
         )
         for test in () if failure.machine else tests:
-            base.failures.setdefault(test, set()).add(BaseFailure(failure.signature, failure.lacks))
+            base.failures.setdefault(test, set()).add(BaseFailure(failure.signature, failure.lacks, failure.times))

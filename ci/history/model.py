@@ -21,6 +21,7 @@ class RecordedFailure(Record, frozen=True, gc=False):
     category: Category
     cause: str
     tests: tuple[int, ...] = ()  # empty for a failure that belongs to no test
+    times: int = 1  # subtests that failed so, in each of these tests
     machine: bool = False
     lacks: str = ""
     difference: float | None = None

@@ -22,7 +22,7 @@ from ci.history.model import (
 )
 from ci.model import file_of
 from ci.triage.completeness import unplanned
-from ci.triage.sheet import Seen, Sheet, unnamed
+from ci.triage.sheet import Seen, Sheet, most_at_once, unnamed
 
 MAX_REASON = 300
 
@@ -83,7 +83,7 @@ def _failures(sheet: Sheet, places: dict[str, int]) -> tuple[RecordedFailure, ..
     for test, seen in sheet.failures.items():
         for each in seen:
             if not each.culprit:
-                key = _recorded(each)
+                key = replace(_recorded(each), times=most_at_once(seen, each.diagnosis.signature))
                 members[key][places[test]] = None
                 causes.setdefault(key, each.diagnosis.cause)
     return (

@@ -66,7 +66,9 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
         return not self.signatures or any(_is_like(written, signature) for written in self.signatures)
 
     def excuses(self, diagnosis: Diagnosis, environment: Environment, today: datetime.date) -> bool:
-        """Whether it explains this failure of one of its tests."""
+        """Whether it explains this failure of one of its tests. A test that did not run needs a signature to say so."""
+        if diagnosis.machine and not self.signatures:
+            return False
         return self.expects(diagnosis.signature) and self.holds(environment, today)
 
     def describe(self) -> str:

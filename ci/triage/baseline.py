@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ci.model import Environment, Outcome, file_of
-from ci.triage.sheet import Sheet, unnamed
+from ci.triage.sheet import Sheet, most_at_once, unnamed
 
 NO_TEST = ""  # the key of failures that belong to no test
 
@@ -17,6 +17,7 @@ class BaseFailure(NamedTuple):
 
     signature: str
     lacks: str
+    times: int = 1  # subtests that failed so
 
 
 @dataclass
@@ -73,7 +74,8 @@ def baseline_of_sheet(sheet: Sheet, *, label: str, whole: bool) -> Baseline:
             if base.outcomes[test] == "passed":
                 base.flakes.add((test, diagnosis.signature))
             else:
-                base.failures.setdefault(test, set()).add(BaseFailure(diagnosis.signature, diagnosis.lacks))
+                times = most_at_once(seen, diagnosis.signature)
+                base.failures.setdefault(test, set()).add(BaseFailure(diagnosis.signature, diagnosis.lacks, times))
     for diagnosis in (fault.diagnosis for fault in sheet.faults if not fault.diagnosis.machine):
         base.failures.setdefault(NO_TEST, set()).add(BaseFailure(diagnosis.signature, diagnosis.lacks))
     return base

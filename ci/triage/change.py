@@ -29,6 +29,7 @@ _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("native", re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|cu|cuh|hip|cl|sycl|s|asm|pyx|pxd|rs|f|f90)$")),
     ("python", re.compile(r"\.py$")),
 )
+_EXTENSION = re.compile(r"(?!test_)(\w+_)?(ext|extension|kernels?|ops|native|cpp|sycl)")  # a project's own, by its name
 _HELPER = re.compile(r"(^|[/_])(utils?|helpers?|common|base|fixtures?|support)[^/]*\.py$")
 
 
@@ -101,6 +102,8 @@ def is_native(missing: Missing) -> bool:
         missing.kind in ("library", "symbol")
         or missing.provider.endswith((".so", ".pyd"))
         or (missing.kind == "name" and missing.module == "torch")
+        or missing.module.startswith("torch.ops")
+        or (missing.kind == "module" and bool(_EXTENSION.fullmatch(missing.module)))
         or any(re.match(r"_C($|_)|_VF$|lib[a-z]", part) for part in [*missing.module.split("."), missing.name])
     )
 
@@ -122,7 +125,7 @@ def is_upstream(missing: Missing, upstream: Upstream) -> bool:
 
 def _may_provide(path: str, kind: Kind, missing: Missing) -> bool:
     """Whether `path` is, shadows, or lies in the package of the module that is missing or lacks the name."""
-    if kind == "native" or not missing.module:
+    if not missing.module or (kind == "native" and missing.kind != "module"):
         return False
     *folders, name = path.split("/")
     parts = missing.module.split(".")

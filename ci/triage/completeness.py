@@ -21,6 +21,9 @@ def sheet_gaps(sheet: Sheet, config: Config, plan: Plan | None) -> list[Gap]:
     if not gaps and not sheet.results and not unnamed(sheet):
         sources = some([run.job or run.source for run in sheet.runs])
         gaps.append(Gap(f"no test ran: {sources} holds no results", sheet.platform, sheet.suite))
+    if not gaps and _only_failed_to_load(sheet):
+        reason = f"no test ran: {some(list(sheet.failures))} could not be collected, and nothing else was tried"
+        gaps.append(Gap(reason, sheet.platform, sheet.suite))
     return gaps
 
 
@@ -57,6 +60,16 @@ def some(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     more = len(names) - MAX_NAMED
     return ", ".join(names[:MAX_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _only_failed_to_load(sheet: Sheet) -> bool:
+    """As when plain pytest stops at an error in collection."""
+    return (
+        bool(sheet.failures)
+        and all(each.failure.phase == "collect" for seen in sheet.failures.values() for each in seen)
+        and all(result.outcome != "passed" for result in sheet.results.values())
+        and not unnamed(sheet)["passed"]
+    )
 
 
 def _run_gaps(sheet: Sheet, run: Run, config: Config, plan: Plan | None) -> Iterator[Gap]:

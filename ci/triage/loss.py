@@ -57,7 +57,7 @@ def lost_coverage(
 def _intended(test: str, context: Context, planned: Callable[[str], bool]) -> bool:
     change = context.change
     return change is not None and (
-        bool(change.touches(context.in_repository(file_of(test))))
+        context.in_repository(file_of(test)) in change.kinds  # not `touches`: a likeness may blame, never excuse
         or change.skips(context.platform, context.suite, test)
         or (not planned(test) and bool(change.first("setup")))
     )

@@ -57,6 +57,12 @@ def make_sheets(runs: Iterable[Run], rules: Rules) -> list[Sheet]:
     return [_sheet(*key, grouped[key], rules) for key in sorted(grouped)]
 
 
+def most_at_once(seen: Iterable[Seen], signature: str) -> int:
+    """The most failures with this signature in one try of a test: one for each subtest that failed so."""
+    tries = Counter((id(each.run), each.failure.attempt) for each in seen if each.diagnosis.signature == signature)
+    return max(tries.values(), default=0)
+
+
 def unnamed(sheet: Sheet) -> Counter[Outcome]:
     """The tests that logs count and do not name. Beside a report that names tests, they may be the same ones."""
     counts: Counter[Outcome] = Counter()

@@ -49,6 +49,7 @@ def with_failure(trial: Trial, diagnoses: list[Diagnosis]) -> Trial:
     sizes = [each.difference for each in diagnoses if each.difference is not None]
     finite = [size for size in (*sizes, trial.largest) if size is not None and math.isfinite(size)]
     not_finite = trial.not_finite or not all(map(math.isfinite, sizes))
+    trial = replace(trial, subtests=max(trial.subtests, len(diagnoses)))
     return replace(trial, failures=trial.failures + 1, largest=max(finite, default=None), not_finite=not_finite)
 
 
@@ -128,8 +129,11 @@ def _intermittent(experiment: Experiment) -> Assessment:
 
 
 def _grown(experiment: Experiment) -> str:
-    """How the change's mismatch is out of line with the base's, if it is."""
+    """How the change's failure is out of line with the base's, if it is."""
     new, old = (experiment.job, experiment.head), (experiment.base, experiment.ordered)
+    now, were = (max(trial.subtests for trial in side) for side in (new, old))
+    if now > max(were, 1):
+        return f"{now} subtests fail that way, against {were}"
     if any(trial.not_finite for trial in new) and not any(trial.not_finite for trial in old):
         return "its greatest difference is newly not finite"
     size, before = (

@@ -13,7 +13,7 @@ from ci.triage.baseline import NO_TEST, Baseline
 from ci.triage.change import Change, is_upstream
 from ci.triage.environment import differences
 from ci.triage.report import Evidence
-from ci.triage.sheet import Seen
+from ci.triage.sheet import Seen, most_at_once
 
 WORSE_BY = 10  # how many times larger than on record a mismatch must be to count as another fault
 
@@ -132,9 +132,16 @@ def _same_on_base(case: Case) -> Ruling | None:
         return None
     if case.diagnosis.rule == _CAUSE_HIDDEN:
         return Ruling("unknown", "base-fails", f"it also fails on {base.label}, but neither report shows the cause")
-    if worse := _worse(case, base):
+    if worse := _more_subtests(case, base) or _worse(case, base):
         return Ruling("unknown", "base-fails", f"it also fails on {base.label}, but {worse}")
     return Ruling("unrelated", "base-fails", f"it fails the same way on {base.label}")
+
+
+def _more_subtests(case: Case, base: Baseline) -> str | None:
+    signature = case.diagnosis.signature
+    now = most_at_once(case.seen, signature)
+    before = max(each.times for each in base.failures[case.test] if each.signature == signature)
+    return f"{now} subtests fail that way, against {before}" if now > before else None
 
 
 def _worse(case: Case, base: Baseline) -> str | None:

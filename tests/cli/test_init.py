@@ -71,13 +71,13 @@ def test_what_it_writes_passes_the_linters(init, git, tmp_path):
 @pytest.mark.parametrize(
     ("files", "expected"),
     [
-        (["test/test_a.py", "test/nn/test_b.py"], {"test": ("test", (".",))}),
+        (["test/test_a.py", "test/nn/test_b.py"], {"test": (".", ("test",))}),
         (["test/xpu/test_a.py", "test/xpu/nn/test_b.py"], {"xpu": ("test/xpu", (".",))}),
         (["a/tests/test_a.py", "b/tests/b_test.py"], {"tests": ("a/tests", (".",)), "b-tests": ("b/tests", (".",))}),
-        (["test_a.py", "unit/test_b.py"], {"tests": (".", ("test_a.py",)), "unit": ("unit", (".",))}),
-        (["my tests: é/test_a.py"], {"my-tests": ("my tests: é", (".",))}),
-        (["no/test_a.py", "third_party/x/test_b.py", ".hidden/test_c.py"], {"no": ("no", (".",))}),
-        (["tests/test_a.py", "env/pyvenv.cfg", "env/lib/test_b.py"], {"tests": ("tests", (".",))}),
+        (["test_a.py", "unit/test_b.py"], {"tests": (".", ("test_a.py",)), "unit": (".", ("unit",))}),
+        (["my tests: é/test_a.py"], {"my-tests": (".", ("my tests: é",))}),
+        (["no/test_a.py", "third_party/x/test_b.py", ".hidden/test_c.py"], {"no": (".", ("no",))}),
+        (["tests/test_a.py", "env/pyvenv.cfg", "env/lib/test_b.py"], {"tests": (".", ("tests",))}),
     ],
 )
 def test_suites_are_found(init, write, files, expected):
@@ -91,7 +91,7 @@ def test_suites_are_found(init, write, files, expected):
 
 def test_a_repository_with_no_tests_gets_a_warning(init):
     assert "warning: found no test files" in init()
-    assert suites() == {"tests": ("tests", (".",))}
+    assert suites() == {"tests": (".", ("tests",))}
 
 
 def test_the_repository_is_read_for_its_branch_device_runners_and_requirements(init, git, write):

@@ -145,6 +145,12 @@ def test_triage_goes_on_without_a_damaged_state_and_record_leaves_it(ci, write):
     assert index.read_text() == "{"
 
 
+@pytest.mark.parametrize("base", [junit({}), junit({"a.py::t": None, "a.py::gone": None})[:-60]])
+def test_an_empty_or_broken_base_is_not_green(ci, write, base):
+    done = ci("triage", write("head.xml", junit({"a.py::t": None})), "--base", write("base.xml", base))
+    assert (done.returncode, "base.xml" in done.stdout) == (3, True)
+
+
 def test_the_checkout_tells_which_helpers_an_import_loads(repo, ci, write):
     write("suite/unused.py", "")
     write("r.xml", junit({"test_kernel.py::test_double": MOVED}))

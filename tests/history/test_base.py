@@ -6,7 +6,7 @@ from ci.history.base import baseline_of_history
 from ci.history.durations import durations
 from ci.history.model import History
 from ci.history.record import add_run
-from ci.model import Environment
+from ci.model import Environment, Failure
 from ci.triage.baseline import baseline_of_sheet
 from tests.builders import NINJA, SKIP, STICKY, flaky, mismatch, run, sheet, trace
 
@@ -23,7 +23,18 @@ def history(*runs, keep=10):
 
 
 outcomes = st.sampled_from(
-    [None, SKIP, ERROR, NINJA, STICKY, mismatch(0.5), mismatch("nan"), flaky(ERROR), flaky(NINJA)]
+    [
+        None,
+        SKIP,
+        ERROR,
+        ("failed", [Failure(ERROR)] * 2),
+        NINJA,
+        STICKY,
+        mismatch(0.5),
+        mismatch("nan"),
+        flaky(ERROR),
+        flaky(NINJA),
+    ]
 )
 tests = st.dictionaries(st.sampled_from([f"a.py::t{n}" for n in range(8)]), outcomes)
 

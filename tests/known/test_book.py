@@ -52,6 +52,18 @@ def test_an_entry_with_no_signature_says_that_it_excuses_anything():
     assert excuse(book(), "anything").endswith("so it excuses any failure")
 
 
+def test_a_machine_fault_is_excused_only_by_name():
+    fault = (
+        "a.py::test_fft_xpu",
+        "arc",
+        "ops",
+        Diagnosis("infra", "no device", "no device", machine=True),
+        Environment(),
+    )
+    assert book().excuse(*fault) is None
+    assert book("signature: no device").excuse(*fault)
+
+
 @pytest.mark.parametrize(
     ("versions", "environment", "holds"),
     [

@@ -68,6 +68,12 @@ def test_a_run_of_nothing_but_skips_is_not_green():
     assert "all 1 were skipped" in reasons(run({"a.py::test_1": SKIP}), plan=None)
 
 
+def test_a_run_in_which_no_file_loaded_is_not_green_though_the_base_is_the_same():
+    stopped = [run({"a.py": ("failed", [Failure(MOVED, phase="collect")]), "b.py": SKIP})]
+    report = judged(stopped, stopped)
+    assert ([each.verdict for each in report.failures], report.status) == (["unrelated"], "incomplete")
+
+
 def test_a_failure_outside_any_test_is_never_green():
     report = judged([Run("job.log", platform="pvc", suite="ops", fault=Failure(MOVED))])
     assert [(each.test, each.verdict) for each in report.failures] == [(None, "unrelated")]
@@ -89,6 +95,7 @@ def many(count, given=None):
         ({}, 6, ["a.cpp"], "incomplete", (0, 6, 0, 0)),
         (many(6, SKIP), 6, ["a.cpp"], "incomplete", (6, 0, 0, 0)),
         ({}, 60, ["test/test_half.py"], "pass", (0, 0, 0, 60)),
+        ({}, 60, ["bench/test/test_half.py"], "incomplete", (0, 60, 0, 0)),
         ({}, 60, ["test/skip_list.py"], "incomplete", (0, 60, 0, 0)),
         ({}, 60, Change(["test/skip_list.py"], skips=lambda *test: True), "pass", (0, 0, 0, 60)),
         ({"test/test_half.py": MOVED}, 5, ["a.cpp"], "pass", (0, 0, 5, 0)),

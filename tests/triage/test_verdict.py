@@ -27,6 +27,16 @@ LOADER = "test/test_loader_xpu.py"
 KEY_ERROR = trace("KeyError: 'label'")
 WRAPPER = "Exception: Caused by sample input at index 3: SampleInput(input=Tensor[size=(5,)])"
 NO_PACKAGE = trace("ModuleNotFoundError: No module named 'expecttest'")
+NUMPY = trace("AssertionError: \nNot equal to tolerance rtol=1e-07, atol=0\n\n")
+
+
+def subtests(count):
+    return "failed", [Failure(KEY_ERROR)] * count
+
+
+def opening(line):
+    frame = f'  File "test_ops.py", line {line}, in test_add\n    self.assertTrue(\n'
+    return f"Traceback (most recent call last):\n{frame}AssertionError: False is not true"
 
 
 def outcome(report):
@@ -43,6 +53,17 @@ def outcome(report):
         (KEY_ERROR, KEY_ERROR, KERNEL, ("unrelated", "base-fails", 0)),
         (KEY_ERROR, trace("KeyError: 'image'"), KERNEL, ("unknown", "none", 3)),
         (WRAPPER, WRAPPER, KERNEL, ("unknown", "base-fails", 3)),
+        (subtests(2), subtests(1), KERNEL, ("unknown", "base-fails", 3)),
+        (subtests(2), subtests(2), KERNEL, ("unrelated", "base-fails", 0)),
+        (opening(7), opening(10), KERNEL, ("unknown", "none", 3)),
+        (opening(7), opening(7), KERNEL, ("unrelated", "base-fails", 0)),
+        (
+            NUMPY + "nan location mismatch:",
+            NUMPY + "Max absolute difference: 0.1",
+            KERNEL,
+            ("unknown", "base-fails", 3),
+        ),
+        (trace("ModuleNotFoundError: No module named 'xpu_ops'"), None, KERNEL, ("regression", "base-passes", 1)),
         (KEY_ERROR, NINJA, KERNEL, ("unknown", "none", 3)),
         (KEY_ERROR, flaky(KEY_ERROR), KERNEL, ("unknown", "retry", 3)),
         (KEY_ERROR, flaky(mismatch(1)), KERNEL, ("regression", "base-passes", 1)),

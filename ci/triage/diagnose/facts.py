@@ -1,5 +1,6 @@
 """What the verdicts need to know of a cause: what an import missed, how far numbers differ, where a process died."""
 
+import math
 import re
 
 from ci.model import Missing
@@ -17,6 +18,7 @@ _DIFFERENCE = re.compile(
     r"(?:Greatest absolute difference|Absolute difference|Max absolute difference(?: among violations)?|Max diff): +"
     r"(nan|inf|\d{1,320}(?:\.\d{0,40})?(?:e[-+]?\d{1,3})?)"
 )
+_NOT_FINITE = re.compile(r"(?:nan|inf) location mismatch|^\s*(?:numerical|analytical):.*\b(?:nan|inf)\b")
 _STACK_FRAME = re.compile(r'\s*File "([^"]{1,1000})", line (\d{1,9}),? in (\S+)')
 
 
@@ -44,7 +46,9 @@ def missing(line: str) -> Missing:
 def difference(lines: list[str]) -> float | None:
     """The greatest absolute difference that a message of a numeric mismatch gives."""
     found = next(filter(None, map(_DIFFERENCE.search, lines)), None)
-    return float(found[1]) if found else None
+    if found:
+        return float(found[1])
+    return math.nan if any(map(_NOT_FINITE.search, lines)) else None
 
 
 def stack(lines: list[str]) -> list[Place]:

@@ -111,7 +111,10 @@ def _place(cause: Cause) -> str:
     frame = next((frame for frame in reversed(cause.frames) if not _only_checks(frame)), cause.frames[-1])
     if frame.source and not _BARE_SOURCE.match(frame.source):
         return _source(frame)
-    return f"{frame.function or _name(frame)}: {_source(frame)}".rstrip(": ")
+    name = frame.function or _name(frame)
+    if frame.source.endswith(("(", "[")) and not frame.source.startswith("raise"):
+        name += f", line {frame.line}"  # a traceback may show only how a statement opens, and others open the same way
+    return f"{name}: {_source(frame)}".rstrip(": ")
 
 
 def _only_checks(frame: Place) -> bool:
