@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FILES = {
-    "matrix/ci.yaml": "platforms: {cpu: {runs-on: here}}\nsuites: {small: {root: .., paths: [test_small.py], shards: 2}}",
+    "matrix/ci.yaml": "platforms: {cpu: {runs-on: here}}\nsuites: {a: {root: .., paths: [test_small.py], shards: 2}}",
     "test_small.py": "def test_passes(): pass\ndef test_fails(): assert 1 == 2\n",
     "ci/__init__.py": "raise ImportError('the project has a package of this name too')\n",
 }

@@ -11,8 +11,8 @@ from ci.config.document import contents
 from ci.errors import Exit
 from ci.flows.config import optional_config
 from ci.flows.job import JobRequest, execute, shortfall
-from ci.flows.rerun import Against, rerun
-from ci.flows.rerun_base import find_origin
+from ci.flows.rerun.base import find_origin
+from ci.flows.rerun.inquiry import Against, rerun
 from ci.flows.triage import Request
 from ci.formats.changed import read_changed
 from ci.plan.model import read_plan

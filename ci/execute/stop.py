@@ -8,6 +8,8 @@ from collections.abc import Iterator
 
 from ci.execute.system import system
 
+CANCELLED = "the job was cancelled"  # how the gap or warning of such a job starts
+
 
 class Stop:
     """Shared by all workers. One that has a `parent` also stops when that does."""
@@ -37,7 +39,7 @@ class Stop:
 
         def cancel(number: int, _frame: object) -> None:
             self.signal = number
-            self.request(f"the job was cancelled ({signal.Signals(number).name})")
+            self.request(f"{CANCELLED} ({signal.Signals(number).name})")
 
         numbers = system.CANCEL_SIGNALS if threading.current_thread() is threading.main_thread() else ()
         heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # as under nohup

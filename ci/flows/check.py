@@ -13,8 +13,8 @@ from ci.execute.local import run_jobs
 from ci.flows.base import lineage
 from ci.flows.change import local_changes
 from ci.flows.plan import all_pairs, plan_jobs
-from ci.flows.rerun import Against, rerun
-from ci.flows.rerun_base import Origin, find_origin
+from ci.flows.rerun.base import Origin, find_origin
+from ci.flows.rerun.inquiry import Against, rerun
 from ci.flows.triage import Request, triage
 from ci.formats.inputs import read_runs
 from ci.formats.job import RESULTS_FILE

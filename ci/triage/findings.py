@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from ci.model import file_of
 from ci.triage.baseline import NO_TEST
 from ci.triage.cluster import SEVERITY, cluster_id
-from ci.triage.experiment import settle
+from ci.triage.experiment.settle import settle
 from ci.triage.report import Finding
 from ci.triage.sheet import Seen, Sheet
 from ci.triage.verdict import Case, Context, Ruling, rule_on

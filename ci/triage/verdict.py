@@ -144,6 +144,11 @@ def _more_subtests(case: Case, base: Baseline) -> str | None:
     return f"{now} subtests fail that way, against {before}" if now > before else None
 
 
+def far_larger(size: float, before: float) -> bool:
+    """Whether a mismatch has grown enough to be another fault. The margin is for decimal numbers such as 0.03."""
+    return size > before and size >= WORSE_BY * before * (1 - 1e-9)
+
+
 def _worse(case: Case, base: Baseline) -> str | None:
     """How the mismatch is out of line with what main has shown, if it is."""
     on_record = base.differences.get((case.test, case.diagnosis.signature), set())
@@ -154,7 +159,7 @@ def _worse(case: Case, base: Baseline) -> str | None:
         if not math.isfinite(size):
             if math.inf not in on_record:
                 return f"its greatest difference is newly {size}"
-        elif largest is not None and size > largest and size >= WORSE_BY * largest * (1 - 1e-9):
+        elif largest is not None and far_larger(size, largest):
             return f"its greatest difference grew from {largest:g} to {size:g}"
     return None
 

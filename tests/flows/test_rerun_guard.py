@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ci.execute.watch import Watch
-from ci.flows.rerun_guard import Trees, unbuilt
+from ci.flows.rerun.guard import Trees, unbuilt
 from ci.model import Missing
 from ci.store.surroundings import add_submodules, contents_of, link_surroundings
 from ci.store.worktree import checkout_at

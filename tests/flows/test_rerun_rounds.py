@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from ci.config.rerun import Rerun
 from ci.execute.stop import Stop
-from ci.flows.rerun_rounds import Rounds
+from ci.flows.rerun.rounds import Rounds
 from ci.model import Collected, Failure, Result, Run, file_of
 from ci.triage.baseline import baseline_of_sheet
 from ci.triage.change import Change
 from ci.triage.conclude import Facts, conclude, context_of
-from ci.triage.order import lead_up
+from ci.triage.experiment.order import lead_up
+from ci.triage.experiment.suspects import clusters_to_rerun
 from ci.triage.sheet import make_sheets
-from ci.triage.suspects import clusters_to_rerun
 from tests.builders import NINJA, RULES, mismatch, trace
 
 TESTS = [f"test_{file}.py::test_{number}" for file in "abc" for number in range(20)]

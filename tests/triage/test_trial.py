@@ -7,7 +7,7 @@ import pytest
 
 from ci.config.rerun import Rerun
 from ci.model import Experiment, Trial
-from ci.triage.trial import assess
+from ci.triage.experiment.trial import assess
 
 
 @functools.cache

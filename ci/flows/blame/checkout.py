@@ -15,7 +15,7 @@ from ci.execute.leftovers import scratch_folder
 from ci.execute.setup import set_up
 from ci.flows.blame.targets import Span
 from ci.flows.change import in_repository, repository
-from ci.flows.rerun_guard import Trees, unbuilt
+from ci.flows.rerun.guard import Trees, unbuilt
 from ci.model import Missing
 from ci.store import git
 from ci.store.surroundings import add_submodules, contents_of, link_surroundings

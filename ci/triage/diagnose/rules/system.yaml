@@ -94,6 +94,7 @@
     - "'cmake' is not recognized as an internal or external command,"
 
 - id: command-missing
+  unless: '^Runner check failed: '
   category: code
   pattern: |
     : command not found|^\S*sh: \d+: \S+: not found|is not recognized as (an internal|the name of|a name of)

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from ci.config.rerun import Rerun
 from ci.execute.stop import Stop
-from ci.flows.rerun_sides import Sides, files_like_tests
+from ci.flows.rerun.sides import Sides, files_like_tests
 from ci.model import Trial, file_of
 from ci.triage.baseline import NO_TEST
-from ci.triage.observe import Observer
-from ci.triage.order import find_polluter
-from ci.triage.suspects import Suspect, spread
-from ci.triage.trial import Step, assess
+from ci.triage.experiment.observe import Observer
+from ci.triage.experiment.order import find_polluter
+from ci.triage.experiment.suspects import Suspect, spread
+from ci.triage.experiment.trial import Step, assess
 
 K = TypeVar("K", bound=Hashable)
 

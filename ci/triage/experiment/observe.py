@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from ci.model import Diagnosis, Failure, Result, Run, Trial, file_of
 from ci.triage.baseline import NO_TEST
-from ci.triage.suspects import Suspect
-from ci.triage.trial import with_failure
+from ci.triage.experiment.suspects import Suspect
+from ci.triage.experiment.trial import with_failure
 
 
 class Observer:

@@ -8,8 +8,8 @@ from itertools import filterfalse
 from ci.config.schema import Config, Suite
 from ci.flows.change import repository
 from ci.flows.known.load import Known
-from ci.flows.rerun_base import NoBaseError
-from ci.flows.rerun_sides import Sides, edited_files, files_like_tests
+from ci.flows.rerun.base import NoBaseError
+from ci.flows.rerun.sides import Sides, edited_files, files_like_tests
 from ci.model import Collected, file_of
 from ci.triage.change import kind_of
 from ci.triage.completeness import some

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ci.model import Diagnosis, Experiment, Trial, Verdict
 from ci.triage.report import count
-from ci.triage.verdict import WORSE_BY
+from ci.triage.verdict import far_larger
 
 Step = Literal["base", "head", "ordered"]
 
@@ -139,7 +139,7 @@ def _grown(experiment: Experiment) -> str:
     size, before = (
         max((each.largest for each in side if each.largest is not None), default=None) for side in (new, old)
     )
-    if size is not None and before is not None and size > before and size >= WORSE_BY * before * (1 - 1e-9):
+    if size is not None and before is not None and far_larger(size, before):
         return f"its greatest difference grew from {before:g} to {size:g}"
     return ""
 

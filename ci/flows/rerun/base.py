@@ -13,7 +13,7 @@ from ci.config.schema import Config
 from ci.errors import InputError
 from ci.execute.setup import set_up
 from ci.flows.change import in_repository, repository
-from ci.flows.rerun_guard import Trees, unbuilt
+from ci.flows.rerun.guard import Trees, unbuilt
 from ci.store import git
 from ci.store.surroundings import Contents, add_submodules, contents_of, link_surroundings
 from ci.store.worktree import checkout_at, git_in, unbound_environment

@@ -15,14 +15,14 @@ from ci.errors import InputError
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.job import run_job, run_tests
 from ci.execute.options import Options
-from ci.execute.stop import Stop
+from ci.execute.stop import CANCELLED, Stop
 from ci.execute.watch import Watch
 from ci.flows.change import in_repository
-from ci.flows.rerun_base import Base, NoBaseError
+from ci.flows.rerun.base import Base, NoBaseError
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
-from ci.triage.order import lead_up
-from ci.triage.suspects import Suspect
+from ci.triage.experiment.order import lead_up
+from ci.triage.experiment.suspects import Suspect
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
@@ -82,7 +82,7 @@ class Side:
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
         run = self._watched(lambda out: run_job(plan, plan.job(job.job, job.source), out, options))
         if was_cancelled(run):
-            self._budget.stop.request("the job was cancelled")
+            self._budget.stop.request(CANCELLED)
         return run
 
     def _limited(self) -> Suite:
@@ -179,7 +179,7 @@ class Sides:
 
 def was_cancelled(run: Run) -> bool:
     """Whether a signal ended a job, which then leaves its results and returns."""
-    return any(text.startswith("the job was cancelled") for text in (*run.gaps, *run.warnings))
+    return any(text.startswith(CANCELLED) for text in (*run.gaps, *run.warnings))
 
 
 def files_like_tests(suite: Suite) -> frozenset[str]:

@@ -13,18 +13,18 @@ from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.stop import Stop
 from ci.flows.known.load import Known, load_known
-from ci.flows.rerun_base import NoBaseError, Origin, prepared
-from ci.flows.rerun_lost import Leads, find_leads, lost_tests
-from ci.flows.rerun_rounds import Rounds
-from ci.flows.rerun_sides import Budget, Sides, was_cancelled
+from ci.flows.rerun.base import NoBaseError, Origin, prepared
+from ci.flows.rerun.lost import Leads, find_leads, lost_tests
+from ci.flows.rerun.rounds import Rounds
+from ci.flows.rerun.sides import Budget, Sides, was_cancelled
 from ci.flows.triage import Request, gather_facts
 from ci.formats.job import RESULTS_FILE, decode_run, write_run
 from ci.model import Experiment, Run
 from ci.plan.model import Plan
 from ci.triage.conclude import context_of
+from ci.triage.experiment.suspects import Suspect, clusters_to_rerun
 from ci.triage.report import count
 from ci.triage.sheet import Sheet, make_sheets
-from ci.triage.suspects import Suspect, clusters_to_rerun
 
 
 @dataclass(frozen=True, kw_only=True)

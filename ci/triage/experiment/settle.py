@@ -1,7 +1,7 @@
 """Weighs a rerun at the base commit against what history said."""
 
 from ci.triage.cluster import SEVERITY
-from ci.triage.trial import assess
+from ci.triage.experiment.trial import assess
 from ci.triage.verdict import Case, Ruling
 
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ci.model import Diagnosis, Experiment, Missing, Run, Trial, file_of
 from ci.triage.baseline import NO_TEST
-from ci.triage.experiment import is_open
+from ci.triage.experiment.settle import is_open
+from ci.triage.experiment.trial import STEADY, with_failure
 from ci.triage.sheet import Sheet
-from ci.triage.trial import STEADY, with_failure
 from ci.triage.verdict import Case, Context, Ruling, rule_on
 
 

@@ -1,0 +1,1 @@
+"""Which failures to rerun at the base, and what the reruns prove."""
