@@ -18,6 +18,7 @@ from ci.plan.route import Router
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "int64")
+NO_TESTS = 5  # the exit code of pytest, for a shard that gets none
 Item = namedtuple("Item", "nodeid")
 
 
@@ -104,7 +105,7 @@ def example(folder: Path) -> None:
     seconds = defaultdict(list)
     for n in range(8):
         for name, commands in shards.items():
-            seconds[name].append(measure(*commands[n][0], cwd=commands[n][1]).seconds)
+            seconds[name].append(measure(*commands[n][0], cwd=commands[n][1], codes=(0, NO_TESTS)).seconds)
     print("| tool | all shards | the slowest |\n|---|---|---|")
     for name, each in seconds.items():
         print(f"| {name} | {sum(each):.1f} s | {max(each):.1f} s |")

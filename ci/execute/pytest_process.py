@@ -20,7 +20,7 @@ from ci.execute.stop import Stop
 from ci.model import Failure, Outcome, Phase, Result
 
 STACK_SECONDS = 0.6  # past a limit, for the plugin to dump the stack
-MIN_PAUSE, MAX_PAUSE = 0.0005, 0.025
+MIN_PAUSE, MAX_PAUSE = 0.0005, 0.05
 PYTEST_EXITS = (0, 1, 2, 5)  # passed, failed, interrupted, nothing collected
 
 
