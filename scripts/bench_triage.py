@@ -45,10 +45,12 @@ def main() -> None:
                 write_junit(folder / "head.xml", cases(count, 1, 7)),
                 write_junit(folder / "base.xml", cases(count, 2)),
             )
-            peer = measure(*JUNITPARSER, head, base, cwd=folder, repeats=3)
-            for label, extra in ("no configuration", ()), ("dtype groups", ("--config", "ci.yaml")):
-                facts = "--base", base, "--changed-files", "changed.txt", "--format", "json", *extra
-                ours = measure(*CI, "triage", head, *facts, cwd=folder, repeats=3, codes=[1])
+            triage = *CI, "triage", head, "--base", base, "--changed-files", "changed.txt", "--format", "json"
+            commands = [(*JUNITPARSER, head, base), triage, (*triage, "--config", "ci.yaml")]
+            # They take turns, so that a slow spell of the machine falls on all of them.
+            rounds = [[measure(*command, cwd=folder, codes=[0, 1]) for command in commands] for _ in range(5)]
+            peer, *own = map(min, zip(*rounds, strict=True))
+            for label, ours in zip(["no configuration", "dtype groups"], own, strict=True):
                 verdicts = Counter(failure["verdict"] for failure in json.loads(ours.output)["failures"])
                 if verdicts != {"regression": 1, "unrelated": count // 125}:
                     sys.exit(f"wrong verdicts: {verdicts}")
