@@ -83,7 +83,7 @@ def _tightest(pieces: list[_Piece], shards: int) -> list[list[_Piece]]:
     pieces = sorted(pieces, key=lambda piece: (-piece.cost, piece.file.name, piece.start))
     best, high = [pieces], _cost(pieces)
     low = high / shards
-    while high - low > high * 1e-4:
+    while high - low > max(high * 1e-4, 1e-9):  # near zero, halving stops making progress
         capacity = (low + high) / 2
         if packed := _fit(pieces, shards, capacity):
             best, high = packed, capacity

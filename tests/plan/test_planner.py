@@ -114,3 +114,9 @@ SWITCHES = [
 )
 def test_the_first_switch_that_applies_decides(labels, changed, wanted):
     assert [name for name in ("linux", "win") if switched_on(SWITCHES, name, "ops", labels, changed)] == wanted
+
+
+def test_the_search_ends_where_the_work_left_is_next_to_nothing():
+    tests = {"a.py::test_cpu_float16": 1.0, "b.py::test_cpu_int8": 1.0}
+    _, router, _ = planned(tests, {"a.py": 5e-324, "b.py": 5e-324}, dtypes={"half": ("float16",)}, shards=3)
+    assert all(map(router.job_of, tests))
