@@ -71,7 +71,7 @@ def judged(head, base=None, changed=KERNEL, platform="pvc", config=CONFIG, **fac
     """The report on `head`. Either side is a list of runs, or tests that get bystanders."""
     head, base = ([run(BYSTANDERS | side, platform)] if isinstance(side, dict) else side for side in (head, base))
     bases = {
-        (each.platform, each.suite): baseline_of_sheet(each, label="the base", whole=is_whole(each, config, None))
+        (each.platform, each.suite): baseline_of_sheet(each, label="the base", whole=is_whole(each, config))
         for each in make_sheets(base or [], RULES)
     }
     change = changed if changed is None or isinstance(changed, Change) else Change(changed)

@@ -60,7 +60,7 @@ def bases_from_results(sources: Sequence[str], keys: Sequence[Key], config: Conf
         key = sheet.platform, sheet.suite
         if len(sheets) == 1 and list(keys) == [(UNNAMED, UNNAMED)]:
             key = keys[0]
-        bases.found[key] = baseline_of_sheet(sheet, label="the base", whole=is_whole(sheet, config, None))
+        bases.found[key] = baseline_of_sheet(sheet, label="the base", whole=is_whole(sheet, config))
         for run in sheet.runs:
             problems = [f"the base is incomplete: {run.job or run.source}: {gap}" for gap in run.gaps]
             if run.job:

@@ -101,7 +101,7 @@ def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) 
     for stale in request.out.glob(f"*/{RESULTS_FILE}"):
         if stale.parent.name.startswith(f"{platform}."):
             stale.unlink()
-    estimates = {group.job_id(n): seconds for group in plan.groups for n, seconds in enumerate(group.seconds, 1)}
+    estimates = plan.estimates()
     jobs = sorted((job.id for job in plan.jobs()), key=lambda job: -estimates.get(job, 0))
     parallel = request.parallel or ((os.cpu_count() or 1) if plan.platforms[platform].device == "cpu" else 1)
     given = {

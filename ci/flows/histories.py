@@ -50,5 +50,5 @@ def with_results(
                 raise InputError(sources[0], "say with --platform and --suite which of the recorded ones this is")
             key = alike[0]
         history = state.history(*key) if state else History(*key)
-        whole = is_whole(sheet, config, None)
+        whole = is_whole(sheet, config)
         yield add_run(history, sheet, commit="", now=time.time(), whole=whole, keep=len(history.runs) + 1)

@@ -97,6 +97,10 @@ class Plan(Section, frozen=True, kw_only=True):
         jobs = {job.id: job for job in self.jobs()}
         return jobs[choose("job", job_id, jobs, where)]
 
+    def estimates(self) -> dict[str, float]:
+        """The seconds that each job should take, for the jobs that were planned from durations."""
+        return {group.job_id(n): seconds for group in self.groups for n, seconds in enumerate(group.seconds, 1)}
+
     def digest(self) -> str:
         """Names the split of tests, so that results which followed another plan are not taken for this one's."""
         return hashlib.sha256(msgspec.json.encode([self.dtypes, self.groups], order="sorted")).hexdigest()[:16]

@@ -13,7 +13,7 @@ from ci.triage.report import count
 
 def matrix_table(plan: Plan) -> str:
     """One row for each job, with its estimate where there is one."""
-    estimates = {group.job_id(n): seconds for group in plan.groups for n, seconds in enumerate(group.seconds, 1)}
+    estimates = plan.estimates()
     rows = [
         (
             *(job.id, job.platform, job.suite, job.dtype, f"{job.shard}/{job.shards}"),

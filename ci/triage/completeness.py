@@ -15,7 +15,8 @@ MAX_NAMED = 5
 
 def sheet_gaps(sheet: Sheet, config: Config, plan: Plan | None) -> list[Gap]:
     """Why the sheet is not the whole of its suite. Failures that kept a test from running are judged elsewhere."""
-    gaps = [gap for run in sheet.runs for gap in _run_gaps(sheet, run, config, plan)]
+    digest = plan.digest() if plan else ""
+    gaps = [gap for run in sheet.runs for gap in _run_gaps(sheet, run, config, digest)]
     if not gaps and not (plan and missing_jobs([sheet], plan, only=sheet)):
         gaps += [Gap(reason, sheet.platform, sheet.suite) for reason in _collection_gaps(sheet)]
     if not gaps and not sheet.results and not unnamed(sheet):
@@ -27,9 +28,9 @@ def sheet_gaps(sheet: Sheet, config: Config, plan: Plan | None) -> list[Gap]:
     return gaps
 
 
-def is_whole(sheet: Sheet, config: Config, plan: Plan | None) -> bool:
+def is_whole(sheet: Sheet, config: Config) -> bool:
     """Whether a test that is not on the sheet can be taken not to exist."""
-    return not sheet_gaps(sheet, config, plan) and not (plan and missing_jobs([sheet], plan, only=sheet))
+    return not sheet_gaps(sheet, config, None)
 
 
 def missing_jobs(sheets: Sequence[Sheet], plan: Plan, only: Sheet | None = None) -> list[Gap]:
@@ -72,7 +73,7 @@ def _only_failed_to_load(sheet: Sheet) -> bool:
     )
 
 
-def _run_gaps(sheet: Sheet, run: Run, config: Config, plan: Plan | None) -> Iterator[Gap]:
+def _run_gaps(sheet: Sheet, run: Run, config: Config, digest: str) -> Iterator[Gap]:
     name = f"job {run.job}" if run.job else run.source
     fault = next((each.diagnosis for each in sheet.faults if each.run is run), None)
 
@@ -87,7 +88,7 @@ def _run_gaps(sheet: Sheet, run: Run, config: Config, plan: Plan | None) -> Iter
         yield gap(f"{count(len(left), 'test')} did not run: {some(left)}")
     if hidden := run.unnamed.get("failed", 0) + run.unnamed.get("not_run", 0):
         yield gap(f"it counts {count(hidden, 'test')} as failed or not run, and does not name them")
-    if plan and run.plan and run.plan != plan.digest():
+    if digest and run.plan and run.plan != digest:
         yield gap("it followed another plan, so its tests may not be the planned ones")
     platform = config.platforms.get(sheet.platform)
     if run.environment.devices == 0 and platform and platform.device != "cpu":
