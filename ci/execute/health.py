@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ci.config.schema import Platform
-from ci.execute.devices import Device, ProbeError, Prober, runner_name
+from ci.execute.devices import Device, ProbeError, Prober, Software, runner_name
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.system import NAME, system
 from ci.model import Environment, Failure
@@ -53,13 +53,19 @@ def sick_runner(problems: Sequence[str], output: str = "") -> Failure:
 
 
 def examine(
-    prober: Prober, folders: Sequence[Path], devices: Sequence[str] | None, needed: int, *, thorough: bool
+    prober: Prober,
+    folders: Sequence[Path],
+    devices: Sequence[str] | None,
+    needed: int,
+    *,
+    thorough: bool,
+    describe: bool = True,
 ) -> Health:
     """Describes the machine. Unless `thorough`, it checks nothing and runs no kernel."""
     platform = prober.platform
     findings = list(_machine(platform, folders, prober.env.get("PATH"))) if thorough else []
     try:
-        software = prober.software()
+        software = prober.software() if describe or platform.device != "cpu" else Software()
     except ProbeError as error:
         findings.append(_failed("python", "sick", "Python does not run", error))
         return Health(Environment(), [], findings)

@@ -44,6 +44,7 @@ def run_tests(
 ) -> Run:
     """Runs just these tests in this order, once each, on one worker. Those that do not exist get no result.
 
+    Ids from `selection.again` repeat a test. A failure ends the run if it is a repeat's, or only repeats are left.
     The options that reorder, skip, isolate or resume do not apply. A signal to cancel is passed on to the caller.
     """
     plain = Options(rules=options.rules)
@@ -111,8 +112,10 @@ class _Execution:
 
     def _workers(self, prober: Prober, ledger: Ledger, folders: list[Path]) -> list[Worker]:
         """One for each healthy device, and none on a sick runner."""
-        size = self._suite.devices_per_worker
-        health = examine(prober, folders, self._options.devices, size, thorough=self._options.check_runner)
+        size, options = self._suite.devices_per_worker, self._options
+        health = examine(
+            prober, folders, options.devices, size, thorough=options.check_runner, describe=options.describe
+        )
         if self.stop.reason():
             return []
         ledger.environment = replace(health.environment, upstream=self._upstream or health.environment.upstream)

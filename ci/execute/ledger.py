@@ -33,6 +33,7 @@ class Ledger:
         self.shared = Backlog()
         self.isolated = Backlog(alone=True)
         self.discovered = threading.Event()
+        self.enough = False  # a test has failed, and so the repeats that are left need not run
         self._own: dict[str, None] = {}
         self._files: set[str] = set()  # that have a result of their own
         self._barred: set[str] = set()
@@ -110,6 +111,9 @@ class Ledger:
                 failures = (replace(each, attempt=each.attempt + before) for each in result.failures)
                 result = replace(result, failures=(*earlier.failures, *failures))
             self._store(result)
+            if result.failures and (repeats := self.selection.repeats):
+                left = (test for test in self._own if test not in self.results)
+                self.enough = result.test in repeats or all(test in repeats for test in left)
 
     def _store(self, result: Result) -> None:
         with self._lock:

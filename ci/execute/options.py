@@ -25,4 +25,5 @@ class Options:
     only_files: frozenset[str] | None = None  # the suite is just these files, relative to its root
     devices: Sequence[str] | None = None  # use only these device indices
     check_runner: bool = True
+    describe: bool = True  # whether the run must record what is installed, which on a CPU takes a process of its own
     progress: bool = False

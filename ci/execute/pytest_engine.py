@@ -92,6 +92,8 @@ class PytestEngine:
             "files": self._targets.files if share.wanted is None else sorted(set(map(file_of, share.wanted))),
             "discover": share.wanted is None,
             "avoid": sorted(self._avoided),
+            "repeats": self._ledger.selection.repeats,
+            "hurry": self._ledger.selection.listed is not None,
             "test_timeout": self._suite.test_timeout,
             "collect_timeout": self._suite.collect_seconds,
             "exit_timeout": self._suite.exit_seconds,

@@ -222,7 +222,7 @@ class Process:
         self._share.doubted = bool(self._device and failures) and self._streak >= self._share.patience
         self._poisoned = self._poisoned or self._share.doubted or any(each.poisons for each in diagnoses)
         self._allow(self._suite.collect_seconds)
-        return not self._poisoned
+        return not (self._poisoned or self._ledger.enough)
 
     def _on_done(self, _: Event) -> None:
         self._done = True

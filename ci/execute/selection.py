@@ -1,5 +1,6 @@
 """Which files a run opens, and which tests are its own."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from ci.model import file_of
 from ci.plan.model import Job, Plan
 from ci.plan.route import Router
 
+_AGAIN = "\x1f"  # pytest escapes control characters, so no id of its own holds this one
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -19,6 +22,16 @@ class Selection:
     takes: Callable[[str], bool]
     unplanned: Callable[[str], str | None]  # the dtype group of a test that no job takes
     listed: Sequence[str] | None = None  # the tests in running order, where they are known beforehand
+
+    @functools.cached_property
+    def repeats(self) -> dict[str, str]:
+        """The listed ids that were made by `again`, each with its test."""
+        return {each: each.partition(_AGAIN)[0] for each in self.listed or () if _AGAIN in each}
+
+
+def again(test: str, turn: int) -> str:
+    """An id to list, under which pytest runs `test` once more in the same process. Turn 0 is the test itself."""
+    return f"{test}{_AGAIN}{turn}" if turn else test
 
 
 def of_job(plan: Plan, job: Job) -> Selection:

@@ -91,7 +91,7 @@ class Supervisor:
                 lane.result()
 
     def _has_work(self, backlog: Backlog, stop: Stop) -> bool:
-        return bool(backlog or not self._ledger.discovered.is_set()) and not stop.reason()
+        return bool(backlog or not self._ledger.discovered.is_set()) and not (self._ledger.enough or stop.reason())
 
     def _lane(self, worker: Worker, backlog: Backlog, stop: Stop, gone: threading.Event, leads: bool) -> None:
         """The first worker finds the tests. The others wait for that, or for it to be `gone`."""

@@ -70,7 +70,7 @@ def _guilty(dice: random.Random) -> Iterator[Case]:
         change = on_empty(dice.choice(KERNELS["activation"]), statement)
         yield Case(name, record, (change,), "test_empty", hangs=name == "hang")
     for chance, record in zip((0.5, 0.3, 0.4), RECORDS, strict=True):
-        yield Case("race", record, (race(chance, "test_an_edit", TORN),), "test_an_edit")
+        yield Case("race", record, (race(chance, "test_an_edit", TORN, by_process=record == "stale"),), "test_an_edit")
     narrow = on_empty("silu", "from kernels import reduction; reduction.widen = torch.Tensor.bfloat16")
     yield Case("leaked-precision", "exact", (narrow,), "test_reduction")
     yield Case("leaked-variable", "none", (OLD_LEAK,), "test_an_edit")
@@ -138,7 +138,8 @@ def _innocent(dice: random.Random, old: tuple[str, str]) -> Iterator[Case]:
         yield Case("killed-worker", record, harmless(), fault="killed-worker" + " once" * (record != "stale"))
     yield Case("cluster-newer-than-record", "stale", harmless(), main=failing, older=())
     yield Case("failure-newer-than-record", "stale", harmless(), main=(OLD_FAILURE,), older=())
-    yield Case("flake-newer-than-record", "stale", harmless(), main=(OLD_FLAKE,), older=())
+    by_process = race(0.3, "test_equal_sources", BUSY, by_process=True)
+    yield Case("flake-newer-than-record", "stale", harmless(), main=(by_process,), older=())
     yield Case("old-leak", "none", harmless(), main=(OLD_LEAK,))
     yield Case("upstream-rename-and-helper", "exact", (HARMLESS["helper"],), upstream=(RENAMED_CLASS,))
     yield Case("upstream-file-removed", "none", harmless(), upstream=(REMOVED_FILE,))

@@ -50,12 +50,12 @@ def on_empty(operator: str, then: str) -> Edit:
     return wrap(operator, "x.dtype == torch.float32 and not x.numel()", then)
 
 
-def race(chance: float, test: str, error: str) -> Edit:
-    """The build cache raises `error` in a share of the runs of one of its tests."""
+def race(chance: float, test: str, error: str, *, by_process: bool = False) -> Edit:
+    """The build cache raises `error` in a share of the runs of one of its tests, or of the processes that run it."""
     source = f"""
 def build_key(source, _plain=build_key):
     from machine import unlucky
-    if unlucky({chance}, {test!r}):
+    if unlucky({chance}, {test!r}, {by_process}):
         raise {error}
     return _plain(source)"""
     return Edit("kernels/cache.py", source)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci.execute.backlog import Backlog
+from ci.execute.selection import again
 from ci.plan.model import Pieces
 
 NOTE_IMPORT = "with open('imports', 'a') as log: print(__name__, file=log)\n"
@@ -132,6 +133,36 @@ def test_listed_tests_run_once_in_their_order(project):
     assert ids(run) == ["test_broken.py", *listed] and run.gaps == ()
     assert [len(result.failures) for result in run.results] == [1, 0, 0, 1]
     assert not (project.root / "imports").exists()
+
+
+REPEATED = """
+@pytest.fixture
+def counted():
+    with open("turns", "a") as file:
+        file.write(f"{os.getpid()} ")
+    return len(pathlib.Path("turns").read_text().split())
+
+def test_plain(counted):
+    assert counted < 3
+
+class TestLarge(unittest.TestCase):
+    def setUp(self):
+        assert not hasattr(self, "used")
+        self.used = True
+
+for number in range(50):
+    setattr(TestLarge, f"test_{number}", lambda self: None)
+"""
+
+
+def test_a_listed_test_is_repeated_in_one_process_until_it_fails(project):
+    project.write("test_a.py", REPEATED)
+    case, plain = "test_a.py::TestLarge::test_7", "test_a.py::test_plain"
+    listed = [again(case, 1), again(case, 2), *(again(plain, turn) for turn in range(4))]
+    run = project.run_tests(listed)
+    assert (ids(run), run.gaps) == (listed, ())
+    assert [result.outcome for result in run.results] == ["passed"] * 4 + ["failed", "not_run"]
+    assert len(set((project.root / "turns").read_text().split())) == 1
 
 
 def test_listed_tests_whose_folder_is_gone_have_no_results(project):

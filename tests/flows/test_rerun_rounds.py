@@ -1,5 +1,6 @@
 """The rounds of an experiment and the verdicts that come of them, on simulated sides."""
 
+import math
 import random
 from collections import Counter
 
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ci.config.rerun import Rerun
+from ci.execute.selection import of_tests
 from ci.execute.stop import Stop
+from ci.flows.rerun.pace import Pace
 from ci.flows.rerun.rounds import Rounds
 from ci.model import Collected, Failure, Result, Run, file_of
 from ci.triage.baseline import baseline_of_sheet
@@ -23,6 +26,7 @@ from tests.builders import NINJA, RULES, mismatch, trace
 TESTS = [f"test_{file}.py::test_{number}" for file in "abc" for number in range(20)]
 ONE = TESTS[45]
 WRONG, OTHER = trace("ValueError: wrong"), trace("KeyError: 'other'")
+HANG = "Timeout: the test ran past 600 s"
 ABSENT = object()
 
 
@@ -31,20 +35,27 @@ class Side:
 
     def __init__(self, behave, stop=None, processes=1000):
         self.behave, self.processes, self._stop, self._most = behave, [], stop, processes
+        self.pace, self.limits = Pace(), []
 
-    def run(self, tests, device=""):
+    def run(self, tests, device="", seconds=math.inf):
         self.processes.append(tests)
+        self.limits.append(seconds)
         if len(self.processes) >= self._most:
             self._stop.request("the time ran out")
         ran, results = [file_of(test) for test in tests], []
-        for test in (test for test in tests if "::" in test):
+        repeats = of_tests(tests).repeats
+        for listed in (test for test in tests if "::" in test):
+            test = repeats.get(listed, listed)
             text = self.behave(test, ran)
             if text is not ABSENT:
-                failures = (Failure(text, process=str(len(self.processes))),) if text else ()
-                results.append(Result(test, "failed" if text else "passed", 0.01, failures))
+                ended = "timeout" if text == HANG else ""
+                failures = (Failure(text, ended=ended, process=str(len(self.processes))),) if text else ()
+                results.append(Result(listed, "failed" if text else "passed", 0.01, failures))
                 ran.append(test)
         collected = {file_of(test): Collected(20, "") for test in tests}
-        return Run("job", results, "cpu", "ops", "job", collected=collected)
+        run = Run("job", results, "cpu", "ops", "job", collected=collected, seconds=1 + len(results) / 100)
+        self.pace.learn(run)
+        return run
 
     def run_in_order(self, job, tests, edited, device):
         return self.run(list(filter(lead_up(job, set(tests), edited).tests.__contains__, TESTS)))
@@ -165,7 +176,22 @@ def test_what_must_run_first_is_found_and_tried_at_the_base(first, old):
     play = Play(fails_after(first, *victims), fails_after(first, *victims) if old else fails())
     assert play.verdicts == dict.fromkeys(victims, "unrelated" if old else "regression")
     assert all(f"{first}; in that order" in reason for reason in play.reasons.values())
-    assert len(play.head.processes) < 18
+    assert len(play.head.processes) <= 12
+
+
+def test_a_polluter_is_found_where_a_first_run_makes_the_test_immune():
+    def behave(test, ran):
+        return WRONG if test == ONE and TESTS[3] in ran and ONE not in ran else None
+
+    assert f"only after {TESTS[3]};" in Play(behave, fails()).reasons[ONE]
+
+
+def test_a_hang_that_the_job_saw_twice_is_confirmed_quickly():
+    play = Play(fails(ONE, text=HANG), fails())
+    assert (play.verdicts, play.head.limits[1:]) == ({ONE: "regression"}, [5])
+    assert set(play.base.limits) == {math.inf}
+    once = Play(fails(), fails(), first=fails(ONE, text=HANG))
+    assert set(once.head.limits) == {math.inf}
 
 
 def test_code_that_fakes_a_machine_fault_is_blamed():
@@ -185,19 +211,45 @@ def test_a_real_machine_fault_stays_excused_and_costs_little():
 def test_a_failure_that_never_comes_back_stays_unknown():
     play = Play(fails(), fails(), first=fails(ONE))
     assert play.verdicts == {ONE: "unknown"}
-    assert "0 of 15 times with the change" in play.reasons[ONE]
+    assert "0 of 300 times with the change" in play.reasons[ONE]
 
 
-def shares(before, after, plays=40):
-    runs = (Play(by_chance(after, f"h{n}"), by_chance(before, f"b{n}"), first=fails(ONE)) for n in range(plays))
+def by_process(chance, seed):
+    """As with a hash seed: a process fails the test always, or never."""
+    dice, doomed = random.Random(seed), []
+
+    def behave(test, ran):
+        if test == ONE and ONE not in ran:
+            doomed[:] = [dice.random() < chance]
+        return WRONG if test == ONE and doomed[0] else None
+
+    return behave
+
+
+def shares(before, after, plays=40, flaky=by_chance):
+    runs = (Play(flaky(after, f"h{n}"), flaky(before, f"b{n}"), first=fails(ONE)) for n in range(plays))
     return Counter({verdict: times / plays for verdict, times in Counter(run.verdicts[ONE] for run in runs).items()})
 
 
-def test_a_new_race_is_never_excused():
-    assert shares(0, 0.05)["unrelated"] == 0
-    assert shares(0, 0.5)["regression"] == 1
+@pytest.mark.parametrize("flaky", [by_chance, by_process])
+def test_a_new_race_is_never_excused(flaky):
+    assert shares(0, 0.05, flaky=flaky)["unrelated"] == 0
+    assert shares(0, 0.5, flaky=flaky)["regression"] == 1
 
 
-def test_an_old_flake_is_told_from_one_that_got_far_worse():
-    assert shares(0.3, 0.3)["unrelated"] >= 0.75
-    assert shares(0.1, 0.8)["regression"] >= 0.9
+@pytest.mark.parametrize("flaky", [by_chance, by_process])
+def test_an_old_flake_is_told_from_one_that_got_far_worse(flaky):
+    assert shares(0.3, 0.3, flaky=flaky)["unrelated"] >= 0.75
+    assert shares(0.1, 0.8, flaky=flaky)["regression"] >= 0.9
+
+
+def test_repeats_in_one_process_settle_a_rare_race():
+    assert shares(0, 0.02)["regression"] >= 0.9
+    play = Play(by_chance(0.1, 0), fails(), first=fails(ONE))
+    assert play.verdicts == {ONE: "regression"} and len(play.head.processes) <= 10
+
+
+def test_a_test_that_cannot_run_twice_is_not_blamed_for_that():
+    play = Play(lambda test, ran: OTHER if test in ran else None, fails(), first=fails(ONE))
+    assert play.verdicts == {ONE: "unknown"}
+    assert "0 of 15 times with the change" in play.reasons[ONE]

@@ -11,6 +11,7 @@ It needs pytest 7 or later and nothing else. The two sides talk through files in
 
 from __future__ import annotations
 
+import atexit
 import faulthandler
 import gc
 import importlib.util
@@ -255,6 +256,7 @@ class Collection:
         self._avoided = set(request["avoid"])
         self._fixed = request["files"] is not None
         self._discover = request["discover"]
+        self._repeats: dict[str, str] = request["repeats"]
         self._opens: dict[str, bool] = {} if self._discover else dict.fromkeys(request["files"], True)
         self._folders = {folder.as_posix() for file in request["files"] or () for folder in Path(file).parents}
         self._current = ""
@@ -342,7 +344,7 @@ class Collection:
             prefix = self._names.of_node(collector)
             tests = [capped(f"{prefix}::{name}") for name in names]
             self._seen += tests
-            kept = set(self._channel.ask("keep", tests=tests))
+            kept = {*self._channel.ask("keep", tests=tests), *self._repeats.values()}
             return [name for at, name in enumerate(names) if tests[at] in kept]
 
         if self._selecting or not isinstance(collector, pytest.Class):
@@ -372,6 +374,7 @@ class Collection:
                 copies += 1
                 test = f"{name}#{copies}"
             runnable.setdefault(test, item)
+        runnable.update((repeat, runnable[test]) for repeat, test in self._repeats.items() if test in runnable)
         others = [test for test in dict.fromkeys(self._seen) if test not in runnable]
         self._channel.tell("collected", tests=list(runnable), others=others, files=self._seconds)
         self._seen, self._ids = [], {}
@@ -403,7 +406,8 @@ class Running:
             test = queue.popleft()
             if not queue:  # pytest tears down what the next test does not need, so it must know that test
                 queue.extend(self._channel.ask("more"))
-            if not self._run(test, items[test], items[queue[0]] if queue else None):
+            following = items[queue[0]] if queue else None
+            if not self._run(test, items[test], None if following is items[test] else following):
                 break
         self._channel.tell("done")
         self._channel.catch_hang(self._request["exit_timeout"], again=True)
@@ -493,7 +497,13 @@ def main(folder: Path) -> int:
     sys.modules["__main__"].__spec__ = spec = importlib.util.find_spec("pytest.__main__")
     sys.argv = [(spec and spec.origin) or "pytest", *request["args"]]
     plugins = [Settings(folder), collection, Running(channel, capture, collection, request)]
-    return pytest.main(request["args"], plugins)
+    code = pytest.main(request["args"], plugins)
+    if request["hurry"]:  # Taking PyTorch's modules apart again would be a fifth of a short run.
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(code)
+    return code
 
 
 if __name__ == "__main__":

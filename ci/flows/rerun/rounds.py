@@ -6,22 +6,19 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import filterfalse
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from ci.config.rerun import Rerun
 from ci.execute.stop import Stop
-from ci.flows.rerun.sides import Sides, files_like_tests
-from ci.model import Trial, file_of
-from ci.triage.baseline import NO_TEST
+from ci.flows.rerun.pair import run_pair
+from ci.flows.rerun.search import OrderSearch
+from ci.flows.rerun.sides import Sides
+from ci.model import Trial
 from ci.triage.experiment.observe import Observer
-from ci.triage.experiment.order import find_polluter
 from ci.triage.experiment.suspects import Suspect, spread
 from ci.triage.experiment.trial import Step, assess
 
 K = TypeVar("K", bound=Hashable)
 
-QUIET = 2  # reruns of the change that must pass before the order of the tests is suspected
-GONE = 15  # rounds with no failure on either side, after which none is expected any more
+GONE = 15  # processes of the change with no failure on either side, after which none is expected any more
 
 
 class Rounds:
@@ -34,8 +31,7 @@ class Rounds:
         self._everyone = [each for members in clusters for each in members]
         self._active: list[Suspect] = []
         self._waiting: list[tuple[list[Suspect], list[Suspect]]] = []  # a few members, and the rest of their cluster
-        self._searched: set[Suspect] = set()
-        self._polluters: list[str] = []
+        self._order = OrderSearch(sides, stop)
         self._coin = random.Random(0)
         runs = {each.run.job: each.run for each in self._everyone}
         self._place = {result.test: (job, at) for job, run in runs.items() for at, result in enumerate(run.results)}
@@ -61,8 +57,8 @@ class Rounds:
         ordered = [each for each, steps in wanted.items() if "ordered" in steps]
         if ordered and ("base",) not in wanted.values():
             self._run_in_order(ordered)
-        elif quiet := [each for each in wanted if self._is_quiet(each)]:
-            self._search_order(quiet)
+        elif quiet := [each for each in wanted if self._order.is_due(each)]:
+            self._order.search(next(iter(_grouped(quiet, lambda each: each.device))))
         else:
             for members in _grouped(wanted, lambda each: (each.device, each.experiment.after)):
                 self._run_round({each: wanted[each] for each in members})
@@ -72,8 +68,7 @@ class Rounds:
         self._note_doubt(suspect)
         experiment = suspect.experiment
         steps = () if experiment.problem else assess(experiment).wanted
-        base, head = experiment.base, experiment.head
-        if steps and max(head.passes + head.failures, base.passes + base.failures) >= self._repeats:
+        if steps and max(suspect.processes.values(), default=0) >= self._repeats:
             suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
         elif steps and self._never_again(suspect):
             suspect.note(problem="it did not come back")
@@ -83,8 +78,8 @@ class Rounds:
         """Whether further runs are unlikely to show anything. What history excuses gets less patience."""
         base, head = suspect.experiment.base, suspect.experiment.head
         if suspect.cleared:
-            return bool(base.failures) or (suspect in self._searched and not suspect.experiment.after)
-        return not base.failures + head.failures and head.passes >= GONE
+            return bool(base.failures) or (suspect in self._order.searched and not suspect.experiment.after)
+        return not base.failures + head.failures and suspect.processes["head"] >= GONE
 
     def _note_doubt(self, suspect: Suspect) -> None:
         suspect.note(doubt=self._sides.doubt(suspect))
@@ -108,30 +103,14 @@ class Rounds:
         """Either side may go first. With both, the tests run backwards, so that one failure cannot cause the next."""
         both = any("head" in steps for steps in wanted.values())
         members = sorted(wanted, key=lambda each: self._place.get(each.test, ("", 0)), reverse=both)
-        before = {each: each.experiment for each in members}
         steps: list[Step] = ["base", "head"]
-        for step in self._coin.sample(steps, 2):
-            self._try(step, [each for each in members if step in wanted[each]])
+        lineups = {step: [each for each in members if step in wanted[each]] for step in self._coin.sample(steps, 2)}
+        run_pair(self._sides, {step: lineup for step, lineup in lineups.items() if lineup}, self._stop)
         for each in members:
-            old, new = before[each], each.experiment
-            if new.head.failures > old.head.failures and new.base.passes > old.base.passes:
-                each.note(head=replace(new.head, lone=new.head.lone + 1))
-            elif new.base.failures > old.base.failures and new.head.passes > old.head.passes:
-                each.note(base=replace(new.base, lone=new.base.lone + 1))
-            if new.after and new.head.passes:  # the search was misled by a test that fails by chance
+            each.processes.update(wanted[each])
+            if each.experiment.after and each.experiment.head.passes:  # the search was misled by chance
                 each.note(after="", base=Trial(), head=Trial(), ordered=Trial())
-
-    def _try(self, step: Step, members: Sequence[Suspect]) -> None:
-        if not members or self._stop.reason():
-            return
-        side = self._sides.head if step == "head" else self._sides.base
-        tests = [members[0].experiment.after, *(each.test for each in members)]
-        if any(each.test == NO_TEST for each in members):  # a file in each folder loads every conftest.py
-            tests += {file.rpartition("/")[0]: file for file in sorted(files_like_tests(side.suite))}.values()
-        observer = Observer(side.run(list(filter(None, tests)), members[0].device), self._sides.diagnose)
-        for each in members:
-            if observer.reached(each) or not self._stop.reason():
-                each.note(**{step: observer.added(each, getattr(each.experiment, step), any_error=step == "head")})
+                each.processes.clear()
 
     def _run_in_order(self, members: list[Suspect]) -> None:
         """The rest of a cluster joins in once the base has failed one of its members."""
@@ -153,44 +132,6 @@ class Rounds:
                 elif each.experiment.base.failures and not self._stop.reason():
                     why = observer.why_not(each) or "it did not run in its job's order"
                     each.note(ordered=Trial(others=1, other=why))
-
-    def _is_quiet(self, suspect: Suspect) -> bool:
-        base, head = suspect.experiment.base, suspect.experiment.head
-        passes_alone = head.passes >= QUIET and not base.failures + head.failures
-        if suspect.cleared:
-            passes_alone = bool(head.passes or suspect.experiment.job.passes)
-        return passes_alone and suspect not in self._searched
-
-    def _search_order(self, quiet: list[Suspect]) -> None:
-        """Tries the polluters that are known on all of them, and then looks for the first one's own."""
-        quiet = next(iter(_grouped(quiet, lambda each: each.device)))
-        first = quiet[0]
-        for polluter in self._polluters:
-            if not first.experiment.after:
-                self._try_polluter(polluter, quiet)
-        if not first.experiment.after:
-            found = find_polluter(first.run, first.test, lambda before: bool(self._failing(before, [first])))
-            if found:
-                self._polluters.append(found)
-                self._try_polluter(found, quiet)
-        alike = (each for each in quiet if each.cleared and each.experiment.signature == first.experiment.signature)
-        self._searched.update([first, *alike])
-
-    def _try_polluter(self, polluter: str, quiet: Sequence[Suspect]) -> None:
-        members = [
-            each for each in quiet if not each.experiment.after and polluter not in (each.test, file_of(each.test))
-        ]
-        for each, head in self._failing([polluter], members).items():
-            each.note(after=polluter, head=head, base=Trial(absent=each.experiment.base.absent), ordered=Trial())
-            self._searched.add(each)
-
-    def _failing(self, before: Sequence[str], members: Sequence[Suspect]) -> dict[Suspect, Trial]:
-        """Those that fail in the work tree as they did in their job, when they run after `before`."""
-        if not members or self._stop.reason():
-            return {}
-        run = self._sides.head.run([*before, *(each.test for each in members)], members[0].device)
-        observer = Observer(run, self._sides.diagnose)
-        return {each: observer.added(each, Trial(), any_error=True) for each in members if observer.repeats(each)}
 
 
 def _grouped(suspects: Iterable[Suspect], key: Callable[[Suspect], K]) -> Iterable[list[Suspect]]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 import os
 import re
 import time
@@ -19,6 +20,7 @@ from ci.execute.stop import CANCELLED, Stop
 from ci.execute.watch import Watch
 from ci.flows.change import in_repository
 from ci.flows.rerun.base import Base, NoBaseError
+from ci.flows.rerun.pace import Pace
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
 from ci.triage.experiment.order import lead_up
@@ -53,6 +55,7 @@ class Side:
     ) -> None:
         self.watch = Watch(scratch / "watch")
         self.doubt = ""
+        self.pace = Pace()
         self._name, self._suite_name = key
         platform, self.suite = plan.platforms[self._name], plan.suites[self._suite_name]
         watching = self.watch.variables({**os.environ, **self.suite.env, **platform.env})
@@ -63,12 +66,13 @@ class Side:
         self._budget = budget
         self._leak = leak
 
-    def run(self, tests: Sequence[str], device: str) -> Run:
-        """Just these tests, in this order. The id of a file only imports it."""
-        suite, options = self._limited(), self._on(device)
-        return self._watched(
-            lambda out: run_tests(suite, self._platform, tests, out, options, platform_name=self._name)
-        )
+    def run(self, tests: Sequence[str], device: str, seconds: float = math.inf) -> Run:
+        """Just these tests, in this order, each for at most `seconds`. The id of a file only imports it."""
+        suite, options = self._limited(), dataclasses.replace(self._on(device), describe=False)
+        suite = replace(suite, test_timeout=min(suite.test_timeout, seconds), collect_timeout=suite.collect_seconds)
+        run = self._watched(lambda out: run_tests(suite, self._platform, tests, out, options, platform_name=self._name))
+        self.pace.learn(run)
+        return run
 
     def run_in_order(self, job: Run, tests: Sequence[str], edited: Sequence[str], device: str) -> Run:
         """`tests` as part of their job. Of the tests that only this side has, all in the chosen files run."""

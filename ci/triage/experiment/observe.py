@@ -23,6 +23,11 @@ class Observer:
         result = self._result(suspect)
         return result is not None and result.outcome in ("passed", "failed")
 
+    def passed(self, suspect: Suspect) -> bool:
+        """Whether the test passed at its first attempt."""
+        result = self._result(suspect)
+        return result is not None and result.outcome == "passed" and not result.failures
+
     def repeats(self, suspect: Suspect) -> bool:
         """Whether the test failed as it did in its job."""
         result = self._result(suspect)

@@ -1,5 +1,6 @@
 """The tests that ran before a failure: which of them causes it, and which the base should run first as well."""
 
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,9 @@ from ci.model import Result, Run, file_of
 
 NEAR = (10.0, 0.05)  # the seconds, or else the share of the job, for the tests of the failures' and the change's files
 FAR = (1.0, 0.02)  # the same for all other files
+
+# Runs the steps in one process, each followed by the test, and gives the first step after which that failed.
+Probe = Callable[[Sequence[Sequence[str]]], int | None]
 
 
 class LeadUp(NamedTuple):
@@ -16,14 +20,18 @@ class LeadUp(NamedTuple):
     tests: frozenset[str]
 
 
-def find_polluter(run: Run, test: str, fails_after: Callable[[Sequence[str]], bool]) -> str | None:
-    """The one test, or file to import, after which `test` fails. Its own file is searched first, as that is cheap."""
+def find_polluter(run: Run, test: str, probe: Probe, ways: Callable[[], int]) -> str | None:
+    """The one test, or file to import, after which `test` fails. Its own file is searched first, as that is cheap.
+
+    `ways` says how often `test` can be run in one process.
+    """
     before = [result.test for result in _before(run, test)]
     near = [each for each in before if file_of(each) == file_of(test)]
     far = [file for file in run.collected if file != file_of(test)] + before
     for candidates in filter(None, (near, far if far != near else [])):
-        if fails_after(candidates):
-            return _bisect(candidates, fails_after)
+        if probe([candidates]) is not None:
+            narrowed = _narrowed(candidates, probe, ways())
+            return _bisect(narrowed, probe) or (_bisect(candidates, probe) if narrowed != candidates else None)
     return None
 
 
@@ -67,9 +75,22 @@ def _by_distance(run: Run, tests: Collection[str]) -> Iterator[Result]:
     yield from (Result(file, "passed") for file in run.collected)
 
 
-def _bisect(candidates: Sequence[str], fails_after: Callable[[Sequence[str]], bool]) -> str | None:
+def _narrowed(candidates: Sequence[str], probe: Probe, ways: int) -> Sequence[str]:
+    """Runs the test between the candidates. That finds nothing where its own first run makes it immune."""
+    while len(candidates) > 2 and ways > 2:
+        files, tests = ([each for each in candidates if ("::" in each) == kind] for kind in (False, True))
+        size = math.ceil(len(tests) / ways) or 1
+        steps = [files, *(tests[at : at + size] for at in range(0, len(tests), size))]
+        at = probe(steps) if tests else None
+        if at is None or not steps[at]:
+            break
+        candidates = steps[at]
+    return candidates
+
+
+def _bisect(candidates: Sequence[str], probe: Probe) -> str | None:
     """Only the first half is tried at each step, so the answer is checked at the end."""
     while len(candidates) > 1:
         first, second = candidates[: len(candidates) // 2], candidates[len(candidates) // 2 :]
-        candidates = first if fails_after(first) else second
-    return candidates[0] if fails_after(candidates) else None
+        candidates = second if probe([first]) is None else first
+    return None if probe([candidates]) is None else candidates[0]

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ci.model import Diagnosis, Experiment, Missing, Run, Trial, file_of
 from ci.triage.baseline import NO_TEST
 from ci.triage.experiment.settle import is_open
-from ci.triage.experiment.trial import STEADY, with_failure
+from ci.triage.experiment.trial import STEADY, Step, with_failure
 from ci.triage.sheet import Sheet
 from ci.triage.verdict import Case, Context, Ruling, rule_on
 
@@ -25,6 +25,8 @@ class Suspect:
     experiment: Experiment
     missing: Missing | None = None
     cleared: bool = False  # history excuses it, so the rerun only looks for proof that the change caused it
+    hung: bool = False  # it ran into its time limit
+    processes: Counter[Step] = field(default_factory=Counter)  # that have rerun it, on each side
 
     def note(self, **fields: object) -> None:
         """Changes fields of the experiment."""
@@ -41,9 +43,8 @@ def clusters_to_rerun(sheet: Sheet, context: Context) -> list[list[Suspect]]:
             experiment = Experiment(
                 case.diagnosis.signature, job=_tries(case), expected=_expected(case, ruling), kind=_kind(case)
             )
-            suspect = Suspect(
-                case.test, case.seen[-1].run, case.seen[-1].failure.device, experiment, case.diagnosis.missing, cleared
-            )
+            last, missing, hung = case.seen[-1], case.diagnosis.missing, experiment.kind == "hang"
+            suspect = Suspect(case.test, last.run, last.failure.device, experiment, missing, cleared, hung)
             groups[experiment.signature, experiment.expected, experiment.kind, case.passed, cleared].append(suspect)
     for members in groups.values():
         for each in members if len(members) >= STEADY else ():
