@@ -9,6 +9,7 @@ from ci.cli import _options as options
 from ci.cli._rerun import base_option, base_python_option, require_base
 from ci.config.document import contents
 from ci.errors import Exit
+from ci.execute.preload import Preloads
 from ci.flows.config import optional_config
 from ci.flows.job import JobRequest, execute, shortfall
 from ci.flows.rerun.base import find_origin
@@ -79,6 +80,7 @@ def command(
         attempt=attempt,
         nightly=nightly,
         progress=progress,
+        preloads=click.get_current_context().with_resource(Preloads()),
     )
     run = execute(plan, job, out, request)
     if origin:
@@ -90,7 +92,14 @@ def command(
             base_commit=request.base_commit,
             changed=changed or origin.changed,
         )
-        against = Against(origin=origin, plan=plan, request=known, python=request.python, base_python=base_python)
+        against = Against(
+            origin=origin,
+            plan=plan,
+            request=known,
+            python=request.python,
+            base_python=base_python,
+            preloads=request.preloads,
+        )
         rerun([out], against, options.say)
     reasons = shortfall(run, request.rules)
     for reason in reasons:

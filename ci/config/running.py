@@ -21,6 +21,12 @@ class Supervision(Section, frozen=True, kw_only=True):
     max_retried: Annotated[int, Meta(ge=0)] = 200
     retry_minutes: Positive = 30.0
     devices_per_worker: Annotated[int, Meta(ge=1)] = 1
+    preload: tuple[str, ...] = ()  # installed modules to import once, in a process that the others are forked from
+
+    def __post_init__(self) -> None:
+        for name in self.preload:
+            if not all(map(str.isidentifier, name.split("."))):
+                raise ValueError(f"`preload` takes names of modules, such as `torch`; found {name!r}")
 
     @property
     def collect_seconds(self) -> float:

@@ -49,6 +49,9 @@ class Suite(Supervision, frozen=True, kw_only=True):
     id_prefix: str = ""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ctest and self.preload:
+            raise ValueError("`preload` is for pytest, and this suite uses `ctest`")
         if sum(map(bool, (self.paths, self.pyargs, self.ctest))) > 1:
             raise ValueError("give only one of `paths`, `pyargs` and `ctest`")
         if self.shards and self.shard_minutes:

@@ -14,6 +14,7 @@ assert sys.platform != "win32"
 
 CANCEL_SIGNALS: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 SHARED_MEMORY: Path | None = Path("/dev/shm")
+FORKS = True
 
 _KEEPER = Path(standalone.__file__).with_name("xpu_ci_keeper.py")
 
@@ -22,7 +23,7 @@ class Tree:
     """A command under a keeper process, which ends all that the command starts."""
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes]) -> None:
-        self.process = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", _KEEPER, str(os.getpid()), *command],
             cwd=cwd,
             env=env,
@@ -32,13 +33,16 @@ class Tree:
             start_new_session=True,
         )
 
+    def poll(self) -> int | None:
+        return self._process.poll()
+
     def end(self, patience: float) -> bool:
-        self.process.terminate()
-        self.process.send_signal(signal.SIGCONT)
+        self._process.terminate()
+        self._process.send_signal(signal.SIGCONT)
         try:
-            return self.process.wait(patience) != -signal.SIGKILL  # which may have hit the keeper itself
+            return self._process.wait(patience) != -signal.SIGKILL  # which may have hit the keeper itself
         except subprocess.TimeoutExpired:
-            self.process.kill()
+            self._process.kill()
             return False
 
 

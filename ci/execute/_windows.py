@@ -16,6 +16,7 @@ assert sys.platform == "win32"
 
 CANCEL_SIGNALS: tuple[int, ...] = (signal.SIGINT, signal.SIGTERM, signal.SIGBREAK)
 SHARED_MEMORY: Path | None = None
+FORKS = False
 
 _CREATE_SUSPENDED = 0x4
 _SET_QUOTA_AND_TERMINATE = 0x0101
@@ -76,7 +77,7 @@ class Tree:
         _checked(
             _kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits))
         )
-        self.process = subprocess.Popen(
+        self._process = subprocess.Popen(
             command,
             cwd=cwd,
             env=env,
@@ -87,13 +88,16 @@ class Tree:
             creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW,
         )
         try:
-            handle = wintypes.HANDLE(_checked(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, self.process.pid)))
+            handle = wintypes.HANDLE(_checked(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, self._process.pid)))
             _checked(_kernel.AssignProcessToJobObject(self._job, handle))
             _kernel.CloseHandle(handle)
-            psutil.Process(self.process.pid).resume()
+            psutil.Process(self._process.pid).resume()
         except BaseException:
-            self.process.kill()
+            self._process.kill()
             raise
+
+    def poll(self) -> int | None:
+        return self._process.poll()
 
     def end(self, patience: float) -> bool:
         _kernel.TerminateJobObject(self._job, 1)

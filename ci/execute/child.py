@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import os
 import shutil
-import subprocess
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,19 +28,22 @@ class Child:
         self.folder = folder
         self.log = folder / "log"
         self.survivors = False
-        self._tree: ProcessTree | None = None
-        self._mark = leftovers.owner() + name
+        self.mark = leftovers.owner() + name
+        self._running = False
 
     def start(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         with self.log.open("ab") as log:
-            self._tree = system.Tree(command, cwd, {**env, leftovers.MARK: self._mark}, log)
-        self._process = self._tree.process
+            self.adopt(system.Tree(command, cwd, {**env, leftovers.MARK: self.mark}, log))
+
+    def adopt(self, tree: ProcessTree) -> None:
+        """Takes a process that was started with this child's folder and mark."""
+        self._tree, self._running = tree, True
 
     def wait(self, seconds: float) -> int | None:
         """The exit code, or None if it still runs after `seconds`."""
-        if self._process.poll() is None:
+        if self._tree.poll() is None:
             time.sleep(seconds)
-        return self._process.poll()
+        return self._tree.poll()
 
     def finish(self, seconds: float, stop: Stop) -> int | None:
         """The exit code, or None where it had to be ended after `seconds` or because the job stops."""
@@ -54,11 +56,10 @@ class Child:
 
     def end(self) -> None:
         """Kills all that still runs."""
-        tree, self._tree = self._tree, None
-        if tree and not tree.end(PATIENCE):
-            self.survivors = bool(leftovers.end_marked(self._mark.__eq__, 1.0))
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                tree.process.wait(0.1)
+        running, self._running = self._running, False
+        if running and not self._tree.end(PATIENCE):
+            self.survivors = bool(leftovers.end_marked(self.mark.__eq__, 1.0))
+            self.wait(0.1)
 
     def trim_output(self) -> None:
         """Keeps endless output from filling the disk: the head stays, and a new tail grows."""

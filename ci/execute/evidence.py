@@ -12,7 +12,7 @@ MAX_OUTPUT = 16_000
 MAX_NOTE = 1_000
 
 _RUNNER_FRAME = re.compile(
-    r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy|importlib)[/\\][^"\n]*|xpu_ci_pytest_plugin\.py)'
+    r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy|importlib)[/\\][^"\n]*|xpu_ci_\w+\.py)'
     r'|<frozen importlib[^"\n]*)"'
     r", line .*\n?(?:    .*\n?)*",
     re.MULTILINE,

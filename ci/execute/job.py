@@ -20,6 +20,7 @@ from ci.execute.journal import VERSION, Header, Journal, read_journal
 from ci.execute.ledger import Ledger
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
+from ci.execute.preload import Preloads
 from ci.execute.progress import progress_for
 from ci.execute.pytest_engine import PytestEngine
 from ci.execute.selection import Selection, as_ids, of_job, of_tests
@@ -80,6 +81,7 @@ class _Execution:
             progress = stack.enter_context(
                 contextlib.closing(progress_for(blank.job or "tests", shown=options.progress))
             )
+            self._options = dataclasses.replace(options, preloads=options.preloads or stack.enter_context(Preloads()))
             ledger = Ledger(self._selection, options, journal, progress, kept)
             self._execute(ledger, children, blank.platform, out)
             run = replace(

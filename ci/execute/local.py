@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,7 +18,13 @@ _COMMAND = (
 
 
 def run_jobs(
-    plan: Path, jobs: Sequence[str], out: Path, arguments: Sequence[str], parallel: int, done: Callable[[str], None]
+    plan: Path,
+    jobs: Sequence[str],
+    out: Path,
+    arguments: Sequence[str],
+    parallel: int,
+    done: Callable[[str], None],
+    env: Mapping[str, str] | None = None,
 ) -> None:
     """Leaves each job's results in a folder of `out` that is named after it. Bad input to one job stops them all."""
     children: list[subprocess.Popen[bytes]] = []
@@ -28,7 +34,9 @@ def run_jobs(
         if stopping:
             return
         command = [*_COMMAND, f"--plan={plan}", f"--job={job}", f"--out={out / job}", *arguments]
-        with subprocess.Popen([*command, "--no-progress"], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+        with subprocess.Popen(
+            [*command, "--no-progress"], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, env=env
+        ) as child:
             children.append(child)
             said = child.communicate()[1].decode(errors="replace")
         if stopping:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ci.execute.preload import Preloads
 from ci.model import Diagnosis, Environment
 from ci.triage.diagnose import Rules
 
@@ -27,3 +28,4 @@ class Options:
     check_runner: bool = True
     describe: bool = True  # whether the run must record what is installed, which on a CPU takes a process of its own
     progress: bool = False
+    preloads: Preloads | None = None  # to fork from, where they are to outlast this run

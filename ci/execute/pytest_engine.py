@@ -7,12 +7,13 @@ from pathlib import Path
 from ci.config.schema import Platform, Suite
 from ci.execute import standalone
 from ci.execute.backlog import Backlog
-from ci.execute.child import Children
+from ci.execute.child import Child, Children
 from ci.execute.devices import Worker
 from ci.execute.engine import Ending
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.ledger import Ledger
 from ci.execute.options import Options
+from ci.execute.preload import NotPreloadedError, applies
 from ci.execute.pytest_process import Process, Share
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
@@ -32,6 +33,7 @@ class PytestEngine:
     def __init__(self, suite: Suite, platform: Platform, options: Options, ledger: Ledger, children: Children) -> None:
         self._suite = suite
         self._python = options.python
+        self._preloads = options.preloads
         self._ledger = ledger
         self._children = children
         self._targets = Targets(suite, options.only_files, ledger.selection.listed)
@@ -52,7 +54,7 @@ class PytestEngine:
             return Ending()
         with self._children.new("pytest") as child:
             (child.folder / "request.json").write_text(json.dumps(self._request(share)), encoding="utf-8")
-            child.start([self._python, str(_PLUGIN), str(child.folder)], Path(self._suite.root), worker.env)
+            self._start(child, worker, stop)
             ending = Process(child, worker, self._suite, self._ledger, share).watch(stop)
         backlog.put_first(share.held)
         self._give_up_or_requeue(share)
@@ -60,6 +62,14 @@ class PytestEngine:
         allowance = self._allowance.get(worker.device, float("inf"))
         self._allowance[worker.device] = IMPORT_SECONDS if ending.restart else allowance * 4
         return ending
+
+    def _start(self, child: Child, worker: Worker, stop: Stop) -> None:
+        if self._preloads and applies(self._suite):
+            try:
+                return self._preloads.fork(child, self._python, self._suite, worker.env, stop)
+            except NotPreloadedError as error:
+                self._ledger.warn(f"`preload` was not used: {error}")
+        return child.start([self._python, str(_PLUGIN), str(child.folder)], Path(self._suite.root), worker.env)
 
     def _share(self, worker: Worker, backlog: Backlog) -> Share:
         share = Share(backlog, self._targets, self._avoided, PATIENCE << self._doubts[worker.device])

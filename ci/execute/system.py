@@ -1,7 +1,6 @@
 """All that differs between Linux and Windows, as one interface that two plain modules meet."""
 
 import importlib
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +10,8 @@ from typing import IO, Protocol, cast
 class ProcessTree(Protocol):
     """A running command with all that it starts, which does not outlive this process."""
 
-    process: "subprocess.Popen[bytes]"
+    def poll(self) -> int | None:
+        """The command's exit code, or None while it runs."""
 
     def end(self, patience: float) -> bool:
         """Kills whatever still runs, and says whether all of it is known to be gone within `patience` seconds."""
@@ -22,6 +22,7 @@ class System(Protocol):
 
     CANCEL_SIGNALS: tuple[int, ...]
     SHARED_MEMORY: Path | None
+    FORKS: bool
 
     def Tree(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes]) -> ProcessTree:
         """Starts `command` with no input, and with both outputs going to `log`."""

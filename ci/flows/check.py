@@ -9,7 +9,9 @@ from pathlib import Path
 from ci.config.load import choose
 from ci.config.schema import Config
 from ci.errors import InputError
+from ci.execute import setting
 from ci.execute.local import run_jobs
+from ci.execute.preload import Preloads
 from ci.flows.base import lineage
 from ci.flows.change import local_changes
 from ci.flows.plan import all_pairs, plan_jobs
@@ -60,16 +62,23 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
     plan, notes = plan_jobs(config, where, pairs, request.state, request.base_commit)
     for note in notes:
         say(f"warning: {note}")
-    folders = _run(plan, platform, request, say)
     known = Request(
         config=config, rules=rules, plan=plan, state=request.state, base_commit=request.base_commit, changed=changed
     )
-    if origin:
-        python = request.python or sys.executable
-        against = Against(
-            origin=origin, plan=plan, request=known, python=python, base_python=request.base_python, whole=True
-        )
-        rerun(folders, against, say)
+    python = request.python or sys.executable
+    with Preloads() as preloads:
+        folders = _run(plan, platform, request, _shared(preloads, plan, platform, python), say)
+        if origin:
+            against = Against(
+                origin=origin,
+                plan=plan,
+                request=known,
+                python=python,
+                base_python=request.base_python,
+                whole=True,
+                preloads=preloads,
+            )
+            rerun(folders, against, say)
     return triage(read_runs(list(map(str, folders)), rules) if folders else [], known)
 
 
@@ -95,7 +104,16 @@ def _changed(request: Check, origin: Origin | None) -> Sequence[str] | None:
         return None
 
 
-def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) -> list[Path]:
+def _shared(preloads: Preloads, plan: Plan, name: str, python: str) -> dict[str, str]:
+    """The variables for the jobs. On a CPU they and the reruns import each suite's `preload` only once."""
+    platform, env = plan.platforms[name], dict(os.environ)
+    for suite in {job.suite for job in plan.jobs()} if platform.device == "cpu" else ():
+        settings = plan.suites[suite]
+        env |= preloads.share(setting.find_python(python), settings, setting.variables(platform, name, settings))
+    return env
+
+
+def _run(plan: Plan, platform: str, request: Check, env: dict[str, str], say: Callable[[str], None]) -> list[Path]:
     """Runs the longest jobs first, and returns the folders that hold results. A job on a GPU takes all devices."""
     write_plan(plan, request.out / PLAN_FILE)
     for stale in request.out.glob(f"*/{RESULTS_FILE}"):
@@ -118,5 +136,5 @@ def _run(plan: Plan, platform: str, request: Check, say: Callable[[str], None]) 
         finished.append(job)
         say(f"[{len(finished)}/{len(jobs)}] {job} ended")
 
-    run_jobs(request.out / PLAN_FILE, jobs, request.out, arguments, parallel, done)
+    run_jobs(request.out / PLAN_FILE, jobs, request.out, arguments, parallel, done, env)
     return [request.out / job for job in sorted(jobs) if (request.out / job / RESULTS_FILE).exists()]

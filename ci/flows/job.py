@@ -8,6 +8,7 @@ from pathlib import Path
 from ci.config.schema import Config
 from ci.execute.job import run_job
 from ci.execute.options import Options
+from ci.execute.preload import Preloads
 from ci.flows.base import Bases, bases_from_state
 from ci.flows.known.load import Issue, Known, add_issues, load_known
 from ci.model import Diagnosis, Environment, Run
@@ -32,6 +33,7 @@ class JobRequest:
     nightly: bool = False  # try the tests that known-failure entries skip, each in a process of its own
     progress: bool = True
     issues: Sequence[Issue] | None = None  # the open labelled issues; fetched if not given and labels are configured
+    preloads: Preloads | None = None
 
 
 @dataclass
@@ -73,6 +75,7 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
         isolate=nightly.isolated.__contains__ if nightly else lambda test: False,
         only_files=known.only_files(*key),
         progress=request.progress,
+        preloads=request.preloads,
     )
     return run_job(plan, job, out, options)
 

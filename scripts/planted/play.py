@@ -14,7 +14,6 @@ from typing import Any
 
 from planted import baselines
 from planted.cases import Case, Edits
-from planted.edits import LIGHTER
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 JOB = "cpu.ops.other.1"
@@ -22,9 +21,12 @@ CONFIG = """\
 platforms:
   cpu: {{runs-on: [any], device: cpu}}
 suites:
-  ops: {{root: ., paths: [.], test-timeout: {timeout}, collect-timeout: 600}}
+  ops: {{root: ., paths: [.], test-timeout: {timeout}, collect-timeout: 600, {more}}}
 upstream: {{root: ../upstream}}
 """
+# The variables are those that the example's conftest.py sets before torch is imported.
+PRELOAD = """preload: [torch.testing._internal.common_methods_invocations],
+    env: {OMP_NUM_THREADS: "1", MKL_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1"}"""
 # Fixed, so that the same files make the same commit in every case.
 _AUTHORSHIP = {
     f"GIT_{who}_{what}": value
@@ -41,7 +43,7 @@ class Stage:
         self.repo = self.folder / "ops"
         shutil.rmtree(self.folder, ignore_errors=True)
         shutil.copytree(EXAMPLES, self.folder, ignore=shutil.ignore_patterns("__pycache__"))
-        (self.repo / "ci.yaml").write_text(CONFIG.format(timeout=timeout))
+        (self.repo / "ci.yaml").write_text(CONFIG.format(timeout=timeout, more=PRELOAD * bench.preload))
         self.env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         self.env |= _AUTHORSHIP | {
             "PYTHONPATH": os.pathsep.join(filter(None, (str(Path(__file__).parent), os.environ.get("PYTHONPATH")))),
@@ -53,7 +55,7 @@ class Stage:
         }
         for repo in self.repo, self.folder / "upstream":
             self._git(repo, "init", "-q", "-b", "main")
-        self.start = self.commit(LIGHTER if bench.light else ())
+        self.start = self.commit(())
 
     def commit(self, edits: Edits, *, afresh: bool = False) -> str:
         """With `afresh`, the edits are made to the example as it first was."""
@@ -86,9 +88,9 @@ class Stage:
 class Bench:
     """All that it has run stays in `work`, and is not run again."""
 
-    def __init__(self, work: Path, seed: int, *, light: bool) -> None:
+    def __init__(self, work: Path, seed: int, *, preload: bool) -> None:
         self.work = work.resolve()
-        self.light = light
+        self.preload = preload
         self._seed = seed
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -100,7 +102,7 @@ class Bench:
         return dict(json.loads(kept.read_text()))
 
     def _digest(self, what: object) -> str:
-        return hashlib.sha256(repr((what, self._seed, self.light)).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr((what, self._seed, self.preload)).encode()).hexdigest()[:8]
 
     def _run_of_main(self, edits: Edits) -> Path:
         """The results of main with these faults. A flake fails once and passes its retry, so that it is on record."""

@@ -20,7 +20,7 @@ def test_every_case_can_be_planted(planted, tmp_path):
     assert len({(case.name, case.record) for case in cases}) == len(cases) >= 60
     for number, case in enumerate(cases):
         copy = shutil.copytree(ROOT / "examples", tmp_path / str(number), ignore=shutil.ignore_patterns("__pycache__"))
-        for edit in (*planted("edits").LIGHTER, *case.main, *case.change, *case.upstream):
+        for edit in (*case.main, *case.change, *case.upstream):
             edit.apply(copy / "ops")
 
 

@@ -1,1 +1,1 @@
-"""Scripts that run in other processes. Each is one file that imports nothing of this package."""
+"""Scripts that run in other processes. They import nothing of this package."""

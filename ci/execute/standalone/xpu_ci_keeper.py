@@ -10,6 +10,7 @@ import resource
 import signal
 import sys
 import time
+from collections.abc import Callable
 
 assert sys.platform == "linux"
 
@@ -18,9 +19,8 @@ WAKERS = {signal.SIGCHLD, signal.SIGTERM}
 
 
 def main(supervisor: int, command: list[str]) -> None:
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    code = wait_for(start(command), supervisor)
+    take_charge()
+    code = wait_for(start(command), lambda: os.getppid() == supervisor)
     end_descendants()
     if code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -29,6 +29,12 @@ def main(supervisor: int, command: list[str]) -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {-code})
         os.kill(os.getpid(), -code)
     os._exit(code)
+
+
+def take_charge() -> None:
+    """From here on orphans become our children, and a signal is only ever waited for."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def start(command: list[str]) -> int:
@@ -46,9 +52,9 @@ def start(command: list[str]) -> int:
     os._exit(127)
 
 
-def wait_for(child: int, supervisor: int) -> int:
+def wait_for(child: int, wanted: Callable[[], bool]) -> int:
     """The child's exit code; that of SIGTERM where the wait was called off."""
-    while os.getppid() == supervisor:
+    while wanted():
         woken = signal.sigtimedwait(WAKERS, 0.5)
         if woken and woken.si_signo == signal.SIGTERM:
             break

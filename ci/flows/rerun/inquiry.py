@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
+from ci.execute.preload import Preloads
 from ci.execute.stop import Stop
 from ci.flows.known.load import Known, load_known
 from ci.flows.rerun.base import NoBaseError, Origin, prepared
@@ -37,6 +38,7 @@ class Against:
     python: str
     base_python: str | None = None
     whole: bool = False  # the jobs are all of their suites, so that lost tests can be counted
+    preloads: Preloads | None = None  # those that the jobs were forked from
 
 
 @dataclass
@@ -128,6 +130,7 @@ def _options(sheet: Sheet, against: Against, known: Known) -> Options:
     return Options(
         python=against.python,
         rules=against.request.rules,
+        preloads=against.preloads,
         skip=lambda test, environment: known.skip(test, sheet.platform, sheet.suite, environment),
     )
 

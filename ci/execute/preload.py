@@ -1,0 +1,107 @@
+"""Forks the pytest processes of a suite from one that has already imported its `preload` modules."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from ci.config.schema import Suite
+from ci.execute import standalone
+from ci.execute.child import Child, Children
+from ci.execute.fork import Fork, Line
+from ci.execute.leftovers import MARK, scratch_folder
+from ci.execute.stop import Stop
+from ci.execute.system import system
+
+SHARED = "XPU_CI_PRELOADED"  # names the folder in which a parent command keeps its sockets
+
+_SCRIPT = Path(standalone.__file__).with_name("xpu_ci_preload.py")
+# The variables that each fork gets for itself. A process that differs in any other has its modules imported anew.
+_OWN = re.compile(
+    rf"(PYTHON)?PATH|(OLD)?PWD|VIRTUAL_ENV|_|GITHUB_(WORKSPACE|ACTION_PATH)|XPU_CI_\w+_TREE|{MARK}|{SHARED}"
+)
+
+
+class NotPreloadedError(Exception):
+    """The process must start afresh. The message says why."""
+
+
+class Preloads(contextlib.ExitStack):
+    """The processes to fork from: one for each Python, list of modules and environment. They end with this context."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._folder: Path | None = None
+        self._idle: dict[str, list[Line]] = defaultdict(list)
+        self._refusals: dict[str, str] = {}
+        self._lock = threading.Lock()
+
+    def share(self, python: str, suite: Suite, env: Mapping[str, str]) -> dict[str, str]:
+        """Starts the imports now. A command that gets the returned variables forks from them."""
+        return {SHARED: str(self._address(python, suite, env).parent)} if applies(suite) else {}
+
+    def fork(self, child: Child, python: str, suite: Suite, env: Mapping[str, str], stop: Stop) -> None:
+        """Makes `child` a process that runs the pytest plugin."""
+        key = _key(python, suite, env)
+        if key in self._refusals:
+            raise NotPreloadedError(self._refusals[key])
+        own = {name: env.get(name) for name in (*os.environ, *env) if _OWN.fullmatch(name)} | {MARK: child.mark}
+        try:
+            line = self._line(key, lambda: self._address(python, suite, env), suite.collect_seconds, stop)
+            line.send({"folder": str(child.folder), "cwd": str(Path(suite.root).absolute()), "env": own})
+            answer = _answer(line, suite.collect_seconds, stop)
+        except (OSError, NotPreloadedError) as error:
+            self._refusals[key] = "the process that imports them died" if isinstance(error, OSError) else str(error)
+            raise NotPreloadedError(self._refusals[key]) from error
+        if isinstance(answer, str):
+            self._idle[key].append(line)
+            raise NotPreloadedError(answer)
+        child.adopt(Fork(line, answer, self._idle[key].append))
+
+    def _line(self, key: str, address: Callable[[], Path], seconds: float, stop: Stop) -> Line:
+        with contextlib.suppress(IndexError):
+            return self._idle[key].pop()
+        line = self.enter_context(contextlib.closing(Line(address())))
+        line.keeper = int(_answer(line, seconds, stop))
+        return line
+
+    def _address(self, python: str, suite: Suite, env: Mapping[str, str]) -> Path:
+        key = _key(python, suite, env)
+        if SHARED in os.environ and (shared := Path(os.environ[SHARED], key)).exists():
+            return shared
+        with self._lock:
+            self._folder = self._folder or self.enter_context(scratch_folder())
+            address = self._folder / key
+            if not address.exists():
+                child = self.enter_context(Children(self._folder).new("preload"))
+                plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+                child.start([python, str(_SCRIPT), str(address), *suite.preload], child.folder, plain)
+                deadline = time.monotonic() + suite.collect_seconds
+                while not address.exists() and child.wait(0.005) is None and time.monotonic() < deadline:
+                    continue
+        return address
+
+
+def applies(suite: Suite) -> bool:
+    """Whether the suite's processes are to be forked."""
+    return bool(suite.preload) and system.FORKS
+
+
+def _key(python: str, suite: Suite, env: Mapping[str, str]) -> str:
+    common = {name: value for name, value in env.items() if not _OWN.fullmatch(name)}
+    return hashlib.sha256(json.dumps([python, suite.preload, common], sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _answer(line: Line, seconds: float, stop: Stop) -> int | str:
+    deadline = time.monotonic() + seconds
+    while (message := line.receive(0.05)) is None:
+        if stop.reason() or time.monotonic() > deadline:
+            line.close()
+            raise NotPreloadedError(stop.reason() or f"the imports ran past {seconds:g} s")
+    return message

@@ -1,0 +1,151 @@
+"""Imports modules once, and forks pytest processes from itself: `xpu_ci_preload.py SOCKET MODULE...`. Linux only.
+
+It starts with no PYTHONPATH and in a folder of its own, so it loads only what is installed. Each connection gets a
+keeper, which runs one process at a time. The messages are JSON:
+
+    keeper      its pid, once the imports are done
+    supervisor  the process's `folder`, `cwd` and `env`, where null removes a variable
+    keeper      the pid of the process; or else a text that says why it must start afresh
+    keeper      the exit code, once all that the process started is gone. SIGTERM to the keeper hastens that.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import weakref
+from collections.abc import Sequence
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+assert sys.platform == "linux"
+
+MAX_MESSAGE = 2**20
+HARMLESS_DEVICES = ("/dev/null", "/dev/random", "/dev/urandom", "/dev/shm/")
+
+_HERE = str(Path(__file__).resolve().parent)
+
+
+def main(address: str, modules: Sequence[str]) -> int:
+    """Returns only in a forked process, once its pytest has ended."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
+        server.bind("socket")  # A full path may be too long to bind.
+        server.listen(socket.SOMAXCONN)
+        Path("socket").rename(address)
+        sys.path.insert(0, _HERE)
+        keeper = importlib.import_module("xpu_ci_keeper")
+        problem = load(modules) or unfit_to_fork()
+        while (connection := server.accept()[0]) and os.fork():
+            connection.close()
+    with connection:
+        request = serve(connection, keeper, problem)
+    become(request)
+    return int(sys.modules["xpu_ci_pytest_plugin"].main(Path(request["folder"])))
+
+
+def load(modules: Sequence[str]) -> str:
+    """Why the modules cannot be imported; empty if they can."""
+    gc.disable()
+    sys.argv = ["pytest"]
+    try:
+        importlib.import_module("xpu_ci_pytest_plugin")
+        sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+        for name in (*(f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins), *modules):
+            importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        return f"an import raised {type(error).__name__}: {error}"[:1000]
+    for finalizer in list(vars(weakref.finalize)["_registry"]):  # The first fork to end would delete a shared folder.
+        finalizer.atexit = False
+    gc.freeze()
+    gc.enable()
+    sys.stdout.flush()
+    return ""
+
+
+def unfit_to_fork() -> str:
+    """A fork has no threads but its own, and cannot use a device that its parent has opened."""
+    if not (child := os.fork()):
+        backends = (sys.modules.get(f"torch.{name}") for name in ("cuda", "xpu"))
+        os._exit(any(getattr(backend, "_is_in_bad_fork", bool)() for backend in backends))
+    if os.waitpid(child, 0)[1]:
+        return "the imports start PyTorch's device"
+    for file in (os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()):
+        if file.startswith("/dev/") and not file.startswith(HARMLESS_DEVICES):
+            return f"the imports open {file}"
+    threads = list(Path("/proc/self/task").iterdir())  # A pool that is ready for forks has just stopped its own.
+    return "the imports start a thread" if len(threads) > 1 else ""
+
+
+def serve(connection: socket.socket, keeper: Any, problem: str) -> dict[str, Any]:
+    """Returns only in a forked process."""
+
+    def send(message: object) -> None:
+        connection.send(json.dumps(message).encode())
+
+    keeper.take_charge()
+    with contextlib.suppress(ConnectionError):
+        send(os.getpid())
+        while message := connection.recv(MAX_MESSAGE):
+            request: dict[str, Any] = json.loads(message)
+            if refusal := problem or hidden([request["cwd"], *search_path(request)]):
+                send(refusal)
+                continue
+            signal.sigtimedwait({signal.SIGTERM}, 0)  # one that came too late for the last process
+            if not (child := os.fork()):
+                return request
+            try:
+                send(child)
+                code = keeper.wait_for(child, lambda: not select.select([connection], [], [], 0)[0])
+            finally:
+                keeper.end_descendants()
+            send(code)
+    os._exit(0)
+
+
+def search_path(request: dict[str, Any]) -> list[str]:
+    given = request["env"].get("PYTHONPATH")
+    return [os.path.normpath(Path(request["cwd"], entry)) for entry in given.split(os.pathsep)] if given else []
+
+
+def hidden(folders: Sequence[str]) -> str:
+    """A process that starts afresh would take a module from these folders before the installed one."""
+    names = {name.partition(".")[0] for folder in filter(os.path.isdir, folders) for name in os.listdir(folder)}  # noqa: PTH208
+    for name in sorted(names & sys.modules.keys() - {"sitecustomize", "__main__"}):
+        spec = PathFinder.find_spec(name, folders)
+        if spec and spec.origin and spec.origin != getattr(sys.modules[name], "__file__", None):
+            return f"{spec.origin} hides the installed {name}"
+    return ""
+
+
+def become(request: dict[str, Any]) -> None:
+    """Does for this fork what the start of a new Python would have done."""
+    os.setsid()
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    with Path(request["folder"], "log").open("ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    os.chdir(request["cwd"])
+    for name, value in request["env"].items():
+        os.environ.pop(name, None)
+        os.environ.update({} if value is None else {name: value})
+    sys.path[:0] = added = search_path(request)
+    if PathFinder.find_spec("sitecustomize", added):
+        sys.modules.pop("sitecustomize", None)
+        importlib.import_module("sitecustomize")
+    sys.path.insert(0, str(Path.cwd()))
+    if generator := getattr(sys.modules.get("torch"), "default_generator", None):
+        generator.seed()
+    if "numpy.random" in sys.modules:  # Python's own generator is seeded anew by each fork.
+        sys.modules["numpy.random"].seed()
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1], sys.argv[2:]))
