@@ -20,8 +20,8 @@ from ci.render.coverage import coverage_csv, coverage_text
 @click.argument("results", nargs=-1)
 @options.state_option()
 @options.config_option
-@click.option("--platform", default="", help="Only this platform; or that of RESULTS which do not name theirs.")
-@click.option("--suite", default="", help="Only this suite; or that of RESULTS which do not name theirs.")
+@views.results_platform
+@views.results_suite
 @click.option(
     "--since",
     default="",

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
+from ci.cli import _views as views
 from ci.flows.config import optional_config
 from ci.flows.report import write_report
 
@@ -13,8 +14,8 @@ from ci.flows.report import write_report
 @click.argument("results", nargs=-1)
 @options.state_option()
 @options.config_option
-@click.option("--platform", default="", help="Only this platform; or that of RESULTS which do not name theirs.")
-@click.option("--suite", default="", help="Only this suite; or that of RESULTS which do not name theirs.")
+@views.results_platform
+@views.results_suite
 @click.option("--out", type=options.PATH, required=True, metavar="FILE", help="The HTML file to write.")
 def command(
     results: tuple[str, ...], state: Path | None, config_path: Path | None, platform: str, suite: str, out: Path

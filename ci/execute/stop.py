@@ -33,6 +33,10 @@ class Stop:
             self.request(self._late)
         return self._reason
 
+    def minutes_left(self) -> float:
+        """A little more than are left, so that what runs out of them finds this deadline past too."""
+        return max(self._deadline - time.monotonic(), 0) / 60 + 1e-4
+
     @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
         """Turns cancellation into a request, so that what is known can still be written."""

@@ -1,13 +1,14 @@
 """Learns which files the test processes read, so that one side of an experiment cannot use the other's unseen."""
 
+import functools
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ci.execute import standalone
 
-_STANDALONE = Path(standalone.__file__).resolve().parent
+_STANDALONE = str(Path(standalone.__file__).resolve().parent)
 
 
 class Watch:
@@ -18,7 +19,7 @@ class Watch:
         self._folder = folder
         self._names: set[bytes] = set()
         folder.mkdir(parents=True)
-        shutil.copyfile(_STANDALONE / "xpu_ci_watch.py", folder / "sitecustomize.py")
+        shutil.copyfile(Path(_STANDALONE, "xpu_ci_watch.py"), folder / "sitecustomize.py")
 
     def variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """What to add to `env`."""
@@ -31,7 +32,14 @@ class Watch:
         log.unlink(missing_ok=True)
         self._names |= names
         sources = (os.fsdecode(name) for name in names if not name.endswith(b".pyc"))
-        found = {Path(os.path.realpath(name)) for name in sources if os.path.isfile(name)}  # noqa: PTH113
-        new = sorted(path for path in found - self.files if path.parent != _STANDALONE)
+        real = functools.cache(os.path.realpath)  # Thousands of files lie in a few folders.
+        found = {_followed(name, real) for name in sources if os.path.isfile(name)}  # noqa: PTH113
+        paths = (Path(name) for name in sorted(found) if not name.startswith(_STANDALONE + os.sep))
+        new = [path for path in paths if path not in self.files]
         self.files.update(new)
         return new
+
+
+def _followed(name: str, real: Callable[[str], str]) -> str:
+    folder, file = os.path.split(name)
+    return real(name) if os.path.islink(name) else os.path.join(real(folder), file)  # noqa: PTH114, PTH118

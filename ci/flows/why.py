@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.history.blame import Blame
@@ -19,7 +18,7 @@ from ci.known.book import Known
 from ci.model import file_of
 from ci.plan.model import Plan
 from ci.plan.planner import TooManyJobsError, make_plan
-from ci.plan.route import Router, group_names
+from ci.plan.route import Router, group_of, suite_groups
 from ci.triage.reproduce import reproduce
 
 MAX_TOLD = 5
@@ -134,9 +133,7 @@ class _Teller:
         config = self._sources.config
         if not self._is_configured:
             return ""
-        group = group_names(config.dtypes if config.suites[self.history.suite].by_dtype else {}).get(
-            dtype_of(test), OTHER
-        )
+        group = group_of(test, suite_groups(config, self.history.suite))
         if group not in config.groups(*self._key):
             return f"this platform lacks or excludes the dtype group `{group}`"
         files = self._sources.known.only_files(*self._key)

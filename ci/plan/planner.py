@@ -5,12 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config, Suite
 from ci.model import file_of
 from ci.plan.model import VERSION, Group, Plan
 from ci.plan.pack import File, pack
-from ci.plan.route import group_names
+from ci.plan.route import group_of, suite_groups
 
 MAX_JOBS = 256  # of one matrix on GitHub
 UNMEASURED_SHARDS = 4  # for `shard-minutes` until there are durations
@@ -114,10 +113,10 @@ def _files(config: Config, suite: str, measured: Durations | None) -> dict[str, 
     """For each dtype group that has recorded tests, every file: one with none there still needs an owner."""
     if measured is None:
         return {}
-    names = group_names(config.dtypes if config.suites[suite].by_dtype else {})
+    names = suite_groups(config, suite)
     tests: dict[str, dict[str, list[tuple[str, float]]]] = defaultdict(lambda: defaultdict(list))
     for test, seconds in measured.tests.items():
-        tests[names.get(dtype_of(test), OTHER) if names else OTHER][file_of(test)].append((test, seconds))
+        tests[group_of(test, names)][file_of(test)].append((test, seconds))
     every = sorted({file for files in tests.values() for file in files})
     return {
         dtype: [File(name, files[name], measured.imports.get(name, 0.0)) for name in every]

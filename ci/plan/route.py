@@ -4,6 +4,7 @@ import hashlib
 from bisect import bisect_right
 
 from ci.config.dtypes import OTHER, dtype_of
+from ci.config.schema import Config
 from ci.model import file_of
 from ci.plan.model import Group, Job, Plan
 
@@ -13,11 +14,11 @@ class Router:
 
     def __init__(self, plan: Plan, platform: str, suite: str) -> None:
         self._groups = {each.dtype: each for each in plan.groups if (each.platform, each.suite) == (platform, suite)}
-        self._group_of = group_names(plan.dtypes if plan.suites[suite].by_dtype else {})
+        self._group_of = suite_groups(plan, suite)
 
     def group_of(self, test: str) -> str:
         """The name of the test's dtype group, whether or not that group has jobs."""
-        return self._group_of.get(dtype_of(test), OTHER) if self._group_of else OTHER
+        return group_of(test, self._group_of)
 
     def job_of(self, test: str) -> str | None:
         """The id of the job that runs `test`, or None where the platform lacks or excludes its group."""
@@ -36,6 +37,17 @@ class Router:
 def group_names(dtypes: dict[str, tuple[str, ...]]) -> dict[str | None, str]:
     """The group of each dtype that has one."""
     return {dtype: name for name, members in dtypes.items() for dtype in members}
+
+
+def suite_groups(settings: Config | Plan, suite: str) -> dict[str | None, str]:
+    """The group of each dtype in one suite. A suite that the settings do not name is split too."""
+    split = suite not in settings.suites or settings.suites[suite].by_dtype
+    return group_names(settings.dtypes if split else {})
+
+
+def group_of(test: str, groups: dict[str | None, str]) -> str:
+    """The dtype group of a test."""
+    return groups.get(dtype_of(test), OTHER) if groups else OTHER
 
 
 def stable_shard(name: str, shards: int) -> int:

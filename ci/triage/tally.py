@@ -8,7 +8,7 @@ from operator import attrgetter
 from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config
 from ci.plan.model import Plan
-from ci.plan.route import group_names
+from ci.plan.route import group_of, suite_groups
 from ci.triage.completeness import unplanned
 from ci.triage.report import Cell, Finding, Totals
 from ci.triage.sheet import Sheet, unnamed
@@ -38,12 +38,7 @@ def make_totals(cells: Sequence[Cell]) -> Totals:
 
 
 def _count(sheet: Sheet, findings: Sequence[Finding], config: Config) -> Counter[tuple[str, str]]:
-    suite = config.suites.get(sheet.suite)
-    names = group_names(config.dtypes if suite is None or suite.by_dtype else {})
-
-    def group(test: str) -> str:
-        return names.get(dtype_of(test), OTHER)
-
+    names = suite_groups(config, sheet.suite)
     counts: Counter[tuple[str, str]] = Counter()
     dtypes = map(dtype_of, sheet.results) if names else repeat(None)
     outcomes = map(attrgetter("outcome"), sheet.results.values())
@@ -51,8 +46,9 @@ def _count(sheet: Sheet, findings: Sequence[Finding], config: Config) -> Counter
         counts[names.get(dtype, OTHER), outcome] += number
     for finding in findings:
         if finding.test and not finding.flaky and (finding.verdict == "unrelated" or not finding.ran):
-            counts[group(finding.test), "failed"] -= 1
-            counts[group(finding.test), "excused" if finding.ran else "not_run"] += 1
+            group = group_of(finding.test, names)
+            counts[group, "failed"] -= 1
+            counts[group, "excused" if finding.ran else "not_run"] += 1
     counts.update({(OTHER, outcome): number for outcome, number in unnamed(sheet).items()})
     counts.update({(dtype, "lacking"): number for dtype, number in unplanned(sheet).items()})
     return counts

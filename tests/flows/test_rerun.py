@@ -150,6 +150,18 @@ def test_a_leak_is_reported_with_the_test_that_leaks(project):
     assert project.reasons[ADD].startswith("it fails only after test_a.py::test_two")
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
+def test_the_job_and_both_sides_are_forked_from_one_process(project):
+    note = "import json, os\nopen(os.environ['NOTES'], 'a').write(f'{id(json)} {hash(\"a\")}\\n')"
+    project.env["NOTES"] = str(project.top.parent / "notes")
+    project.configure(suite=", preload: [json]")
+    project.commit({"tests/conftest.py": note})
+    project.break_add()
+    assert project.check() == {ADD: "regression", HALF: "unrelated"}
+    notes = (project.top.parent / "notes").read_text().splitlines()
+    assert len(notes) > 5 and len(set(notes)) == 1
+
+
 def test_tests_that_vanish_are_not_green(project):
     project.commit({"tests/test_calc.py": TESTS.replace("1.5", "1"), "tests/test_b.py": "def test_b(): pass\n"})
     project.write({"tests/conftest.py": "collect_ignore = ['test_calc.py']\n"})

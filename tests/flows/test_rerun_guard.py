@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+from pathlib import PurePosixPath
 
 import pytest
 
 from ci.execute.watch import Watch
 from ci.flows.rerun.guard import Trees, unbuilt
+from ci.flows.rerun.moving import Mover
 from ci.model import Missing
 from ci.store.surroundings import add_submodules, contents_of, link_surroundings
 from ci.store.worktree import checkout_at
@@ -128,3 +130,18 @@ def test_the_watch_moves_an_editable_install_and_sees_bytecode_data_and_children
     assert said.split() == [b"own", b"own"]
     assert trees.base / "src/pkg/edited.py" in read
     assert {path for path in read if path.is_relative_to(trees.work)} == {trees.work / "data/set.bin"}
+
+
+@pytest.mark.parametrize(
+    ("text", "moved"),
+    [
+        ("/w/repo:/w/repo/src", "/w/repo/tmp/repo:/w/repo/tmp/repo/src"),
+        ("-I/w/repo/x -isystem/w/repo", "-I/w/repo/tmp/repo/x -isystem/w/repo/tmp/repo"),
+        ("--data=file:///w/repo", "--data=file:///w/repo/tmp/repo"),
+        ("/w/repo/tmp/repo/src", None),
+        ("/w/repo2 /w/repo.git /other/w/repo /a-b/w/repo", None),
+    ],
+)
+def test_a_path_is_moved_into_a_copy_once_and_only_whole(text, moved):
+    trees = Trees(PurePosixPath("/w/repo"), PurePosixPath("/w/repo/tmp/repo"), None)
+    assert Mover([trees]).text(text) == (moved or text)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 # Bound now, so that a test which mocks them does not reach this module.
 from os import close, fsdecode, fsencode, getcwd, write
@@ -21,6 +22,12 @@ _EVENTS = frozenset(("open", "exec", "import", "ctypes.dlopen", "subprocess.Pope
 _seen = {_LOG}
 
 
+def _log(names: str) -> None:
+    descriptor = open_descriptor(_LOG, _FLAGS)
+    write(descriptor, fsencode(names) + b"\0")
+    close(descriptor)
+
+
 def _note(path: object) -> None:
     if not isinstance(path, (str, bytes, os.PathLike)):
         return
@@ -29,9 +36,7 @@ def _note(path: object) -> None:
         name = name if isabs(name) else join(getcwd(), name)  # noqa: PTH109, PTH117, PTH118
         if name not in _seen:
             _seen.add(name)
-            descriptor = open_descriptor(_LOG, _FLAGS)
-            write(descriptor, fsencode(name) + b"\0")
-            close(descriptor)
+            _log(name)
     except (OSError, TypeError, ValueError):  # An error here would fail the test's own call.
         pass
 
@@ -63,8 +68,9 @@ def _start() -> None:
     work, base = os.environ.get("XPU_CI_WORK_TREE"), os.environ.get("XPU_CI_BASE_TREE")
     if work and base:
         sys.path[:] = [_moved(entry, work, base) for entry in sys.path]
-    for module in list(sys.modules.values()):
-        _note(getattr(module, "__file__", None))
+    loaded = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    with suppress(OSError):  # A child may outlive the folder.
+        _log("\0".join(file for file in loaded if isinstance(file, str) and file))
     sys.addaudithook(_hear)
     own = sys.modules.pop(__name__)
     try:

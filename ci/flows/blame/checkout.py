@@ -8,14 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ci.config.schema import Config, Platform, Suite
 from ci.execute.leftovers import scratch_folder
 from ci.execute.setup import set_up
 from ci.flows.blame.targets import Span
 from ci.flows.change import in_repository, repository
 from ci.flows.rerun.guard import Trees, unbuilt
+from ci.flows.rerun.moving import Mover
 from ci.model import Missing
 from ci.store import git
 from ci.store.surroundings import add_submodules, contents_of, link_surroundings
@@ -63,30 +62,21 @@ class Checkout:
 
     def suite(self, suite: Suite) -> Suite:
         """The suite, with its paths in the copies."""
-        root = Path(self.moved(str(Path(suite.root).resolve())))
+        mover = Mover(self.copies)
+        root = Path(mover.text(str(Path(suite.root).resolve())))
         if not root.is_dir():
             raise UnbuiltError(f"it has no folder {suite.root}")
-        build = (root / suite.ctest).resolve()
-        if suite.ctest and not (build.is_dir() and any(build.is_relative_to(each.base) for each in self.copies)):
+        suite = mover.suite(suite, root)
+        if mover.lacks_build(suite):
             raise NoAnswerError(
                 f"a checkout has no build folder `{suite.ctest}` of its own; `rerun.setup` must make it"
             )
-        paths, args = tuple(map(self.moved, suite.paths)), tuple(map(self.moved, suite.args))
-        return replace(suite, root=str(root), paths=paths, args=args, retries=0)
+        return suite
 
     def platform(self, platform: Platform, suite: Suite) -> Platform:
         """The platform, with the paths of every variable and argument in the copies."""
-        given = {**os.environ, **suite.env, **platform.env}
-        env = {name: moved for name, value in given.items() if (moved := self.moved(value)) != value}
         outer = self.copies[0] if self.searched.work.is_relative_to(self.copies[0].work) else self.searched
-        env |= {"XPU_CI_WORK_TREE": str(outer.work), "XPU_CI_BASE_TREE": str(outer.base)}
-        return replace(platform, env=platform.env | env, args=tuple(map(self.moved, platform.args)))
-
-    def moved(self, text: str) -> str:
-        """`text` with the copies in the place of the user's checkouts."""
-        places = {str(each.work): str(each.base) for each in self.copies}
-        pattern = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
-        return re.sub(rf"(?<![\w.+-])(?:{pattern})(?![\w.+-])", lambda found: places[found[0]], text)
+        return Mover(self.copies).platform(platform, suite, outer)
 
     def lacks_name(self, missing: Missing | None) -> bool:
         """Whether an import missed a name in one of the copies' Python files, which no build would change."""

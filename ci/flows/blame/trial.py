@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +52,6 @@ class Trials:
     def __init__(self, targets: Sequence[Target], settings: Settings, stop: Stop) -> None:
         self.witness = {target: target.witnesses[0] for target in targets if target.spans}
         self._settings, self._stop = settings, stop
-        self._deadline = time.monotonic() + settings.minutes * 60
         self._verdicts: dict[tuple[Target, Span, str, str], Verdict] = {}
         self._needing_no_build: set[Target] = set()
         self._numbers = itertools.count(1)
@@ -78,7 +76,7 @@ class Trials:
         settings, platform = self._settings, targets[0].blame.platform
         logs = settings.logs and settings.logs / commit[:10]
         try:
-            with built(span, commit, settings.config, platform, self._minutes_left(), logs) as checkout:
+            with built(span, commit, settings.config, platform, self._stop.minutes_left(), logs) as checkout:
                 verdicts = [self._repeated(target, checkout, logs) for target in targets]
         except UnbuiltError as error:
             self._check_time()
@@ -110,7 +108,7 @@ class Trials:
         with scratch_folder() as scratch:
             watch = Watch(scratch / "watch")
             platform = replace(platform, env=platform.env | watch.variables({**os.environ, **platform.env}))
-            suite = replace(checkout.suite(suite), job_minutes=self._minutes_left())
+            suite = replace(checkout.suite(suite), job_minutes=self._stop.minutes_left())
             out = (logs or scratch) / f"{target.blame.cluster}-{next(self._numbers)}"
             run = run_tests(suite, platform, tests, out, options, platform_name=name)
             read = watch.news()
@@ -123,10 +121,6 @@ class Trials:
         if leak := checkout.leak(read, run.environment.upstream, upstream_too=whole) or blind:
             return Verdict("skip", f"the tested code may not be the checkout's: {leak}", fatal=True)
         return verdict._replace(doubt=checkout.doubt()) if whole and verdict.mark == "bad" else verdict
-
-    def _minutes_left(self) -> float:
-        """A little more than are left, so that what runs out of time finds the budget spent."""
-        return max(self._deadline - time.monotonic(), 0) / 60 + 1e-4
 
     def _check_time(self) -> None:
         if reason := self._stop.reason():

@@ -12,7 +12,7 @@ from ci.formats.streams import BrokenFileError, breaking
 from ci.formats.versioned import decode_versioned
 from ci.plan.model import VERSION, Plan
 from ci.plan.planner import MAX_JOBS
-from ci.plan.route import group_names
+from ci.plan.route import suite_groups
 from ci.plan.switches import switched_on
 from ci.triage.completeness import some
 from ci.triage.report import Gap
@@ -64,5 +64,5 @@ def uncovered(plan: Plan, config: Config, labels: Collection[str], changed: Sequ
 
 def _moved(plan: Plan, config: Config, suite: str, wanted: Collection[str], planned: Collection[str]) -> list[str]:
     """The dtypes that should run, and that the plan puts in a group with no job."""
-    trusted, claimed = (group_names(each.dtypes if each.suites[suite].by_dtype else {}) for each in (config, plan))
+    trusted, claimed = suite_groups(config, suite), suite_groups(plan, suite)
     return [name for name in DTYPES if trusted.get(name, OTHER) in wanted and claimed.get(name, OTHER) not in planned]

@@ -5,13 +5,12 @@ import itertools
 import math
 import os
 import re
-import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ci.config.schema import Config, Platform, Suite
+from ci.config.schema import Config, Suite
 from ci.errors import InputError
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.job import run_job, run_tests
@@ -20,6 +19,7 @@ from ci.execute.stop import CANCELLED, Stop
 from ci.execute.watch import Watch
 from ci.flows.change import in_repository
 from ci.flows.rerun.base import Base, NoBaseError
+from ci.flows.rerun.moving import Mover
 from ci.flows.rerun.pace import Pace
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
@@ -27,18 +27,6 @@ from ci.triage.experiment.order import lead_up
 from ci.triage.experiment.suspects import Suspect
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-
-
-class Budget:
-    """The time for reruns. It ends early once the command is cancelled."""
-
-    def __init__(self, minutes: float, cancelled: Stop) -> None:
-        self.stop = Stop(minutes, f"the time for reruns ran out (`rerun.minutes`: {minutes:g})", cancelled)
-        self._deadline = time.monotonic() + minutes * 60
-
-    def minutes_left(self) -> float:
-        """A little more than are left, so that what runs out of time finds the budget spent."""
-        return max(self._deadline - time.monotonic(), 0) / 60 + 1e-4
 
 
 class Side:
@@ -50,7 +38,7 @@ class Side:
         key: tuple[str, str],
         options: Options,
         scratch: Path,
-        budget: Budget,
+        budget: Stop,
         leak: Callable[[Sequence[Path]], str],
     ) -> None:
         self.watch = Watch(scratch / "watch")
@@ -86,7 +74,7 @@ class Side:
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
         run = self._watched(lambda out: run_job(plan, plan.job(job.job, job.source), out, options))
         if was_cancelled(run):
-            self._budget.stop.request(CANCELLED)
+            self._budget.request(CANCELLED)
         return run
 
     def _limited(self) -> Suite:
@@ -117,14 +105,13 @@ class Sides:
         base: Base,
         options: Options,
         scratch: Path,
-        budget: Budget,
+        budget: Stop,
     ) -> None:
         self.commit = base.commit
         self.trees = base.trees
         self._base = base
         self._rules = options.rules
         self._selects_more = _selects_more(config, base.config, *key)
-        self._work_path = re.compile(re.escape(str(base.trees.work)) + r"(?![\w.+-])")
         there = dataclasses.replace(options, python=base.python)
         self.head = Side(plan, key, options, scratch / "head", budget, base.trees.leak_into_work)
         self.base = Side(self._base_plan(plan, *key), key, there, scratch / "base", budget, base.trees.leak_into_base)
@@ -154,31 +141,15 @@ class Sides:
 
     def _base_plan(self, plan: Plan, platform_name: str, suite_name: str) -> Plan:
         own = self._base.config or Config()
-        suite = self._moved_suite(own.suites.get(suite_name) or plan.suites[suite_name])
-        platform = self._moved_platform(own.platforms.get(platform_name) or plan.platforms[platform_name], suite)
+        suite, mover = own.suites.get(suite_name) or plan.suites[suite_name], Mover([self.trees])
+        inside = in_repository(suite.root, self.trees.work)
+        suite = mover.suite(suite, Path(suite.root).absolute() if inside is None else self.trees.base / inside)
+        if mover.lacks_build(suite):
+            raise NoBaseError(f"the base has no build folder `{suite.ctest}` of its own; `rerun.setup` must make it")
+        platform = mover.platform(own.platforms.get(platform_name) or plan.platforms[platform_name], suite, self.trees)
         return replace(
             plan, suites={**plan.suites, suite_name: suite}, platforms={**plan.platforms, platform_name: platform}
         )
-
-    def _moved_suite(self, suite: Suite) -> Suite:
-        inside = in_repository(suite.root, self.trees.work)
-        root = Path(suite.root).absolute() if inside is None else self.trees.base / inside
-        build = (root / suite.ctest).resolve()
-        if suite.ctest and not (build.is_dir() and build.is_relative_to(self.trees.base)):
-            raise NoBaseError(f"the base has no build folder `{suite.ctest}` of its own; `rerun.setup` must make it")
-        paths, args = tuple(map(self._moved, suite.paths)), tuple(map(self._moved, suite.args))
-        return replace(suite, root=str(root), paths=paths, args=args)
-
-    def _moved_platform(self, platform: Platform, suite: Suite) -> Platform:
-        given = {**os.environ, **suite.env, **platform.env}
-        env = {name: moved for name, value in given.items() if (moved := self._moved(value)) != value}
-        env |= {"XPU_CI_WORK_TREE": str(self.trees.work), "XPU_CI_BASE_TREE": str(self.trees.base)}
-        return replace(platform, env={**platform.env, **env}, args=tuple(map(self._moved, platform.args)))
-
-    def _moved(self, text: str) -> str:
-        """`text` with the base's checkout in the place of the work tree, which that checkout may itself lie in."""
-        base = str(self.trees.base)
-        return base.join(self._work_path.sub(lambda _: base, part) for part in text.split(base))
 
 
 def was_cancelled(run: Run) -> bool:
