@@ -41,17 +41,24 @@ def run_job(plan: Plan, job: Job, out: Path, options: Options) -> Run:
 
 
 def run_tests(
-    suite: Suite, platform: Platform, tests: Sequence[str], out: Path, options: Options, *, platform_name: str = ""
+    suite: Suite,
+    platform: Platform,
+    tests: Sequence[str],
+    out: Path | None,
+    options: Options,
+    *,
+    platform_name: str = "",
 ) -> Run:
     """Runs just these tests in this order, once each, on one worker. Those that do not exist get no result.
 
     Ids from `selection.again` repeat a test. A failure ends the run if it is a repeat's, or only repeats are left.
     The options that reorder, skip, isolate or resume do not apply. A signal to cancel is passed on to the caller.
+    With no `out`, it leaves no files.
     """
     plain = Options(rules=options.rules)
     options = dataclasses.replace(options, skip=plain.skip, isolate=plain.isolate, resume=False)
     execution = _Execution(replace(suite, retries=0), platform, of_tests(tests), options, "")
-    run = execution.into(out, Run(str(out), platform=platform_name))
+    run = execution.into(out, Run(str(out or ""), platform=platform_name))
     if execution.stop.signal:
         signal.raise_signal(execution.stop.signal)
     return run
@@ -68,22 +75,22 @@ class _Execution:
         self._upstream = os.environ.get("XPU_CI_UPSTREAM_COMMIT") or upstream
         self.stop = Stop(suite.job_minutes, f"the job reached its deadline (`job-minutes`: {suite.job_minutes:g})")
 
-    def into(self, out: Path, blank: Run) -> Run:
+    def into(self, out: Path | None, blank: Run) -> Run:
         options, began = self._options, time.monotonic()
         blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time())
         header = Header(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
-        kept = read_journal(out, header) if options.resume else []
+        kept = read_journal(out, header) if out and options.resume else []
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.stop.on_signals())
-            logs = output.prepare(out, blank, resume=options.resume)
+            logs = out and output.prepare(out, blank, resume=options.resume)
             children = Children(stack.enter_context(scratch_folder()), logs)
-            journal = stack.enter_context(contextlib.closing(Journal(out, header, kept)))
+            journal = stack.enter_context(contextlib.closing(Journal(out or children.scratch, header, kept)))
             progress = stack.enter_context(
                 contextlib.closing(progress_for(blank.job or "tests", shown=options.progress))
             )
             self._options = dataclasses.replace(options, preloads=options.preloads or stack.enter_context(Preloads()))
             ledger = Ledger(self._selection, options, journal, progress, kept)
-            self._execute(ledger, children, blank.platform, out)
+            self._execute(ledger, children, blank.platform, out or children.scratch)
             run = replace(
                 blank,
                 results=list(ledger.results.values()),
@@ -95,7 +102,8 @@ class _Execution:
                 collected=ledger.collected,
                 unopened=tuple(sorted(ledger.unopened)),
             )
-            output.write(out, run)
+            if out:
+                output.write(out, run)
         return run
 
     def _execute(self, ledger: Ledger, children: Children, platform_name: str, out: Path) -> None:

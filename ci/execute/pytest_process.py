@@ -95,7 +95,7 @@ class Process:
         with events.open("rb", buffering=0) as stream:
             while code is None and time.monotonic() < self._deadline and not stop.reason():
                 code = self._child.wait(self._pause)
-                self._pause = min(self._pause * 1.2, MAX_PAUSE)
+                self._pause = min(self._pause * 1.05, MAX_PAUSE)
                 self._read(stream.readall())
                 self._child.trim_output()
                 self._ledger.flush()

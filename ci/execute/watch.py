@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import stat
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -31,15 +32,21 @@ class Watch:
         names = set(log.read_bytes().split(b"\0")) - self._names if log.exists() else set()
         log.unlink(missing_ok=True)
         self._names |= names
-        sources = (os.fsdecode(name) for name in names if not name.endswith(b".pyc"))
         real = functools.cache(os.path.realpath)  # Thousands of files lie in a few folders.
-        found = {_followed(name, real) for name in sources if os.path.isfile(name)}  # noqa: PTH113
-        paths = (Path(name) for name in sorted(found) if not name.startswith(_STANDALONE + os.sep))
+        found = {_followed(os.fsdecode(name), real) for name in names if not name.endswith(b".pyc")}
+        paths = (Path(name) for name in sorted(found) if name and not name.startswith(_STANDALONE + os.sep))
         new = [path for path in paths if path not in self.files]
         self.files.update(new)
         return new
 
 
 def _followed(name: str, real: Callable[[str], str]) -> str:
+    """The real path of a file; empty for anything else."""
+    try:
+        plain = stat.S_ISREG(os.lstat(name).st_mode)
+    except OSError:
+        return ""
+    if not plain:
+        return real(name) if Path(name).is_file() else ""
     folder, file = os.path.split(name)
-    return real(name) if os.path.islink(name) else os.path.join(real(folder), file)  # noqa: PTH114, PTH118
+    return real(folder).rstrip(os.sep) + os.sep + file

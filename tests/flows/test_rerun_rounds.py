@@ -188,7 +188,7 @@ def test_a_polluter_is_found_where_a_first_run_makes_the_test_immune():
 
 def test_a_hang_that_the_job_saw_twice_is_confirmed_quickly():
     play = Play(fails(ONE, text=HANG), fails())
-    assert (play.verdicts, play.head.limits[1:]) == ({ONE: "regression"}, [5])
+    assert (play.verdicts, play.head.limits[1:]) == ({ONE: "regression"}, [2])
     assert set(play.base.limits) == {math.inf}
     once = Play(fails(), fails(), first=fails(ONE, text=HANG))
     assert set(once.head.limits) == {math.inf}

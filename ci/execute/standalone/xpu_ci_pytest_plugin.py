@@ -143,7 +143,7 @@ class Channel:
                 return json.loads(answer.read_bytes())
             except (FileNotFoundError, PermissionError):  # Windows refuses a file while it is being renamed.
                 sleep(pause)
-                pause = min(pause * 1.3, 0.02)
+                pause = min(pause * 1.1, 0.02)
 
 
 class Spool(io.FileIO):

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from ci.model import Missing
@@ -44,8 +45,8 @@ class Trees:
 
     def leak_into_base(self, read: Sequence[Path]) -> str:
         """How the files that the base's side read bring in the change; empty if they do not."""
-        outside = [file for file in read if not file.is_relative_to(self.base)]
-        for file in (file for file in outside if file.is_relative_to(self.work)):
+        outside = list(filterfalse(_under(self.base), read))
+        for file in filter(_under(self.work), outside):
             path = file.relative_to(self.work).as_posix()
             if path in self.contents.own or within(path, self.contents.submodules & set(self.contents.changed)):
                 return f"its run there read the work tree's {path}, through an install, a search path or a full path"
@@ -57,8 +58,9 @@ class Trees:
 
     def leak_into_work(self, read: Sequence[Path]) -> str:
         """The reverse, which a set-up command brings about when it installs into the work tree's Python."""
-        outside = [file for file in read if not (file.is_relative_to(self.work) and self._own(file))]
-        for file in (file for file in outside if file.is_relative_to(self.base)):
+        own = set(filter(self._own, filter(_under(self.work), read)))
+        outside = list(filterfalse(own.__contains__, read))
+        for file in filter(_under(self.base), outside):
             return f"the change's own rerun read the base's {file.relative_to(self.base).as_posix()}"
         for file, path in self._copies(outside, self.base, self.work):
             return f"the change's own rerun read {file}, from a copy that lacks the change to {path}"
@@ -88,12 +90,18 @@ class Trees:
         by_folder: dict[str, list[Path]] = {}
         for file in files:
             by_name.setdefault(file.name, []).append(file)
-            by_folder.setdefault(file.parent.name, []).append(file)
+            by_folder.setdefault(file.parts[-2], []).append(file)
         for path in self.contents.changed:
             twin = wrong / path
             for file in by_name.get(twin.name, ()) if twin.exists() else by_folder.get(twin.parent.name, ()):
                 if _is_copy(file, twin) and not _same(file.with_name(twin.name), right / path):
                     yield file, path
+
+
+def _under(folder: Path) -> Callable[[Path], bool]:
+    """`is_relative_to`, quick enough for the thousands of files that PyTorch loads."""
+    start = os.path.normcase(folder).rstrip(os.sep) + os.sep
+    return lambda file: os.path.normcase(file).startswith(start)
 
 
 def _is_copy(file: Path, twin: Path) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 
 from ci.model import Run
+from ci.triage.experiment.order import OVERHEAD
 
 MOST_TURNS = 20
 
@@ -24,7 +25,7 @@ class Pace:
         """How often one process should run `tests`: the repeats may take as long as starting another would."""
         if not all("::" in test and test in self._seconds for test in tests):
             return 1
-        seconds = sum(self._seconds[test] + 0.001 for test in tests)
+        seconds = sum(self._seconds[test] + OVERHEAD for test in tests)
         return min(1 + int(max(self._start, 0) / seconds), MOST_TURNS)
 
     def slowest(self, tests: Collection[str]) -> float:

@@ -14,7 +14,8 @@ from ci.triage.experiment.observe import Observer
 from ci.triage.experiment.suspects import Suspect
 from ci.triage.experiment.trial import Step
 
-HANG_SECONDS, HANG_FACTOR = 5.0, 10  # a hang is confirmed after these seconds, or this multiple of the base's time
+FIRST_TURNS = 4  # failures, all in the first turn, after which a test is no longer repeated
+HANG_SECONDS, HANG_FACTOR = 2.0, 10  # a hang is confirmed after these seconds, or this multiple of the base's time
 
 
 def run_pair(sides: Sides, lineups: Mapping[Step, Sequence[Suspect]], stop: Stop) -> None:
@@ -38,11 +39,16 @@ def run_pair(sides: Sides, lineups: Mapping[Step, Sequence[Suspect]], stop: Stop
                 _count(each, {step: view for step, view in views.items() if view.reached(each) or not stop.reason()})
             elif all(view.passed(each) or view.repeats(each) for view in views.values()):
                 _count(each, views)  # Any other error may only mean that the test cannot run twice.
+            each.failed_turns += [turn for view in views.values() if view.repeats(each)]
 
 
 def _comes_and_goes(suspect: Suspect) -> bool:
-    experiment = suspect.experiment
-    return bool(experiment.job.passes or experiment.head.passes) and not (experiment.after or suspect.cleared)
+    """Within one process. Where only first turns ever fail, the start of the process decides, as a hash seed does."""
+    experiment, turns = suspect.experiment, suspect.failed_turns
+    by_process = len(turns) >= FIRST_TURNS and not any(turns)
+    return bool(experiment.job.passes or experiment.head.passes) and not (
+        experiment.after or suspect.cleared or by_process
+    )
 
 
 def _turns(sides: Sides, step: Step, lineup: Sequence[Suspect], turns: int) -> list[Observer]:

@@ -72,14 +72,21 @@ class Rounds:
             suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
         elif steps and self._never_again(suspect):
             suspect.note(problem="it did not come back")
+        elif steps == ("base", "head") and self._is_dormant(suspect):
+            steps = ("head",)  # Until it fails again there is nothing to compare.
         return () if suspect.experiment.problem else steps
 
     def _never_again(self, suspect: Suspect) -> bool:
         """Whether further runs are unlikely to show anything. What history excuses gets less patience."""
-        base, head = suspect.experiment.base, suspect.experiment.head
         if suspect.cleared:
-            return bool(base.failures) or (suspect in self._order.searched and not suspect.experiment.after)
-        return not base.failures + head.failures and suspect.processes["head"] >= GONE
+            experiment = suspect.experiment
+            return bool(experiment.base.failures) or (suspect in self._order.searched and not experiment.after)
+        return self._is_dormant(suspect) and suspect.processes["head"] >= GONE
+
+    def _is_dormant(self, suspect: Suspect) -> bool:
+        """Whether it has failed in no rerun, not even in its job's order."""
+        experiment = suspect.experiment
+        return suspect in self._order.searched and not experiment.base.failures + experiment.head.failures
 
     def _note_doubt(self, suspect: Suspect) -> None:
         suspect.note(doubt=self._sides.doubt(suspect))

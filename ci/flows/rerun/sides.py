@@ -1,7 +1,6 @@
 """Runs tests of one suite in the work tree or in the base's checkout, and watches what they read."""
 
 import dataclasses
-import itertools
 import math
 import os
 import re
@@ -50,7 +49,7 @@ class Side:
         self._platform = replace(platform, env={**platform.env, **watching})
         self._plan = replace(plan, platforms={**plan.platforms, self._name: self._platform})
         self._options = options
-        self._outs = (scratch / str(number) for number in itertools.count())
+        self._out = scratch / "out"
         self._budget = budget
         self._leak = leak
 
@@ -58,7 +57,7 @@ class Side:
         """Just these tests, in this order, each for at most `seconds`. The id of a file only imports it."""
         suite, options = self._limited(), dataclasses.replace(self._on(device), describe=False)
         suite = replace(suite, test_timeout=min(suite.test_timeout, seconds), collect_timeout=suite.collect_seconds)
-        run = self._watched(lambda out: run_tests(suite, self._platform, tests, out, options, platform_name=self._name))
+        run = self._watched(lambda: run_tests(suite, self._platform, tests, None, options, platform_name=self._name))
         self.pace.learn(run)
         return run
 
@@ -72,7 +71,7 @@ class Side:
 
         options = dataclasses.replace(self._on(device), only_files=files, skip=skip)
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
-        run = self._watched(lambda out: run_job(plan, plan.job(job.job, job.source), out, options))
+        run = self._watched(lambda: run_job(plan, plan.job(job.job, job.source), self._out, options))
         if was_cancelled(run):
             self._budget.request(CANCELLED)
         return run
@@ -83,9 +82,9 @@ class Side:
     def _on(self, device: str) -> Options:
         return dataclasses.replace(self._options, devices=device.split(",") if device else None)
 
-    def _watched(self, execute: Callable[[Path], Run]) -> Run:
+    def _watched(self, execute: Callable[[], Run]) -> Run:
         try:
-            run = execute(next(self._outs))
+            run = execute()
         except InputError as error:
             return Run("", gaps=(error.cause,))
         self.doubt = self.doubt or self._leak(self.watch.news())

@@ -8,6 +8,7 @@ from ci.model import Result, Run, file_of
 
 NEAR = (10.0, 0.05)  # the seconds, or else the share of the job, for the tests of the failures' and the change's files
 FAR = (1.0, 0.02)  # the same for all other files
+OVERHEAD = 0.001  # the seconds that pytest spends on a test, besides those in its result
 
 # Runs the steps in one process, each followed by the test, and gives the first step after which that failed.
 Probe = Callable[[Sequence[Sequence[str]]], int | None]
@@ -45,7 +46,8 @@ def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadU
         near = frozenset(files)
         for each in (each for each in ranked if (file_of(each.test) in near) == own):
             file = file_of(each.test)
-            cost = each.seconds + (run.collected[file].seconds if file in run.collected and file not in files else 0)
+            cost = each.seconds + OVERHEAD
+            cost += run.collected[file].seconds if file in run.collected and file not in files else 0
             if cost <= left:
                 left -= cost
                 files.add(file)

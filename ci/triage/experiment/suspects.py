@@ -26,6 +26,7 @@ class Suspect:
     missing: Missing | None = None
     cleared: bool = False  # history excuses it, so the rerun only looks for proof that the change caused it
     hung: bool = False  # it ran into its time limit
+    failed_turns: list[int] = field(default_factory=list)  # when in its process each rerun that counted failed
     processes: Counter[Step] = field(default_factory=Counter)  # that have rerun it, on each side
 
     def note(self, **fields: object) -> None:
