@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from ci.config.schema import Upstream
@@ -94,6 +94,16 @@ class Change:
             if _may_be_loaded(path, kind, loaded):
                 return f"the change edits {path}, which the importer may load"
         return None
+
+    def reached(self, importers: Sequence[str]) -> set[str]:
+        """The test files that may run changed code. It is all of them if none is seen to load some changed file."""
+        found: set[str] = set()
+        for path, kind in self.kinds.items():
+            loading = {each for each in importers if _may_be_loaded(path, kind, self._loads(each))}
+            if not loading and kind not in ("docs", "test"):
+                return set(importers)
+            found |= loading
+        return found
 
 
 def is_native(missing: Missing) -> bool:

@@ -150,6 +150,15 @@ def test_a_leak_is_reported_with_the_test_that_leaks(project):
     assert project.reasons[ADD].startswith("it fails only after test_a.py::test_two")
 
 
+def test_code_that_hides_a_tool_from_another_file_is_blamed(project):
+    tool = "import subprocess\ndef test_tool(): subprocess.run(['git', '--version'], check=True)"
+    project.commit({"tests/paths.py": "def tidy(): pass", "tests/test_z.py": tool})
+    project.commit({"tests/test_a.py": "import paths\ndef test_tidy(): paths.tidy()"})
+    project.write({"tests/paths.py": "import os\ndef tidy(): os.environ['PATH'] = ''"})
+    assert project.check()["test_z.py::test_tool"] == "regression"
+    assert "only after test_a.py::test_tidy" in project.reasons["test_z.py::test_tool"]
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
 def test_the_job_and_both_sides_are_forked_from_one_process(project):
     note = "import json, os\nopen(os.environ['NOTES'], 'a').write(f'{id(json)} {hash(\"a\")}\\n')"

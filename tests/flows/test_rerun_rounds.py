@@ -67,8 +67,11 @@ class Play:
     commit = "0123456789ab"
     diagnose = staticmethod(RULES.diagnose)
 
-    def __init__(self, head, base, *, first=None, record=None, doubt="", processes=1000, changed="src/ops.py"):
+    def __init__(
+        self, head, base, *, first=None, record=None, doubt="", processes=1000, changed="src/ops.py", reached=None
+    ):
         stop = Stop()
+        self.reached_tests = lambda job: reached or set(job.collected)
         self.head, self.base = Side(head), Side(base, stop, processes)
         self.doubt, self.edited_tests = lambda suspect: doubt, lambda job: []
         job = Side(first or head).run(TESTS)
@@ -197,6 +200,32 @@ def test_a_hang_that_the_job_saw_twice_is_confirmed_quickly():
 def test_code_that_fakes_a_machine_fault_is_blamed():
     assert Play(fails(ONE, text=NINJA), fails()).verdicts == {ONE: "regression"}
     assert Play(fails_after(TESTS[3], ONE, text=NINJA), fails()).verdicts == {ONE: "regression"}
+
+
+def test_a_machine_fault_is_tried_only_after_what_the_change_can_reach():
+    leak = Play(fails_after(TESTS[23], ONE, text=NINJA), fails(), reached={"test_b.py"})
+    assert leak.verdicts == {ONE: "regression"}
+    assert {file_of(test) for tests in leak.head.processes for test in tests} == {"test_b.py", "test_c.py"}
+    sensitive = Play(fails_after(TESTS[3], ONE, text=NINJA), fails(), reached={"test_c.py"})
+    assert sensitive.verdicts == {ONE: "regression"}
+
+
+def test_an_old_leak_is_found_in_a_file_that_the_change_cannot_reach():
+    old = fails_after(TESTS[3], ONE)
+    assert Play(old, old, reached={"test_b.py"}).verdicts == {ONE: "unrelated"}
+
+
+def test_a_search_for_order_does_not_starve_a_plain_regression():
+    play = Play(fails(TESTS[0]), fails(), first=lambda test, ran: {ONE: NINJA, TESTS[0]: WRONG}.get(test))
+    assert play.verdicts == {TESTS[0]: "regression", ONE: "unrelated"}
+    assert play.head.processes[0] == [TESTS[0]]
+
+
+def test_a_search_that_cannot_end_in_time_is_not_begun(monkeypatch):
+    monkeypatch.setattr(Stop, "minutes_left", lambda self: 0.2 / 60)
+    play = Play(fails_after(TESTS[3], ONE), fails())
+    assert play.verdicts == {ONE: "unknown"}
+    assert not any(TESTS[3] in tests for tests in play.head.processes)
 
 
 def test_a_real_machine_fault_stays_excused_and_costs_little():

@@ -85,3 +85,19 @@ def test_the_import_graph_both_clears_and_implicates():
 )
 def test_what_upstream_provides(missing, wanted):
     assert is_upstream(missing, Upstream()) is wanted
+
+
+@pytest.mark.parametrize(
+    ("changed", "reached"),
+    [
+        (["ops.py", "README.md"], "a"),
+        (["test_b.py", "test_of_another_job.py"], "b"),
+        (["ops.py", "run_by_a_subprocess/tool.py"], "ab"),
+        (["conftest.py"], "ab"),
+        (["kernel.cpp"], "ab"),
+        (["data.json"], "ab"),
+    ],
+)
+def test_the_test_files_that_may_run_changed_code(changed, reached):
+    loads = {"test_a.py": frozenset({"test_a.py", "ops.py"}), "test_b.py": frozenset({"test_b.py"})}
+    assert Change(changed, loads=loads.get).reached(list(loads)) == {f"test_{name}.py" for name in reached}

@@ -64,6 +64,8 @@ def load(modules: Sequence[str]) -> str:
         return f"an import raised {type(error).__name__}: {error}"[:1000]
     for finalizer in list(vars(weakref.finalize)["_registry"]):  # The first fork to end would delete a shared folder.
         finalizer.atexit = False
+    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    vars(sys)["xpu_ci_preloaded"] = "\0".join(file for file in files if isinstance(file, str))  # for xpu_ci_watch.py
     gc.freeze()
     gc.enable()
     sys.stdout.flush()

@@ -70,7 +70,8 @@ def _start() -> None:
         sys.path[:] = [_moved(entry, work, base) for entry in sys.path]
     loaded = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
     with suppress(OSError):  # A child may outlive the folder.
-        _log("\0".join(file for file in loaded if isinstance(file, str) and file))
+        # A fork is given the list, as it would have to copy each module's memory to look at it.
+        _log(getattr(sys, "xpu_ci_preloaded", "") or "\0".join(file for file in loaded if isinstance(file, str)))
     sys.addaudithook(_hear)
     own = sys.modules.pop(__name__)
     try:

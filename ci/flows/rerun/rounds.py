@@ -14,7 +14,7 @@ from ci.flows.rerun.sides import Sides
 from ci.model import Trial
 from ci.triage.experiment.observe import Observer
 from ci.triage.experiment.suspects import Suspect, spread
-from ci.triage.experiment.trial import Step, assess
+from ci.triage.experiment.trial import STEADY, Step, assess
 
 K = TypeVar("K", bound=Hashable)
 
@@ -55,12 +55,15 @@ class Rounds:
         self._release()
         wanted = {each: steps for each in self._active if (steps := self._wanted(each))}
         ordered = [each for each, steps in wanted.items() if "ordered" in steps]
-        if ordered and ("base",) not in wanted.values():
+        quiet = [each for each in wanted if self._order.is_due(each)]
+        # A search may be long, so it waits for those that a few runs may settle.
+        young = [each for each in wanted if not self._order.is_due(each) and each.processes.total() < 2 * STEADY]
+        if ordered and not any(wanted[each] == ("base",) for each in young):
             self._run_in_order(ordered)
-        elif quiet := [each for each in wanted if self._order.is_due(each)]:
+        elif quiet and not young:
             self._order.search(next(iter(_grouped(quiet, lambda each: each.device))))
         else:
-            for members in _grouped(wanted, lambda each: (each.device, each.experiment.after)):
+            for members in _grouped(young if quiet else wanted, lambda each: (each.device, each.experiment.after)):
                 self._run_round({each: wanted[each] for each in members})
         return bool(wanted)
 

@@ -9,7 +9,7 @@ from ci.flows.rerun.pair import of_turn
 from ci.flows.rerun.sides import Sides
 from ci.model import Trial, file_of
 from ci.triage.experiment.observe import Observer
-from ci.triage.experiment.order import find_polluter
+from ci.triage.experiment.order import find_polluter, lineups
 from ci.triage.experiment.suspects import Suspect
 
 QUIET = 2  # processes of the change that must pass a test before the order of the tests is suspected
@@ -38,13 +38,20 @@ class OrderSearch:
         for polluter in self._polluters:
             if not first.experiment.after:
                 self._try_polluter(polluter, quiet)
-        if not first.experiment.after:
-            probe, ways = functools.partial(self._probe, first), lambda: self._sides.head.pace.turns([first.test])
-            if found := find_polluter(first.run, first.test, probe, ways):
-                self._polluters.append(found)
-                self._try_polluter(found, quiet)
+        if not first.experiment.after and (found := self._polluter_of(first)):
+            self._polluters.append(found)
+            self._try_polluter(found, quiet)
         alike = (each for each in quiet if each.cleared and each.experiment.signature == first.experiment.signature)
         self.searched.update([first, *alike])
+
+    def _polluter_of(self, suspect: Suspect) -> str | None:
+        """A line-up that cannot end in the time that is left would only take it from the other failures."""
+        probe, reached = functools.partial(self._probe, suspect), self._sides.reached_tests(suspect.run)
+        for lineup in lineups(suspect.run, suspect.test, reached, only_new=suspect.cleared):
+            candidates = [each.test for each in lineup]
+            if sum(each.seconds for each in lineup) < self._stop.minutes_left() * 60 and probe([candidates]) == 0:
+                return find_polluter(candidates, probe, self._sides.head.pace.turns([suspect.test]))
+        return None
 
     def _probe(self, suspect: Suspect, steps: Sequence[Sequence[str]]) -> int | None:
         """The turns count down, so that the last is no repeat and runs whatever else has failed."""

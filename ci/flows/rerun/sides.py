@@ -16,12 +16,13 @@ from ci.execute.job import run_job, run_tests
 from ci.execute.options import Options
 from ci.execute.stop import CANCELLED, Stop
 from ci.execute.watch import Watch
-from ci.flows.change import in_repository
+from ci.flows.change import describe_change, in_repository
 from ci.flows.rerun.base import Base, NoBaseError
 from ci.flows.rerun.moving import Mover
 from ci.flows.rerun.pace import Pace
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
+from ci.triage.change import kind_of
 from ci.triage.experiment.order import lead_up
 from ci.triage.experiment.suspects import Suspect
 
@@ -109,6 +110,7 @@ class Sides:
         self.commit = base.commit
         self.trees = base.trees
         self._base = base
+        self._config = config
         self._rules = options.rules
         self._selects_more = _selects_more(config, base.config, *key)
         there = dataclasses.replace(options, python=base.python)
@@ -137,6 +139,16 @@ class Sides:
         gone = {file for file in edited if not Path(self.head.suite.root, file).exists()}
         deleted = gone and gone & files_like_tests(self.base.suite)
         return [file for file in edited if file in job.collected or file in deleted]
+
+    def reached_tests(self, job: Run) -> set[str]:
+        """The test files of a job that may run changed code. Code outside the suite's root may be loaded in any way."""
+        root, changed = Path(self.head.suite.root), self.trees.contents.changed
+        paths = {file: in_repository(root / file, self.trees.work) or "" for file in job.collected}
+        code = [path for path in changed if kind_of(path) != "docs"]
+        if len(edited_files(self.head.suite, self.trees.work, code)) < len(code):
+            return set(paths)
+        reached = describe_change(code, self._config).reached(list(paths.values()))
+        return {file for file, path in paths.items() if path in reached}
 
     def _base_plan(self, plan: Plan, platform_name: str, suite_name: str) -> Plan:
         own = self._base.config or Config()

@@ -21,19 +21,23 @@ class LeadUp(NamedTuple):
     tests: frozenset[str]
 
 
-def find_polluter(run: Run, test: str, probe: Probe, ways: Callable[[], int]) -> str | None:
-    """The one test, or file to import, after which `test` fails. Its own file is searched first, as that is cheap.
+def lineups(run: Run, test: str, reached: Collection[str], *, only_new: bool) -> list[list[Result]]:
+    """What to run before `test`, the cheapest first: its own file, the files that the change has `reached`, and all.
 
-    `ways` says how often `test` can be run in one process.
+    A result that is named after a file stands for its import. With `only_new`, what the change cannot have a part in
+    is left out.
     """
-    before = [result.test for result in _before(run, test)]
-    near = [each for each in before if file_of(each) == file_of(test)]
-    far = [file for file in run.collected if file != file_of(test)] + before
-    for candidates in filter(None, (near, far if far != near else [])):
-        if probe([candidates]) is not None:
-            narrowed = _narrowed(candidates, probe, ways())
-            return _bisect(narrowed, probe) or (_bisect(candidates, probe) if narrowed != candidates else None)
-    return None
+    own, before = file_of(test), list(_before(run, test))
+    everything = [Result(file, "passed", each.seconds) for file, each in run.collected.items() if file != own] + before
+    near, changed = ([each for each in everything if file_of(each.test) in files] for files in ([own], reached))
+    found = [near, everything] if own in reached else [changed] if only_new else [near, changed, everything]
+    return [each for at, each in enumerate(found) if each and each not in found[:at]]
+
+
+def find_polluter(candidates: Sequence[str], probe: Probe, ways: int) -> str | None:
+    """The one test, or file to import, after which the test fails. `ways` says how often it can run in one process."""
+    narrowed = _narrowed(candidates, probe, ways)
+    return _bisect(narrowed, probe) or (_bisect(candidates, probe) if narrowed != candidates else None)
 
 
 def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadUp:
