@@ -7,7 +7,6 @@ the method.
 """
 
 import argparse
-import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +25,7 @@ def main() -> int:
     parser.add_argument("--again", action="store_true", help="also play the cases that have an outcome")
     parser.add_argument("--no-preload", action="store_true", help="start every process afresh")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--jobs", type=int, default=1, help="cases at once; more than one disturbs the times")
     args = parser.parse_args()
     cases = [case for case in all_cases(args.seed) if re.search(args.only, f"{case.name}.{case.record}")]
     if not cases:

@@ -46,9 +46,8 @@ def _comes_and_goes(suspect: Suspect) -> bool:
     """Within one process. Where only first turns ever fail, the start of the process decides, as a hash seed does."""
     experiment, turns = suspect.experiment, suspect.failed_turns
     by_process = len(turns) >= FIRST_TURNS and not any(turns)
-    return bool(experiment.job.passes or experiment.head.passes) and not (
-        experiment.after or suspect.cleared or by_process
-    )
+    has_passed = experiment.job.passes + experiment.head.passes > 0
+    return has_passed and not (experiment.after or suspect.cleared or by_process)
 
 
 def _turns(sides: Sides, step: Step, lineup: Sequence[Suspect], turns: int) -> list[Observer]:
