@@ -69,6 +69,12 @@ CASES = [
     ("import test_a as m\nclass X(m.Gone): pass", None, ["test_a.Gone"]),
     ("import test_gone\ntest_gone.X", None, ["test_gone"]),
     ("import test_a\ntest_a.New = 1\ntest_a.New", None, []),
+    ("import test_a\ntest_a.New = 1\nkept = test_a.New", None, []),
+    ("import test_a\ndef patch():\n kept = test_a.Gone\n test_a.Gone = 1\npatch()", None, ["test_a.Gone"]),
+    ("import test_a\nclass Op: pass\nOp.Gone = 1\nkept = test_a.Gone\ntest_a.Gone = 1", None, ["test_a.Gone"]),
+    ("import test_a\nkept, test_a.Gone = test_a.Gone, 1", None, ["test_a.Gone"]),
+    ("import test_a\nclass P:\n def __init__(self): self.Gone = test_a.Gone\nP()", None, ["test_a.Gone"]),
+    ("def f():\n try: import test_gone\n except ImportError as e:\n  if e.name: return\n  raise\nf()", None, []),
     ("import test_a\nif hasattr(test_a, 'Gone'): test_a.Gone", None, []),
     ("import test_a\ndef f(test_a): test_a.real\nf(1)", None, []),
     ("import test_a\ntest_a.__file__, test_a.__loader__", None, []),
@@ -253,3 +259,8 @@ def test_a_name_may_come_from_either_of_two_modules_that_share_a_name():
     source = PATCHED + "from test_a import TestA, Own, Nested, Gone\nfrom test_own import Whatever"
     findings = run(source, {"test/nn/test_a.py": "Nested = 1"}, {"test_a.py": "Own = 1", "test_own.py": ""})
     assert names(findings.drift) == ["test_a.Gone"]
+
+
+def test_an_extension_that_upstreams_tests_build_is_not_gone():
+    findings = run("import pkg.cpp, pkg.sycl", {"test/setup.py": "setup(ext_modules=[CppExtension('pkg.cpp')])"})
+    assert (findings.built, names(findings.drift)) == ({"pkg.cpp"}, ["pkg.sycl"])

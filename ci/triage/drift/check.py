@@ -74,7 +74,7 @@ def check(sources: Sources, files: Collection[str], upstream: Upstream, path_wor
         company = _usages(sources, set().union(*(loaded for loaded in loads.values() if path in loaded)))
         words = frozenset(path_words).union(*(each.path_words for each in company))
         lookup = Lookup(upstream, words, suspends=any(each.suspends or each.imports_in_context for each in company))
-        supplied = frozenset[str]().union(*(each.supplies for each in company))
+        supplied = frozenset[str]().union(*(each.supplies for each in company)) - usage.patches
         failures = _FileCheck(sources, path, lookup, supplied, findings).run(usage.steps)
         findings.drift.update(failure.finding for failure in failures)
     findings.drift, findings.unchecked, findings.notes = map(

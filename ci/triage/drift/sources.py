@@ -69,7 +69,15 @@ class Sources:
             return False
         if {stem, f"{stem}/__init__"} & self._built or stem in self.files:  # The last is a link to a folder.
             return True
-        return not self.has(stem) and any(fnmatch.fnmatchcase(f"{stem}.py", pattern) for pattern in self._ignored)
+        ignored = (fnmatch.fnmatchcase(f"{stem}.py", pattern) for pattern in self._ignored)
+        return not self.has(stem) and (any(ignored) or self._is_extension(stem))
+
+    def _is_extension(self, stem: str) -> bool:
+        """Whether the `setup.py` beside its package names it."""
+        *above, package, name = f"/{stem}".split("/")
+        setup = "/".join([*above[1:], "setup.py"])
+        quoted = rf"""["']{re.escape(package)}\.{re.escape(name)}["']""".encode()
+        return setup in self.files and bool(re.search(quoted, self._read(setup) or b""))
 
     def namespace(self, path: str) -> Namespace:
         return self._parse(path).namespace

@@ -73,6 +73,7 @@ class Usage:
     imports: set[Target] = field(default_factory=set)
     path_words: set[str] = field(default_factory=set)  # folder names that may end up in `sys.path`; `*` for any
     supplies: set[str] = field(default_factory=set)  # attributes that it sets, or tests for with `hasattr`
+    patches: set[str] = field(default_factory=set)  # attributes that it saves before it sets them, and so needs
     imports_in_context: bool = False  # inside a `with`, which may suspend instantiation
     suspends: bool = False  # it replaces torch's instantiation as it loads
 
@@ -94,9 +95,16 @@ class _Reader:
         self._aliases: dict[str, set[Target]] = defaultdict(set)
         self._assigned: set[str] = set()
         self._in_function = False
+        self._sets: dict[tuple[str, str], list[int]] = defaultdict(list)  # the lines that set an owner's attribute
+        self._saves: dict[tuple[str, str], list[int]] = defaultdict(list)  # and those that keep its value
         for node in ast.walk(tree):
             if not isinstance(node, ast.expr_context):
                 self._survey(node)
+        patched = (
+            key for key in self._sets.keys() & self._saves.keys() if min(self._saves[key]) <= min(self._sets[key])
+        )
+        self.usage.patches = {name for _, name in patched} - self.usage.supplies
+        self.usage.supplies |= {name for owner, name in self._sets if owner != "self"} - self.usage.patches
         self.usage.suspends = any(map(_suspends, tree.body))
         self.usage.steps = self._block(tree.body)
 
@@ -105,7 +113,11 @@ class _Reader:
             case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
                 self._assigned.add(name)
             case ast.Attribute(ctx=ast.Store()):
-                self.usage.supplies.add(node.attr)
+                self._sets[last_name(node.value), node.attr].append(node.lineno)
+            case ast.Assign(value=value):
+                for saved in value.elts if isinstance(value, ast.Tuple) else [value]:
+                    if isinstance(saved, ast.Attribute):
+                        self._saves[last_name(saved.value), saved.attr].append(node.lineno)
             case ast.Constant(value=str() as text) if _PATH.fullmatch(text):
                 self.usage.path_words.update(words_of(text))
             case ast.Call(func=ast.Name(id="hasattr" | "setattr"), args=[_, ast.Constant(value=str() as name), *_]):
@@ -180,7 +192,8 @@ class _Reader:
         errors = ANY_ERROR if handler.type is None else _caught(handler.type)
         last = handler.body[-1]
         gives_up = isinstance(last, ast.Raise) and not any("Skip" in last_name(node) for node in ast.walk(last))
-        return Handler(errors, self._block(handler.body), recovers=not gives_up)
+        returns = any(isinstance(node, ast.Return) for node in ast.walk(handler))
+        return Handler(errors, self._block(handler.body), recovers=returns or not gives_up)
 
     def _reference(self, line: int, chain: tuple[str, ...]) -> Iterator[Use]:
         name, attributes = chain[0], chain[1:]
