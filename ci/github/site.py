@@ -28,7 +28,8 @@ class Site:
         where = repository or "GITHUB_REPOSITORY"
         repository = repository or os.environ.get("GITHUB_REPOSITORY", "").strip()
         if not re.fullmatch(_REPOSITORY, repository):
-            raise InputError(where, "expected the repository as owner/name")
+            cause = "expected the repository as owner/name" if repository else "it is not set; set it to owner/name"
+            raise InputError(where, cause)
         server, api = _address("GITHUB_SERVER_URL"), _address("GITHUB_API_URL")
         server = server or re.sub(r"/api/v3$|(?<=://)api\.", "", api) or _PUBLIC
         return cls(repository, server, api or _api_of(server), _token())

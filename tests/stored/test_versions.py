@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from ci.history.blame import read_blames
+
 VERDICTS = {
     "test_a.py::test_value[float32]": "regression",
     "test_a.py::test_old": "unrelated",
@@ -40,3 +42,9 @@ def test_the_state_keeps_its_history_and_takes_another_run(ci):
 
 def test_a_report_still_becomes_a_comment(ci):
     assert "1 regression" in ci("comment", "--report", "report.json", "--dry-run").stdout
+
+
+def test_a_bisect_keeps_its_answer_and_its_steps(tmp_path):
+    [blame] = read_blames([tmp_path / "blame.json"])
+    assert (blame.commit[:10], blame.subject) == ("fa4b0ff7de", "Break the sum")
+    assert [step.mark for step in blame.steps] == ["bad", "good", "bad"]
