@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import site
 import sys
+import venv
 
 import pytest
 
@@ -169,6 +171,18 @@ def test_the_job_and_both_sides_are_forked_from_one_process(project):
     assert project.check() == {ADD: "regression", HALF: "unrelated"}
     notes = (project.top.parent / "notes").read_text().splitlines()
     assert len(notes) > 5 and len(set(notes)) == 1
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
+def test_preloading_the_changed_code_itself_excuses_nothing(project, tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    [packages] = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "editable.pth").write_text(f"{site.getsitepackages()[0]}\n{project.env.pop('PYTHONPATH')}\n")
+    project.configure(suite=", preload: [calc]")
+    project.commit()
+    project.break_add()
+    assert project.check("--python", tmp_path / "env/bin/python") == {ADD: "unknown", HALF: "unknown"}
+    assert "read the work tree's src/calc.py" in project.reasons[ADD]
 
 
 def test_tests_that_vanish_are_not_green(project):
