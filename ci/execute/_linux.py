@@ -23,7 +23,7 @@ class Tree:
     """A command under a keeper process, which ends all that the command starts."""
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str], log: IO[bytes]) -> None:
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             [sys.executable, "-I", "-S", _KEEPER, str(os.getpid()), *command],
             cwd=cwd,
             env=env,
@@ -34,15 +34,15 @@ class Tree:
         )
 
     def poll(self) -> int | None:
-        return self._process.poll()
+        return self.process.poll()
 
     def end(self, patience: float) -> bool:
-        self._process.terminate()
-        self._process.send_signal(signal.SIGCONT)
+        self.process.terminate()
+        self.process.send_signal(signal.SIGCONT)
         try:
-            return self._process.wait(patience) != -signal.SIGKILL  # which may have hit the keeper itself
+            return self.process.wait(patience) != -signal.SIGKILL  # which may have hit the keeper itself
         except subprocess.TimeoutExpired:
-            self._process.kill()
+            self.process.kill()
             return False
 
 

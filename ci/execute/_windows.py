@@ -77,7 +77,7 @@ class Tree:
         _checked(
             _kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, ctypes.byref(limits), ctypes.sizeof(limits))
         )
-        self._process = subprocess.Popen(
+        self.process = subprocess.Popen(
             command,
             cwd=cwd,
             env=env,
@@ -88,16 +88,16 @@ class Tree:
             creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NO_WINDOW,
         )
         try:
-            handle = wintypes.HANDLE(_checked(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, self._process.pid)))
+            handle = wintypes.HANDLE(_checked(_kernel.OpenProcess(_SET_QUOTA_AND_TERMINATE, False, self.process.pid)))
             _checked(_kernel.AssignProcessToJobObject(self._job, handle))
             _kernel.CloseHandle(handle)
-            psutil.Process(self._process.pid).resume()
+            psutil.Process(self.process.pid).resume()
         except BaseException:
-            self._process.kill()
+            self.process.kill()
             raise
 
     def poll(self) -> int | None:
-        return self._process.poll()
+        return self.process.poll()
 
     def end(self, patience: float) -> bool:
         _kernel.TerminateJobObject(self._job, 1)

@@ -13,7 +13,7 @@ from pathlib import Path
 from ci.execute import leftovers
 from ci.execute.evidence import excerpt
 from ci.execute.stop import Stop
-from ci.execute.system import ProcessTree, system
+from ci.execute.system import Running, system
 
 PATIENCE = 5.0  # for killed processes to go: one that is stuck in a driver never does
 MAX_LOG = 1_000_000
@@ -35,7 +35,7 @@ class Child:
         with self.log.open("ab") as log:
             self.adopt(system.Tree(command, cwd, {**env, leftovers.MARK: self.mark}, log))
 
-    def adopt(self, tree: ProcessTree) -> None:
+    def adopt(self, tree: Running) -> None:
         """Takes a process that was started with this child's folder and mark."""
         self._tree, self._running = tree, True
 

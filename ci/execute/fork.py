@@ -39,7 +39,7 @@ class Line:
 
 
 class Fork:
-    """A `ProcessTree` whose keeper is not our child."""
+    """A `Running` command whose keeper is not our child."""
 
     def __init__(self, line: Line, pid: int, release: Callable[[Line], None]) -> None:
         self._line = line

@@ -1,13 +1,14 @@
 """All that differs between Linux and Windows, as one interface that two plain modules meet."""
 
 import importlib
+import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Protocol, cast
 
 
-class ProcessTree(Protocol):
+class Running(Protocol):
     """A running command with all that it starts, which does not outlive this process."""
 
     def poll(self) -> int | None:
@@ -15,6 +16,12 @@ class ProcessTree(Protocol):
 
     def end(self, patience: float) -> bool:
         """Kills whatever still runs, and says whether all of it is known to be gone within `patience` seconds."""
+
+
+class ProcessTree(Running, Protocol):
+    """One that is a child of this process."""
+
+    process: "subprocess.Popen[bytes]"
 
 
 class System(Protocol):

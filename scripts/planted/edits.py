@@ -65,6 +65,13 @@ def new_test(file: str, body: str, imports: str = "") -> Edit:
     return Edit(file, f"{imports}\n\ndef test_added():\n    {body}")
 
 
+# What `--light` takes out: the files that import op_db, a second import of torch, and most shapes.
+LIGHTER = (
+    *(Edit(f"test_{name}.py", None) for name in ("ops", "unary_ufuncs", "binary_ufuncs")),
+    Edit("test_workers.py", "def spawned_worker", "def test_spawned_worker"),
+    Edit("helpers.py", '"shape", SHAPES[::5]', '"shape", SHAPES'),
+)
+
 HARMLESS = {
     "docs": Edit("README.md", "More words."),
     "refactor": Edit("kernels/activation.py", "(torch.sigmoid(wide) * wide)", "(wide * torch.sigmoid(wide))"),

@@ -14,6 +14,7 @@ from typing import Any
 
 from planted import baselines
 from planted.cases import Case, Edits
+from planted.edits import LIGHTER
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 JOB = "cpu.ops.other.1"
@@ -55,7 +56,7 @@ class Stage:
         }
         for repo in self.repo, self.folder / "upstream":
             self._git(repo, "init", "-q", "-b", "main")
-        self.start = self.commit(())
+        self.start = self.commit(LIGHTER if bench.light else ())
 
     def commit(self, edits: Edits, *, afresh: bool = False) -> str:
         """With `afresh`, the edits are made to the example as it first was."""
@@ -88,8 +89,9 @@ class Stage:
 class Bench:
     """All that it has run stays in `work`, and is not run again."""
 
-    def __init__(self, work: Path, seed: int, *, preload: bool) -> None:
+    def __init__(self, work: Path, seed: int, *, light: bool, preload: bool = True) -> None:
         self.work = work.resolve()
+        self.light = light
         self.preload = preload
         self._seed = seed
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -102,7 +104,7 @@ class Bench:
         return dict(json.loads(kept.read_text()))
 
     def _digest(self, what: object) -> str:
-        return hashlib.sha256(repr((what, self._seed, self.preload)).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr((what, self._seed, self.light, self.preload)).encode()).hexdigest()[:8]
 
     def _run_of_main(self, edits: Edits) -> Path:
         """The results of main with these faults. A flake fails once and passes its retry, so that it is on record."""

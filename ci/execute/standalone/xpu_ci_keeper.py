@@ -20,7 +20,7 @@ WAKERS = {signal.SIGCHLD, signal.SIGTERM}
 
 def main(supervisor: int, command: list[str]) -> None:
     take_charge()
-    code = wait_for(start(command), lambda: os.getppid() == supervisor)
+    code = wait_for(start(command), supervisor)
     end_descendants()
     if code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -52,7 +52,12 @@ def start(command: list[str]) -> int:
     os._exit(127)
 
 
-def wait_for(child: int, wanted: Callable[[], bool]) -> int:
+def wait_for(child: int, supervisor: int) -> int:
+    """As long as `supervisor` is our parent."""
+    return wait_while(child, lambda: os.getppid() == supervisor)
+
+
+def wait_while(child: int, wanted: Callable[[], bool]) -> int:
     """The child's exit code; that of SIGTERM where the wait was called off."""
     while wanted():
         woken = signal.sigtimedwait(WAKERS, 0.5)

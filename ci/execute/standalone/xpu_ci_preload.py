@@ -105,7 +105,7 @@ def serve(connection: socket.socket, keeper: Any, problem: str) -> dict[str, Any
                 return request
             try:
                 send(child)
-                code = keeper.wait_for(child, lambda: not select.select([connection], [], [], 0)[0])
+                code = keeper.wait_while(child, lambda: not select.select([connection], [], [], 0)[0])
             finally:
                 keeper.end_descendants()
             send(code)

@@ -63,7 +63,7 @@ class Checkout:
     def suite(self, suite: Suite) -> Suite:
         """The suite, with its paths in the copies."""
         mover = Mover(self.copies)
-        root = Path(mover.text(str(Path(suite.root).resolve())))
+        root = Path(self.moved(str(Path(suite.root).resolve())))
         if not root.is_dir():
             raise UnbuiltError(f"it has no folder {suite.root}")
         suite = mover.suite(suite, root)
@@ -77,6 +77,10 @@ class Checkout:
         """The platform, with the paths of every variable and argument in the copies."""
         outer = self.copies[0] if self.searched.work.is_relative_to(self.copies[0].work) else self.searched
         return Mover(self.copies).platform(platform, suite, outer)
+
+    def moved(self, text: str) -> str:
+        """`text` with the copies in the place of the user's checkouts."""
+        return Mover(self.copies).text(text)
 
     def lacks_name(self, missing: Missing | None) -> bool:
         """Whether an import missed a name in one of the copies' Python files, which no build would change."""

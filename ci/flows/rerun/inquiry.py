@@ -17,7 +17,7 @@ from ci.flows.known.load import Known, load_known
 from ci.flows.rerun.base import NoBaseError, Origin, prepared
 from ci.flows.rerun.lost import Leads, find_leads, lost_tests
 from ci.flows.rerun.rounds import Rounds
-from ci.flows.rerun.sides import Sides, was_cancelled
+from ci.flows.rerun.sides import Budget, Sides, was_cancelled
 from ci.flows.triage import Request, gather_facts
 from ci.formats.job import RESULTS_FILE, decode_run, write_run
 from ci.model import Experiment, Run
@@ -112,8 +112,7 @@ def _experiment(
     config, first = against.request.config, inquiries[0].sheet
     logs, pythons = Path(first.runs[0].source, "logs"), (against.python, against.base_python)
     with prepared(against.origin, config, first.platform, pythons, logs, say) as base, scratch_folder() as scratch:
-        minutes = config.rerun.minutes
-        budget = Stop(minutes, f"the time for reruns ran out (`rerun.minutes`: {minutes:g})", cancelled)
+        budget = Budget(config.rerun.minutes, cancelled)
         for inquiry in inquiries:
             key, options = (inquiry.sheet.platform, inquiry.sheet.suite), _options(inquiry.sheet, against, known)
             inquiry.set_problem("")
@@ -122,7 +121,7 @@ def _experiment(
             except NoBaseError as error:
                 inquiry.set_problem(str(error))
                 continue
-            Rounds(sides, inquiry.clusters, config.rerun, budget).run()
+            Rounds(sides, inquiry.clusters, config.rerun, budget.stop).run()
             if inquiry.leads:
                 _count_lost(inquiry, inquiry.leads, sides, against, budget)
 
@@ -136,11 +135,11 @@ def _options(sheet: Sheet, against: Against, known: Known) -> Options:
     )
 
 
-def _count_lost(inquiry: _Inquiry, leads: Leads, sides: Sides, against: Against, budget: Stop) -> None:
+def _count_lost(inquiry: _Inquiry, leads: Leads, sides: Sides, against: Against, budget: Budget) -> None:
     try:
         inquiry.gaps += filter(None, [lost_tests(inquiry.sheet, leads, sides, against.request.config)])
     except NoBaseError as error:
-        inquiry.warnings.append(f"lost tests were not looked for: {budget.reason() or error}")
+        inquiry.warnings.append(f"lost tests were not looked for: {budget.stop.reason() or error}")
 
 
 def _save(inquiry: _Inquiry) -> None:

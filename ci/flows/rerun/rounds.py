@@ -18,6 +18,7 @@ from ci.triage.experiment.trial import STEADY, Step, assess
 
 K = TypeVar("K", bound=Hashable)
 
+QUIET = 2  # processes of the change that must pass a test before the order of the tests is suspected
 GONE = 15  # processes of the change with no failure on either side, after which none is expected any more
 
 
@@ -55,9 +56,9 @@ class Rounds:
         self._release()
         wanted = {each: steps for each in self._active if (steps := self._wanted(each))}
         ordered = [each for each, steps in wanted.items() if "ordered" in steps]
-        quiet = [each for each in wanted if self._order.is_due(each)]
+        quiet = [each for each in wanted if self._needs_search(each)]
         # A search may be long, so it waits for those that a few runs may settle.
-        young = [each for each in wanted if not self._order.is_due(each) and each.processes.total() < 2 * STEADY]
+        young = [each for each in wanted if not self._needs_search(each) and each.processes.total() < 2 * STEADY]
         if ordered and not any(wanted[each] == ("base",) for each in young):
             self._run_in_order(ordered)
         elif quiet and not young:
@@ -78,6 +79,14 @@ class Rounds:
         elif steps == ("base", "head") and self._is_dormant(suspect):
             steps = ("head",)  # Until it fails again there is nothing to compare.
         return () if suspect.experiment.problem else steps
+
+    def _needs_search(self, suspect: Suspect) -> bool:
+        """Whether the test passes alone, and has not been looked into."""
+        base, head = suspect.experiment.base, suspect.experiment.head
+        passes_alone = head.passes >= QUIET <= suspect.processes["head"] and not base.failures + head.failures
+        if suspect.cleared:
+            passes_alone = bool(head.passes or suspect.experiment.job.passes)
+        return passes_alone and suspect not in self._order.searched
 
     def _never_again(self, suspect: Suspect) -> bool:
         """Whether further runs are unlikely to show anything. What history excuses gets less patience."""

@@ -9,10 +9,8 @@ from ci.flows.rerun.pair import of_turn
 from ci.flows.rerun.sides import Sides
 from ci.model import Trial, file_of
 from ci.triage.experiment.observe import Observer
-from ci.triage.experiment.order import find_polluter, lineups
+from ci.triage.experiment.order import lineups, single_out
 from ci.triage.experiment.suspects import Suspect
-
-QUIET = 2  # processes of the change that must pass a test before the order of the tests is suspected
 
 
 class OrderSearch:
@@ -23,14 +21,6 @@ class OrderSearch:
         self._sides = sides
         self._stop = stop
         self._polluters: list[str] = []
-
-    def is_due(self, suspect: Suspect) -> bool:
-        """Whether the test passes alone, and has not been looked into."""
-        base, head = suspect.experiment.base, suspect.experiment.head
-        passes_alone = head.passes >= QUIET <= suspect.processes["head"] and not base.failures + head.failures
-        if suspect.cleared:
-            passes_alone = bool(head.passes or suspect.experiment.job.passes)
-        return passes_alone and suspect not in self.searched
 
     def search(self, quiet: Sequence[Suspect]) -> None:
         """Tries the polluters that are known on all of them, and then looks for the first one's own."""
@@ -50,7 +40,7 @@ class OrderSearch:
         for lineup in lineups(suspect.run, suspect.test, reached, only_new=suspect.cleared):
             candidates = [each.test for each in lineup]
             if sum(each.seconds for each in lineup) < self._stop.minutes_left() * 60 and probe([candidates]) == 0:
-                return find_polluter(candidates, probe, self._sides.head.pace.turns([suspect.test]))
+                return single_out(candidates, probe, self._sides.head.pace.turns([suspect.test]))
         return None
 
     def _probe(self, suspect: Suspect, steps: Sequence[Sequence[str]]) -> int | None:

@@ -29,6 +29,16 @@ from ci.triage.experiment.suspects import Suspect
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
 
+class Budget:
+    """The time for reruns. It ends early once the command is cancelled."""
+
+    def __init__(self, minutes: float, cancelled: Stop) -> None:
+        self.stop = Stop(minutes, f"the time for reruns ran out (`rerun.minutes`: {minutes:g})", cancelled)
+
+    def minutes_left(self) -> float:
+        return self.stop.minutes_left()
+
+
 class Side:
     """One tree, with the settings and the Python that belong to it."""
 
@@ -38,7 +48,7 @@ class Side:
         key: tuple[str, str],
         options: Options,
         scratch: Path,
-        budget: Stop,
+        budget: Budget,
         leak: Callable[[Sequence[Path]], str],
     ) -> None:
         self.watch = Watch(scratch / "watch")
@@ -74,7 +84,7 @@ class Side:
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
         run = self._watched(lambda: run_job(plan, plan.job(job.job, job.source), self._out, options))
         if was_cancelled(run):
-            self._budget.request(CANCELLED)
+            self._budget.stop.request(CANCELLED)
         return run
 
     def _limited(self) -> Suite:
@@ -105,7 +115,7 @@ class Sides:
         base: Base,
         options: Options,
         scratch: Path,
-        budget: Stop,
+        budget: Budget,
     ) -> None:
         self.commit = base.commit
         self.trees = base.trees

@@ -73,9 +73,9 @@ class Usage:
     imports: set[Target] = field(default_factory=set)
     path_words: set[str] = field(default_factory=set)  # folder names that may end up in `sys.path`; `*` for any
     supplies: set[str] = field(default_factory=set)  # attributes that it sets, or tests for with `hasattr`
-    patches: set[str] = field(default_factory=set)  # attributes that it saves before it sets them, and so needs
     imports_in_context: bool = False  # inside a `with`, which may suspend instantiation
     suspends: bool = False  # it replaces torch's instantiation as it loads
+    patches: set[str] = field(default_factory=set)  # attributes that it saves before it sets them, and so needs
 
 
 def usage_of(tree: ast.Module, space: Namespace) -> Usage:

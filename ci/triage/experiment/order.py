@@ -34,10 +34,18 @@ def lineups(run: Run, test: str, reached: Collection[str], *, only_new: bool) ->
     return [each for at, each in enumerate(found) if each and each not in found[:at]]
 
 
-def find_polluter(candidates: Sequence[str], probe: Probe, ways: int) -> str | None:
+def single_out(candidates: Sequence[str], probe: Probe, ways: int) -> str | None:
     """The one test, or file to import, after which the test fails. `ways` says how often it can run in one process."""
     narrowed = _narrowed(candidates, probe, ways)
     return _bisect(narrowed, probe) or (_bisect(candidates, probe) if narrowed != candidates else None)
+
+
+def find_polluter(run: Run, test: str, fails_after: Callable[[Sequence[str]], bool]) -> str | None:
+    """The whole search, for a caller that can run the test just once in a process."""
+    for lineup in lineups(run, test, (), only_new=False):
+        if fails_after(candidates := [each.test for each in lineup]):
+            return single_out(candidates, lambda steps: 0 if fails_after(steps[0]) else None, ways=1)
+    return None
 
 
 def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadUp:
