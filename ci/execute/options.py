@@ -27,5 +27,6 @@ class Options:
     devices: Sequence[str] | None = None  # use only these device indices
     check_runner: bool = True
     describe: bool = True  # whether the run must record what is installed, which on a CPU takes a process of its own
+    hurry: bool = False  # pytest's Python ends without taking its modules apart, as it does for listed tests
     progress: bool = False
     preloads: Preloads | None = None  # to fork from, where they are to outlast this run

@@ -34,6 +34,7 @@ class PytestEngine:
         self._suite = suite
         self._python = options.python
         self._preloads = options.preloads
+        self._hurry = options.hurry or ledger.selection.listed is not None
         self._ledger = ledger
         self._children = children
         self._targets = Targets(suite, options.only_files, ledger.selection.listed)
@@ -103,7 +104,7 @@ class PytestEngine:
             "discover": share.wanted is None,
             "avoid": sorted(self._avoided),
             "repeats": self._ledger.selection.repeats,
-            "hurry": self._ledger.selection.listed is not None,
+            "hurry": self._hurry,
             "test_timeout": self._suite.test_timeout,
             "collect_timeout": self._suite.collect_seconds,
             "exit_timeout": self._suite.exit_seconds,

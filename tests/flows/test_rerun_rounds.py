@@ -278,6 +278,12 @@ def test_repeats_in_one_process_settle_a_rare_race():
     assert play.verdicts == {ONE: "regression"} and len(play.head.processes) <= 10
 
 
+def test_repeats_end_where_the_start_of_a_process_decides():
+    play = Play(by_process(0.3, 0), fails(), first=fails(ONE))
+    assert play.verdicts == {ONE: "regression"}
+    assert {len(tests) for tests in play.head.processes[-10:]} == {1}
+
+
 def test_a_test_that_cannot_run_twice_is_not_blamed_for_that():
     play = Play(lambda test, ran: OTHER if test in ran else None, fails(), first=fails(ONE))
     assert play.verdicts == {ONE: "unknown"}

@@ -3,7 +3,7 @@
 import pytest
 
 from ci.model import Collected, Result, Run
-from ci.triage.experiment.order import find_polluter
+from ci.triage.experiment.order import find_polluter, worth_running
 
 FILES = ["test_a.py", "test_b.py", "test_c.py"]
 TESTS = [f"{file}::test_{number}" for file in FILES for number in range(7)]
@@ -23,3 +23,18 @@ def test_any_earlier_test_or_import_is_found(polluter):
 @pytest.mark.parametrize("needed", [{TESTS[12]}, {TESTS[0], TESTS[10]}], ids=["a later test", "two together"])
 def test_no_other_is_named(needed):
     assert find_polluter(RUN, VICTIM, needed.issubset) is None
+
+
+@pytest.mark.parametrize(
+    ("sizes", "left", "kept"),
+    [
+        ([5, 50, 100], 1000, [5, 50, 100]),
+        ([5, 95, 100], 1000, [5, 100]),
+        ([5, 95, 100], 98, [5, 95]),
+        ([5, 95, 100], 50, [5]),
+        ([100], 1000, [100]),
+    ],
+)
+def test_a_lineup_gives_way_only_to_one_that_will_run(sizes, left, kept):
+    found = [[Result(f"test_a.py::test_{n}", "passed", 1.0) for n in range(size)] for size in sizes]
+    assert list(map(len, worth_running(found, lambda: left))) == kept

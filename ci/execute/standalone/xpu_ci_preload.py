@@ -58,7 +58,8 @@ def load(modules: Sequence[str]) -> str:
     try:
         importlib.import_module("xpu_ci_pytest_plugin")
         sys.path[:] = [entry for entry in sys.path if entry != _HERE]
-        for name in (*(f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins), *modules):
+        plugins = (f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins)
+        for name in (*plugins, "pdb", *modules):  # Every pytest imports pdb as it starts.
             importlib.import_module(name)
     except (Exception, SystemExit) as error:
         return f"an import raised {type(error).__name__}: {error}"[:1000]

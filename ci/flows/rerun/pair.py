@@ -14,7 +14,7 @@ from ci.triage.experiment.observe import Observer
 from ci.triage.experiment.suspects import Suspect
 from ci.triage.experiment.trial import Step
 
-FIRST_TURNS = 4  # failures, all in the first turn, after which a test is no longer repeated
+BY_CHANCE = 0.02  # repeats end once it is this unlikely that chance put every failure in a first turn
 HANG_SECONDS, HANG_FACTOR = 2.0, 10  # a hang is confirmed after these seconds, or this multiple of the base's time
 
 
@@ -45,7 +45,8 @@ def run_pair(sides: Sides, lineups: Mapping[Step, Sequence[Suspect]], stop: Stop
 def _comes_and_goes(suspect: Suspect) -> bool:
     """Within one process. Where only first turns ever fail, the start of the process decides, as a hash seed does."""
     experiment, turns = suspect.experiment, suspect.failed_turns
-    by_process = len(turns) >= FIRST_TURNS and not any(turns)
+    firsts = suspect.processes["head"] / max(experiment.head.passes + experiment.head.failures, 1)
+    by_process = not any(turns) and firsts ** len(turns) < BY_CHANCE
     has_passed = experiment.job.passes + experiment.head.passes > 0
     return has_passed and not (experiment.after or suspect.cleared or by_process)
 

@@ -9,7 +9,7 @@ from ci.flows.rerun.pair import of_turn
 from ci.flows.rerun.sides import Sides
 from ci.model import Trial, file_of
 from ci.triage.experiment.observe import Observer
-from ci.triage.experiment.order import lineups, single_out
+from ci.triage.experiment.order import lineups, single_out, worth_running
 from ci.triage.experiment.suspects import Suspect
 
 
@@ -35,11 +35,11 @@ class OrderSearch:
         self.searched.update([first, *alike])
 
     def _polluter_of(self, suspect: Suspect) -> str | None:
-        """A line-up that cannot end in the time that is left would only take it from the other failures."""
         probe, reached = functools.partial(self._probe, suspect), self._sides.reached_tests(suspect.run)
-        for lineup in lineups(suspect.run, suspect.test, reached, only_new=suspect.cleared):
+        found = lineups(suspect.run, suspect.test, reached, only_new=suspect.cleared)
+        for lineup in worth_running(found, lambda: self._stop.minutes_left() * 60):
             candidates = [each.test for each in lineup]
-            if sum(each.seconds for each in lineup) < self._stop.minutes_left() * 60 and probe([candidates]) == 0:
+            if probe([candidates]) == 0:
                 return single_out(candidates, probe, self._sides.head.pace.turns([suspect.test]))
         return None
 

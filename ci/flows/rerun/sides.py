@@ -60,7 +60,6 @@ class Side:
         self._platform = replace(platform, env={**platform.env, **watching})
         self._plan = replace(plan, platforms={**plan.platforms, self._name: self._platform})
         self._options = options
-        self._out = scratch / "out"
         self._budget = budget
         self._leak = leak
 
@@ -80,9 +79,9 @@ class Side:
         def skip(test: str, environment: Environment) -> str | None:
             return "it is not needed" if test in others else self._options.skip(test, environment)
 
-        options = dataclasses.replace(self._on(device), only_files=files, skip=skip)
+        options = dataclasses.replace(self._on(device), only_files=files, skip=skip, hurry=True)
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
-        run = self._watched(lambda: run_job(plan, plan.job(job.job, job.source), self._out, options))
+        run = self._watched(lambda: run_job(plan, plan.job(job.job, job.source), None, options))
         if was_cancelled(run):
             self._budget.stop.request(CANCELLED)
         return run

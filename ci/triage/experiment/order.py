@@ -8,6 +8,7 @@ from ci.model import Result, Run, file_of
 
 NEAR = (10.0, 0.05)  # the seconds, or else the share of the job, for the tests of the failures' and the change's files
 FAR = (1.0, 0.02)  # the same for all other files
+NEARLY_ALL = 0.8
 OVERHEAD = 0.001  # the seconds that pytest spends on a test, besides those in its result
 
 # Runs the steps in one process, each followed by the test, and gives the first step after which that failed.
@@ -32,6 +33,15 @@ def lineups(run: Run, test: str, reached: Collection[str], *, only_new: bool) ->
     near, changed = ([each for each in everything if file_of(each.test) in files] for files in ([own], reached))
     found = [near, everything] if own in reached else [changed] if only_new else [near, changed, everything]
     return [each for at, each in enumerate(found) if each and each not in found[:at]]
+
+
+def worth_running(found: Sequence[list[Result]], seconds_left: Callable[[], float]) -> Iterator[list[Result]]:
+    """Leaves out a line-up that cannot end in time, and one that is nearly all of the last, which holds it."""
+    costs = [sum(each.seconds + OVERHEAD for each in lineup) for lineup in found]
+    for lineup, cost in zip(found, costs, strict=True):
+        left = seconds_left()
+        if cost < left and (lineup is found[-1] or not (cost > NEARLY_ALL * costs[-1] and costs[-1] < left)):
+            yield lineup
 
 
 def single_out(candidates: Sequence[str], probe: Probe, ways: int) -> str | None:
