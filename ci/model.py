@@ -1,5 +1,6 @@
 """The frozen records that the layers hand to each other. Results, plans and the state store them by field name."""
 
+import hashlib
 from typing import Literal
 
 from msgspec import Struct
@@ -153,3 +154,9 @@ class Diagnosis(Record, frozen=True):
     missing: Missing | None = None
     frames: tuple[Frame, ...] = ()  # of the root cause's own traceback, outermost first
     difference: float | None = None  # the greatest absolute difference of a numeric mismatch; may be inf or nan
+
+
+def cluster_id(diagnosis: Diagnosis) -> str:
+    """A short name that a person can type. All that fail for one missing capability share it."""
+    key = f"lacks {diagnosis.lacks}" if diagnosis.lacks else diagnosis.signature
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]

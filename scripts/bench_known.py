@@ -15,7 +15,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ci.known.book import Known
+from ci.known.failures import KnownFailures
 from ci.known.file import parse_known
 from ci.model import Environment
 
@@ -76,7 +76,7 @@ def triage(folder: Path, config: str) -> tuple[float, Counter[str]]:
 
 def skipping() -> tuple[float, float, int]:
     """Seconds for each test to ask the index and to try every entry in turn, and how many tests are skipped."""
-    known, environment = Known(parse_known(known_yaml().encode(), "known.yaml")), Environment()
+    known, environment = KnownFailures(parse_known(known_yaml().encode(), "known.yaml")), Environment()
     tests = ["{}.py::TestCommonXPU::{}".format(*parts(n)) for n in range(TESTS)]
     start = time.process_time()
     skipped = sum(known.skip(test, "cpu", "ops", environment) is not None for test in tests)

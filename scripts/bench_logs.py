@@ -13,10 +13,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from ci.config.rule import expression
+from ci.diagnose.engine import Rules
+from ci.diagnose.logscan import LogScan
+from ci.diagnose.rule import expression, shipped
 from ci.model import Failure
-from ci.triage.diagnose import LogScan, Rules
-from ci.triage.diagnose.pack import shipped
 
 LEAST_SPEEDUP, MOST_MB, MOST_GROWTH = 10, 150, 12
 STAMP = "2026-01-15T19:45:01.9754832Z "

@@ -17,9 +17,9 @@ from pathlib import Path
 from _measure import CI, JUNITPARSER, measure, write_junit
 from playwright.sync_api import sync_playwright
 
-from ci.history.model import History, RecordedFailure, RecordedJob, RecordedRun, Skip
 from ci.model import Environment
-from ci.store.state import writing
+from ci.state.folder import writing
+from ci.state.model import History, RecordedFailure, RecordedJob, RecordedRun, Skip
 
 RUNS, JOBS, LIMIT = 30, 16, 10_000_000
 PLATFORMS = {"pvc-linux": "Data Center GPU Max 1550", "arc-linux": "Arc B580", "arc-windows": "Arc A770"}

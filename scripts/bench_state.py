@@ -17,12 +17,12 @@ from pathlib import Path
 from _measure import CI, JUNITPARSER, Measured, measure, write_junit
 from msgspec.structs import replace
 
-from ci.history.model import ABSENT, FAILED, PASSED, SKIPPED, History
-from ci.history.record import add_run
+from ci.diagnose.engine import Rules
 from ci.model import Environment, Failure, Result, Run
-from ci.store.state import State, writing
-from ci.triage.diagnose import Rules
-from ci.triage.sheet import make_sheets
+from ci.results.suite import join_runs
+from ci.state.folder import State, writing
+from ci.state.model import ABSENT, FAILED, PASSED, SKIPPED, History
+from ci.state.update import add_run
 
 PLATFORMS = ("pvc-linux", "arc-linux", "arc-windows")
 DTYPES = "float32 float16 bfloat16 float64 complex64 complex128 int8 int16 int32 int64 uint8 bool".split()  # noqa: SIM905
@@ -97,7 +97,7 @@ class Platform:
         for number in range(self.runs):
             letters = self.night(number)
             whole = slow or number in (0, self.runs - 1)
-            [sheet] = make_sheets(self.jobs(letters) if whole else self.jobs(letters, only=FAILED), rules)
+            [sheet] = join_runs(self.jobs(letters) if whole else self.jobs(letters, only=FAILED), rules)
             commit, now = random.Random(number).randbytes(20).hex(), 1.79e9 + number * DAY
             if whole:
                 history = add_run(history, sheet, commit=commit, now=now, whole=True, keep=self.runs)

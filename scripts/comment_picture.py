@@ -12,14 +12,14 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
+from ci.change.files import Change
 from ci.config.schema import Config, Platform, Suite
+from ci.diagnose.engine import Rules
 from ci.model import Failure, Result, Run
-from ci.render.markdown import Occasion, report_markdown
-from ci.triage.baseline import baseline_of_sheet
-from ci.triage.change import Change
+from ci.results.baseline import baseline_of_sheet
+from ci.results.suite import join_runs
 from ci.triage.conclude import Facts, conclude
-from ci.triage.diagnose import Rules
-from ci.triage.sheet import make_sheets
+from ci.triage.markdown import Occasion, report_markdown
 
 CONFIG = Config(
     platforms={
@@ -96,7 +96,7 @@ def sheets(changed):
         else:
             results += [Result(f"test_dataloader_xpu.py::TestDataLoader::test_{n}", "passed") for n in range(42)]
         runs.append(Run(platform, results, platform, "ops", job=f"{platform}.ops.half.1"))
-    return make_sheets(runs, Rules())
+    return join_runs(runs, Rules())
 
 
 def comment():

@@ -2,14 +2,14 @@
 
 from xml.sax.saxutils import escape, quoteattr
 
+from ci.change.files import Change
 from ci.config.schema import Config, Platform, Suite
+from ci.diagnose.engine import Rules
 from ci.model import Failure, Result, Run
-from ci.triage.baseline import baseline_of_sheet
-from ci.triage.change import Change
-from ci.triage.completeness import is_whole
+from ci.results.baseline import baseline_of_sheet
+from ci.results.completeness import is_whole
+from ci.results.suite import join_runs
 from ci.triage.conclude import Facts, conclude
-from ci.triage.diagnose import Rules
-from ci.triage.sheet import make_sheets
 
 RULES = Rules()
 CONFIG = Config(
@@ -63,7 +63,7 @@ def run(tests, platform="pvc", **fields):
 
 
 def sheet(*runs):
-    [only] = make_sheets(runs, RULES)
+    [only] = join_runs(runs, RULES)
     return only
 
 
@@ -72,10 +72,10 @@ def judged(head, base=None, changed=KERNEL, platform="pvc", config=CONFIG, **fac
     head, base = ([run(BYSTANDERS | side, platform)] if isinstance(side, dict) else side for side in (head, base))
     bases = {
         (each.platform, each.suite): baseline_of_sheet(each, label="the base", whole=is_whole(each, config))
-        for each in make_sheets(base or [], RULES)
+        for each in join_runs(base or [], RULES)
     }
     change = changed if changed is None or isinstance(changed, Change) else Change(changed)
-    return conclude(make_sheets(head, RULES), Facts(config=config, bases=bases, change=change, **facts))
+    return conclude(join_runs(head, RULES), Facts(config=config, bases=bases, change=change, **facts))
 
 
 def junit(tests, seconds=0.5):

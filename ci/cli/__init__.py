@@ -9,7 +9,7 @@ import click
 
 from ci import __version__
 from ci.errors import Exit, InputError
-from ci.render.safe import plain
+from ci.text.safe import plain
 
 
 class _Commands(click.Group):

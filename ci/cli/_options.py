@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 import msgspec
 
-from ci.render.safe import plain
+from ci.text.safe import plain
 
 F = TypeVar("F", bound=Callable[..., Any])
 

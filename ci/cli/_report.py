@@ -6,8 +6,8 @@ from typing import NoReturn
 import click
 
 from ci.cli._options import print_json
-from ci.render.text import report_text
 from ci.triage.report import Report
+from ci.triage.text import report_text
 
 
 def finish(report: Report, style: str, template: str = "") -> NoReturn:
@@ -15,7 +15,7 @@ def finish(report: Report, style: str, template: str = "") -> NoReturn:
     if style == "json":
         print_json(report)
     elif style == "markdown":
-        from ci.render.markdown import report_markdown
+        from ci.triage.markdown import report_markdown
 
         click.echo(report_markdown(report, template=template))
     else:

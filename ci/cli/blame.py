@@ -6,21 +6,21 @@ from pathlib import Path
 import click
 import msgspec
 
+from ci.blame.result import VERSION, Blame, Blames
+from ci.blame.search import blame_all
+from ci.blame.targets import Choice, find_targets
+from ci.blame.text import blames_text
+from ci.blame.trial import Settings
 from ci.cli import _options as options
+from ci.config.find import optional_config
 from ci.config.load import choose
+from ci.diagnose.engine import Rules
 from ci.errors import Exit, InputError
 from ci.execute.setting import find_python
-from ci.flows.blame.search import blame_all
-from ci.flows.blame.targets import Choice, find_targets
-from ci.flows.blame.trial import Settings
-from ci.flows.config import optional_config
-from ci.flows.histories import recorded, recorded_pairs
-from ci.flows.known.load import load_known
 from ci.formats.versioned import write_atomically
-from ci.history.blame import VERSION, Blame, Blames
-from ci.render.blame import blames_text
-from ci.store.state import State
-from ci.triage.diagnose import Rules
+from ci.known.load import load_known
+from ci.state.folder import State
+from ci.views.histories import recorded, recorded_pairs
 
 AT_LEAST_ONE = click.IntRange(min=1)
 

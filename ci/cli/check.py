@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
+from ci.check import Check, check
 from ci.cli import _options as options
 from ci.cli._report import finish
 from ci.cli._rerun import base_option, base_python_option, require_base
-from ci.flows.check import Check, check
-from ci.flows.config import matrix_config
+from ci.config.find import matrix_config
 from ci.formats.changed import read_changed
 
 

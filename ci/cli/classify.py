@@ -7,13 +7,13 @@ import click
 from msgspec import Struct
 
 from ci.cli._options import config_option, format_option, print_json, say, warn
+from ci.config.find import optional_config
+from ci.diagnose.engine import Rules
 from ci.errors import Exit, InputError
-from ci.flows.config import optional_config
-from ci.formats.inputs import read_runs
-from ci.formats.secrets import redact
 from ci.model import Category, Failure, Run
-from ci.render.safe import plain
-from ci.triage.diagnose import Rules
+from ci.results.inputs import read_runs
+from ci.text.safe import plain
+from ci.text.secrets import redact
 
 SHOWN = 3  # tests named under each cause in the text format
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import click
 
 from ci.cli import _options as options
+from ci.config.find import matrix_config, optional_config
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.flows.config import matrix_config, optional_config
 from ci.formats.versioned import read_versioned
 from ci.github.event import read_event
 from ci.github.site import Site, locate_run
 from ci.triage.report import VERSION, Report
 
 if TYPE_CHECKING:
-    from ci.flows.github.publish import Outcome
+    from ci.bot.publish import Outcome
 
 
 @click.command("comment")
@@ -65,11 +65,11 @@ def command(
 
 
 def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: bool) -> "Outcome":
-    from ci.flows.github.bot import post_report
-    from ci.flows.github.publish import Outcome, Publication
+    from ci.bot.publish import Outcome, Publication
+    from ci.bot.report import post_report
     from ci.github.client import Client
     from ci.github.comment import Memo
-    from ci.render.markdown import Occasion
+    from ci.triage.markdown import Occasion
 
     report, pull = read_versioned(path, Report, "triage report", VERSION), read_event().pull_request
     commit = pull.head.sha if pull and pr in (None, pull.number) else ""
@@ -84,8 +84,8 @@ def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: boo
 
 
 def _act(run: str | None, config_path: Path | None, state: Path | None, shadow: bool, dry_run: bool) -> "Outcome":
-    from ci.flows.github.bot import Bot
-    from ci.flows.github.publish import Outcome
+    from ci.bot.publish import Outcome
+    from ci.bot.report import Bot
     from ci.github.client import Client
 
     event = read_event()

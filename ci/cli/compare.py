@@ -6,9 +6,9 @@ import click
 
 from ci.cli import _options as options
 from ci.cli import _views as views
-from ci.flows.compare import compare_named
-from ci.flows.config import optional_config
-from ci.render.compare import comparisons_text
+from ci.config.find import optional_config
+from ci.views.compare.find import compare_named
+from ci.views.compare.text import comparisons_text
 
 
 @click.command("compare")

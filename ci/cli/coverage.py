@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from ci.cli import _options as options
 from ci.cli import _views as views
+from ci.config.find import optional_config
 from ci.errors import InputError
-from ci.flows.config import optional_config
-from ci.flows.histories import recorded, with_results
-from ci.flows.known.load import load_known
-from ci.history.coverage import coverage
-from ci.render.coverage import coverage_csv, coverage_text
+from ci.known.load import load_known
+from ci.views.coverage.counts import coverage
+from ci.views.coverage.text import coverage_csv, coverage_text
+from ci.views.histories import recorded, with_results
 
 
 @click.command("coverage")

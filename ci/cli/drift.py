@@ -7,11 +7,11 @@ from pathlib import Path
 import click
 
 from ci.cli._options import PATH, config_option, format_option, print_json, warn
+from ci.config.find import optional_config
 from ci.config.load import DEFAULT_PATH, choose
+from ci.drift.suites import Drift, find_drift, paths_of
 from ci.errors import Exit, InputError
-from ci.flows.config import optional_config
-from ci.flows.drift import Drift, find_drift, paths_of
-from ci.render.safe import plain
+from ci.text.safe import plain
 
 
 @click.command("drift")

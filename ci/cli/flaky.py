@@ -6,9 +6,9 @@ import click
 
 from ci.cli import _options as options
 from ci.cli import _views as views
-from ci.flows.histories import recorded
-from ci.history.flaky import rank
-from ci.render.flaky import ranking_text
+from ci.views.flaky.rank import rank
+from ci.views.flaky.text import ranking_text
+from ci.views.histories import recorded
 
 
 @click.command("flaky")

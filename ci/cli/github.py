@@ -31,8 +31,8 @@ def prepare(out: Path, config_path: Path | None) -> None:
     Example:
       ci github prepare --out plan
     """
-    from ci.flows.config import optional_config
-    from ci.flows.github.prepare import prepare
+    from ci.bot.prepare import prepare
+    from ci.config.find import optional_config
     from ci.github.client import Client
     from ci.github.event import read_event
 

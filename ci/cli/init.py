@@ -6,8 +6,8 @@ import click
 
 from ci.cli import _options as options
 from ci.config.load import DEFAULT_PATH
-from ci.flows.init import Wishes, init
-from ci.store import git
+from ci.git import commands as git
+from ci.init.write import Wishes, init
 
 
 @click.command("init")

@@ -9,22 +9,23 @@ import click
 from msgspec.structs import replace
 
 from ci.cli import _options as options
+from ci.config.find import optional_config
 from ci.config.load import choose
 from ci.errors import InputError
-from ci.flows.config import optional_config
-from ci.flows.known.edit import KnownYaml, cluster_entries, prune
-from ci.flows.known.importer import Importer
-from ci.flows.known.lint import Linter, inventories
-from ci.flows.known.load import load_known
-from ci.formats.secrets import redact
-from ci.known.book import current_date
+from ci.known.edit import KnownYaml, prune
 from ci.known.entry import Entry
+from ci.known.failures import current_date
 from ci.known.file import parse_date, parse_link
+from ci.known.importer import Importer
 from ci.known.lint import Kind
+from ci.known.lint_sources import Linter, inventories
+from ci.known.load import load_known
 from ci.known.pattern import Pattern
+from ci.known.text import entries_text, entry_data, entry_line, problem_line, problems_summary
 from ci.known.versions import parse_requirement
-from ci.render.known import entries_text, entry_data, entry_line, problem_line, problems_summary
-from ci.triage.report import count
+from ci.text.secrets import redact
+from ci.text.words import count
+from ci.triage.to_entries import cluster_entries
 
 PROBLEMS_FOUND = 1
 

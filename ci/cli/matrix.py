@@ -7,15 +7,15 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
+from ci.config.find import matrix_config
 from ci.config.load import DEFAULT_PATH, choose
 from ci.errors import InputError
-from ci.flows.config import matrix_config
-from ci.flows.plan import all_pairs, plan_jobs
 from ci.formats.changed import read_changed, read_lines
 from ci.plan.model import read_plan, write_plan
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
-from ci.render.matrix import matrix_table, step_outputs
+from ci.plan.text import matrix_table, step_outputs
+from ci.state.planning import all_pairs, plan_jobs
 
 
 @click.group("matrix")

@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
-from ci.flows.config import optional_config
-from ci.flows.record import record
-from ci.flows.results import labelled
-from ci.formats.inputs import read_runs
+from ci.config.find import optional_config
+from ci.diagnose.engine import Rules
 from ci.plan.model import read_plan
-from ci.triage.diagnose import Rules
+from ci.results.inputs import read_runs
+from ci.results.labels import labelled
+from ci.state.record import record
 
 
 @click.command("record")

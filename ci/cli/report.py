@@ -6,8 +6,8 @@ import click
 
 from ci.cli import _options as options
 from ci.cli import _views as views
-from ci.flows.config import optional_config
-from ci.flows.report import write_report
+from ci.config.find import optional_config
+from ci.views.html.write import write_report
 
 
 @click.command("report")

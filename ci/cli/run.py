@@ -7,17 +7,17 @@ import click
 
 from ci.cli import _options as options
 from ci.cli._rerun import base_option, base_python_option, require_base
-from ci.config.document import contents
+from ci.config.find import optional_config
+from ci.diagnose.engine import Rules
 from ci.errors import Exit
+from ci.execute.planned_job import JobRequest, execute, shortfall
 from ci.execute.preload import Preloads
-from ci.flows.config import optional_config
-from ci.flows.job import JobRequest, execute, shortfall
-from ci.flows.rerun.base import find_origin
-from ci.flows.rerun.inquiry import Against, rerun
-from ci.flows.triage import Request
 from ci.formats.changed import read_changed
+from ci.formats.document import contents
 from ci.plan.model import read_plan
-from ci.triage.diagnose import Rules
+from ci.rerun.base import find_origin
+from ci.rerun.run import Against, rerun
+from ci.triage.request import Request
 
 
 @click.command("run")

@@ -10,8 +10,8 @@ from ci.cli import _options as options
 from ci.config.load import DEFAULT_PATH, choose, load_config
 from ci.errors import Exit
 from ci.execute.devices import runner_name
-from ci.execute.upkeep import check_runner, clean_runner
-from ci.render.safe import plain
+from ci.execute.maintenance import check_runner, clean_runner
+from ci.text.safe import plain
 
 REPORT_VERSION = 1
 

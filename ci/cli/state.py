@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
-from ci.flows import state_branch
-from ci.store.branch import opened
+from ci.state import publish as state_branch
+from ci.state.branch import opened
 
 remote_option = click.option("--remote", default="origin", show_default=True, help="A remote's name, or its address.")
 branch_option = click.option("--branch", "name", default=state_branch.DEFAULT_BRANCH, show_default=True)
@@ -67,12 +67,12 @@ def publish(
     Example:
       ci state publish results/ --commit HEAD --plan plan.json
     """
-    from ci.flows.config import optional_config
-    from ci.flows.record import record
-    from ci.flows.results import labelled
-    from ci.formats.inputs import read_runs
+    from ci.config.find import optional_config
+    from ci.diagnose.engine import Rules
     from ci.plan.model import read_plan
-    from ci.triage.diagnose import Rules
+    from ci.results.inputs import read_runs
+    from ci.results.labels import labelled
+    from ci.state.record import record
 
     config = optional_config(config_path)
     rules = Rules(config.rules)

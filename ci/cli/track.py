@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from ci.blame.result import read_blames
+from ci.bot.tracking.update import VERSION, Request, track
 from ci.cli import _options as options
 from ci.cli import _views as views
-from ci.flows.config import optional_config
-from ci.flows.track import VERSION, Request, track
-from ci.history.blame import read_blames
-from ci.render.safe import plain
+from ci.config.find import optional_config
+from ci.text.safe import plain
 
 
 @click.command("track")

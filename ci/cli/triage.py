@@ -7,13 +7,13 @@ import click
 
 from ci.cli import _options as options
 from ci.cli._report import finish
-from ci.flows.config import optional_config
-from ci.flows.triage import Request, triage
+from ci.config.find import optional_config
+from ci.diagnose.engine import Rules
 from ci.formats.changed import read_changed
-from ci.formats.inputs import read_runs
 from ci.github.site import is_url
 from ci.plan.model import read_plan
-from ci.triage.diagnose import Rules
+from ci.results.inputs import read_runs
+from ci.triage.request import Request, triage
 
 
 @click.command("triage")
@@ -68,7 +68,7 @@ def command(
         warnings=[f"{changed_files} is empty, so the changed files are taken as unknown"] if changed == [] else [],
     )
     if any(map(is_url, (*results, *base))):
-        from ci.flows.github.remote import triage_sources
+        from ci.bot.remote import triage_sources
 
         report = triage_sources(results, request)
     else:

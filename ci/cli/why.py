@@ -5,15 +5,15 @@ from pathlib import Path
 
 import click
 
+from ci.blame.result import read_blames
 from ci.cli import _options as options
 from ci.cli import _views as views
-from ci.flows.config import optional_config
-from ci.flows.histories import recorded
-from ci.flows.known.load import load_known
-from ci.flows.why import Sources, explain
-from ci.history.blame import read_blames
+from ci.config.find import optional_config
+from ci.known.load import load_known
 from ci.plan.model import read_plan
-from ci.render.why import answer_text
+from ci.views.histories import recorded
+from ci.views.why.find import Sources, explain
+from ci.views.why.text import answer_text
 
 
 @click.command("why")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ci.config.document import FilePath, Section
+from ci.formats.document import FilePath, Section
 
 
 class GitHub(Section, frozen=True, kw_only=True):

@@ -2,7 +2,7 @@
 
 import re
 
-from ci.config.document import FilePath, Section
+from ci.formats.document import FilePath, Section
 
 VERSION = 1
 FILE_NAME = "known.yaml"

@@ -8,10 +8,10 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
-from ci.config.document import Document, Place, compose, contents, entries, error_at, plain_key, resolve, suggest
 from ci.config.dtypes import CAPABILITIES, DTYPES, OTHER
 from ci.config.schema import Config
 from ci.errors import InputError
+from ci.formats.document import Document, Place, compose, contents, entries, error_at, plain_key, resolve, suggest
 
 DEFAULT_PATH = Path("matrix/ci.yaml")
 MAX_INCLUDES = 200

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ci.config.document import FilePath, Section
 from ci.config.running import Positive
+from ci.formats.document import FilePath, Section
 
 
 class Rerun(Section, frozen=True, kw_only=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ci.config.document import Section
+from ci.formats.document import Section
 
 Positive = Annotated[float, Meta(gt=0)]
 

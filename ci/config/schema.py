@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ci.config.document import FilePath, Internal, Section
 from ci.config.dtypes import OTHER, lacking
 from ci.config.github import GitHub
 from ci.config.known import KnownSources
 from ci.config.rerun import Rerun
-from ci.config.rule import Rule
 from ci.config.running import Machine, Supervision
+from ci.diagnose.rule import Rule
+from ci.formats.document import FilePath, Internal, Section
 from ci.model import file_of
 
 

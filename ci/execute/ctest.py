@@ -16,7 +16,7 @@ from ci.execute.ctest_listing import Listing
 from ci.execute.devices import Worker, runner_name
 from ci.execute.engine import Ending
 from ci.execute.health import sick_runner
-from ci.execute.ledger import Ledger
+from ci.execute.job_state import Ledger
 from ci.execute.options import Options
 from ci.execute.stop import Stop
 from ci.model import Failure, Result, file_of

@@ -4,8 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from ci.formats.secrets import redact
-from ci.formats.text import clip
+from ci.text.secrets import redact
+from ci.text.shorten import clip
 
 MAX_TEXT = 32_000
 MAX_OUTPUT = 16_000

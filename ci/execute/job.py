@@ -16,8 +16,8 @@ from ci.execute.child import Children
 from ci.execute.ctest import CtestEngine
 from ci.execute.devices import Prober, Worker, runner_name
 from ci.execute.health import examine
+from ci.execute.job_state import Ledger
 from ci.execute.journal import VERSION, Header, Journal, read_journal
-from ci.execute.ledger import Ledger
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.preload import Preloads

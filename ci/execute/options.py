@@ -4,9 +4,9 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from ci.diagnose.engine import Rules
 from ci.execute.preload import Preloads
 from ci.model import Diagnosis, Environment
-from ci.triage.diagnose import Rules
 
 
 @dataclass(frozen=True, kw_only=True)

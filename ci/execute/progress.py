@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ci.model import Result
-from ci.render.safe import plain
+from ci.text.safe import plain
 
 LINE_SECONDS = 30.0
 MAX_NAMED = 50

@@ -11,7 +11,7 @@ from ci.execute.child import Child, Children
 from ci.execute.devices import Worker
 from ci.execute.engine import Ending
 from ci.execute.evidence import MAX_NOTE, stored
-from ci.execute.ledger import Ledger
+from ci.execute.job_state import Ledger
 from ci.execute.options import Options
 from ci.execute.preload import NotPreloadedError, applies
 from ci.execute.pytest_process import Process, Share

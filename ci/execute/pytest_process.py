@@ -14,7 +14,7 @@ from ci.execute.backlog import Backlog
 from ci.execute.child import Child, ending
 from ci.execute.devices import Worker, runner_name
 from ci.execute.engine import Ending
-from ci.execute.ledger import Ledger
+from ci.execute.job_state import Ledger
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
 from ci.model import Failure, Outcome, Phase, Result

@@ -11,7 +11,7 @@ from ci.execute.backlog import Backlog
 from ci.execute.devices import Prober, Worker
 from ci.execute.engine import Ending, Engine
 from ci.execute.health import no_device, sick_runner, try_device
-from ci.execute.ledger import Ledger, attempts
+from ci.execute.job_state import Ledger, attempts
 from ci.execute.options import Options
 from ci.execute.stop import Stop
 from ci.model import Failure

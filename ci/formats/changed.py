@@ -5,8 +5,8 @@ import posixpath
 import re
 from pathlib import Path
 
-from ci.config.document import contents
 from ci.errors import InputError
+from ci.formats.document import contents
 
 
 def read_lines(path: Path) -> list[str]:

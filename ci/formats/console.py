@@ -13,8 +13,8 @@ from ci.formats.lines import plain, whole_lines
 from ci.formats.pytest_lines import FILE
 from ci.formats.session import Ledger, Session
 from ci.formats.streams import BrokenFileError
-from ci.formats.text import Excerpt, clip
 from ci.model import Failure, Run
+from ci.text.shorten import Excerpt, clip
 
 MAX_FAULTS = 50
 _WORTH_CLEARING = 1 << 16

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ci.formats.junit_case import ctest_failure
 from ci.formats.session import STEP_END, Ledger, Session
-from ci.formats.text import Excerpt
 from ci.model import Result
+from ci.text.shorten import Excerpt
 
 _STATUS = r"(?:   Passed|\*\*\*[A-Z]|[A-Z][a-z ]{1,40}\*\*\*Exception)"
 _ENDED = r" *(?:\d+/\d+ +)?Test +#"

@@ -17,8 +17,8 @@ from ci.errors import InputError
 from ci.formats import nodeid, repeats
 from ci.formats.junit_case import EARLIER_ATTEMPTS, FAILURES, LATER_ATTEMPTS, Case, Child, failure_of, judge
 from ci.formats.streams import BrokenFileError, blocks_of
-from ci.formats.text import Excerpt
 from ci.model import Failure, Result, Run
+from ci.text.shorten import Excerpt
 
 MAX_DEPTH = 200
 MAX_TAG_BYTES = 32 << 20

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ci.formats.text import Excerpt, clip
 from ci.model import Failure, Phase, Result
+from ci.text.shorten import Excerpt, clip
 
 FAILURES = frozenset({"failure", "error"})
 EARLIER_ATTEMPTS = frozenset({"flakyFailure", "flakyError", "rerun"})  # Surefire and nextest; PyTorch's conftest.py

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ci.formats.junit_case import WORKER_CRASH
 from ci.formats.nodeid import from_any_folder, with_slashes
 from ci.formats.pytest_lines import Mention, Roll
-from ci.formats.text import clip
 from ci.model import Failure, Phase
+from ci.text.shorten import clip
 
 _ERROR_TITLE = re.compile(r"ERROR (?:at (setup|teardown|call) of|collecting) (.*)")
 _WORKER_LINE = re.compile(r"\[(gw\d+)\] \w+ -- Python .*\n?")

@@ -10,8 +10,8 @@ from ci.formats import pytest_lines
 from ci.formats.pytest_failures import Evidence, Found, Section, failures_in, in_order
 from ci.formats.pytest_lines import FILE, Roll
 from ci.formats.session import STEP_END, Ledger, Session, Tail
-from ci.formats.text import Excerpt
 from ci.model import Failure, Result
+from ci.text.shorten import Excerpt
 
 _FIRST_COUNT = r"\d+ (?:failed|passed|skipped|deselected|xfailed|xpassed|warnings?|errors?|subtests|rerun)"
 _COUNTS = rf"(?:{_FIRST_COUNT}|no tests (?:ran|collected)|[\d/]+ tests? collected)[a-z0-9, ()]{{0,300}}"

@@ -8,8 +8,8 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from ci.formats import repeats
-from ci.formats.text import LIMIT, clip
 from ci.model import Failure, Outcome, Result
+from ci.text.shorten import LIMIT, clip
 
 MAX_NAMED = 250_000  # passed and skipped tests of one log; further ones are only counted
 MAX_FAILED = 100_000

@@ -5,8 +5,8 @@ from collections import defaultdict
 
 from ci.formats.nodeid import path_of, scope_of
 from ci.formats.session import STEP_END, Ledger, Session, Tail
-from ci.formats.text import Excerpt
 from ci.model import Failure, Phase, Result
+from ci.text.shorten import Excerpt
 
 _TEST = r"(?:(?:test|setUp|tearDown|runTest)[^ \n]* \([\w.][^ \n]*\)|[\w.]+ \(unittest\.loader\.[\w.]+\))"
 _HEADING = rf"(?:ERROR|FAIL|UNEXPECTED SUCCESS)(?: \[[0-9.]+s\])?: {_TEST}"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from ci.config.document import contents
 from ci.errors import InputError
+from ci.formats.document import contents
 from ci.github.records import Answer, Label
 
 

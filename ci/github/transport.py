@@ -16,7 +16,7 @@ import tenacity
 
 from ci import __version__
 from ci.errors import InputError
-from ci.formats.secrets import MASK, redact
+from ci.text.secrets import MASK, redact
 
 MAX_TRIES = 5
 MAX_WAIT = 300  # seconds for one wait; a limit that lifts later than this is an error

@@ -4,10 +4,10 @@ import datetime
 
 from msgspec import Struct
 
+from ci.diagnose.signature import normalised
 from ci.known.pattern import Pattern, matches
 from ci.known.versions import outside
 from ci.model import Diagnosis, Environment
-from ci.triage.diagnose.signature import normalised
 
 MAX_REASON = 160  # in one line about an entry
 

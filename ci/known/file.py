@@ -7,8 +7,8 @@ from typing import TypeVar
 
 import yaml
 
-from ci.config.document import Document, Place, compose, entries, error_at, plain_key
 from ci.config.known import ANY, VERSION, KnownEntry, KnownFile
+from ci.formats.document import Document, Place, compose, entries, error_at, plain_key
 from ci.known.entry import Entry
 from ci.known.pattern import MAX_PATTERN, Pattern, keyword_pattern, parse_pattern
 from ci.known.versions import check_range

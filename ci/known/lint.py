@@ -14,8 +14,7 @@ from ci.known.entry import Entry
 from ci.known.index import Index
 from ci.known.pattern import Pattern, list_key
 from ci.model import file_of
-from ci.triage.completeness import some
-from ci.triage.report import count
+from ci.text.words import count, some
 
 MANY = 100  # tests, for one pattern
 FEW_FAIL = 10  # an entry that excuses is too wide where under one in this many of its tests has failed

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ci.history.model import ABSENT, FAILED, FLAKY, PASSED, SKIPPED, History, RecordedRun
 from ci.known.entry import Entry
 from ci.known.index import Index
 from ci.model import file_of
+from ci.state.model import ABSENT, FAILED, FLAKY, PASSED, SKIPPED, History, RecordedRun
 
 
 class Standing(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any
 
 import yaml
 
-from ci.config.document import compose
 from ci.config.known import VERSION
 from ci.errors import InputError
+from ci.formats.document import compose
 from ci.known.entry import Entry
 from ci.known.file import child, parse_known
 from ci.known.pattern import Pattern, parse_pattern

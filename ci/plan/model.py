@@ -5,9 +5,9 @@ from pathlib import Path
 
 import msgspec
 
-from ci.config.document import Section
 from ci.config.load import choose
 from ci.config.schema import Platform, Suite, Upstream
+from ci.formats.document import Section
 from ci.formats.versioned import read_versioned
 
 VERSION = 1

@@ -1,1 +1,1 @@
-"""From a failure to its root cause, and from evidence to a verdict."""
+"""A verdict for each difference from the base, and the report that tells them."""

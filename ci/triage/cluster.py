@@ -1,6 +1,5 @@
 """Groups findings by signature, and says what the members of each group have in common."""
 
-import hashlib
 import math
 import re
 from collections import Counter, defaultdict
@@ -9,10 +8,11 @@ from itertools import takewhile
 
 from ci.config.dtypes import DTYPES, dtype_of
 from ci.config.schema import Config
-from ci.model import Diagnosis, Verdict, file_of
-from ci.triage.report import Cluster, Finding, count
+from ci.model import Verdict, file_of
+from ci.results.suite import SuiteResults
+from ci.text.words import count
+from ci.triage.report import Cluster, Finding
 from ci.triage.reproduce import reproduce
-from ci.triage.sheet import Sheet
 
 MAX_TESTS = 10
 MAX_REASONS = 3
@@ -23,15 +23,9 @@ SEVERITY: dict[Verdict, int] = {"regression": 0, "unknown": 1, "unrelated": 2}
 _BEFORE_DEVICE = re.compile(r"(.*)_(?:cpu|cuda|xpu|mps|meta)(?:_|$)")
 
 
-def cluster_id(diagnosis: Diagnosis) -> str:
-    """A short name that a person can type. All that fail for one missing capability share it."""
-    key = f"lacks {diagnosis.lacks}" if diagnosis.lacks else diagnosis.signature
-    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]
-
-
 def make_clusters(
     findings: Sequence[Finding],
-    sheets: Sequence[Sheet],
+    sheets: Sequence[SuiteResults],
     config: Config,
     advice: Mapping[str, str],
     accepted: Mapping[str, str],
@@ -71,7 +65,7 @@ def _title(members: Sequence[Finding], config: Config) -> str:
 class _Places:
     """The runners and devices that each suite ran on."""
 
-    def __init__(self, sheets: Sequence[Sheet]) -> None:
+    def __init__(self, sheets: Sequence[SuiteResults]) -> None:
         self.platforms = {sheet.platform for sheet in sheets}
         self.runners: dict[str, set[str]] = defaultdict(set)
         self.devices: dict[str, set[str]] = defaultdict(set)

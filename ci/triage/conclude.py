@@ -5,19 +5,21 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ci.change.files import Change
 from ci.config.schema import Config
-from ci.model import Run, file_of
+from ci.model import Run, cluster_id, file_of
 from ci.plan.model import Plan
 from ci.plan.route import Router
-from ci.triage.baseline import Baseline
-from ci.triage.change import Change
-from ci.triage.cluster import cluster_id, make_clusters, most_common
-from ci.triage.completeness import missing_jobs, sheet_gaps, some
-from ci.triage.environment import differences
+from ci.results.baseline import Baseline
+from ci.results.completeness import missing_jobs, sheet_gaps
+from ci.results.environment import differences
+from ci.results.model import Gap, Totals
+from ci.results.suite import SuiteResults
+from ci.text.words import count, some
+from ci.triage.cluster import make_clusters, most_common
 from ci.triage.findings import judge
 from ci.triage.loss import lost_coverage
-from ci.triage.report import VERSION, Finding, Gap, Loss, Report, Status, Totals, count
-from ci.triage.sheet import Sheet
+from ci.triage.report import VERSION, Finding, Loss, Report, Status
 from ci.triage.tally import make_cells, make_totals
 from ci.triage.verdict import Context, Excuse
 
@@ -38,7 +40,7 @@ class Facts:
     gaps: Sequence[Gap] = ()  # those that the caller found
 
 
-def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
+def conclude(sheets: Sequence[SuiteResults], facts: Facts) -> Report:
     """The report. It passes only if nothing blocks and nothing is missing."""
     missing = missing_jobs(sheets, facts.plan) if facts.plan else []
     empty = {gap.job: (gap.platform, gap.suite) for gap in missing} | {
@@ -84,7 +86,7 @@ def conclude(sheets: Sequence[Sheet], facts: Facts) -> Report:
     )
 
 
-def context_of(sheet: Sheet, facts: Facts) -> Context:
+def context_of(sheet: SuiteResults, facts: Facts) -> Context:
     """The part of `facts` that bears on one sheet."""
     key = sheet.platform, sheet.suite
     root = facts.roots.get(sheet.suite, ".")
@@ -106,7 +108,7 @@ def _left_nothing(run: Run) -> bool:
     return bool(run.job and run.gaps and not run.results)
 
 
-def _from_another_folder(sheet: Sheet, base: Baseline) -> bool:
+def _from_another_folder(sheet: SuiteResults, base: Baseline) -> bool:
     """Whether the base has the same files under other ids, so that a test's absence there means nothing."""
     if any(test in base.outcomes for test in sheet.results):
         return False
@@ -115,14 +117,14 @@ def _from_another_folder(sheet: Sheet, base: Baseline) -> bool:
     return files.isdisjoint(base.files) and not names.isdisjoint(map(posixpath.basename, base.files))
 
 
-def _planned(sheet: Sheet, plan: Plan | None) -> Callable[[str], bool]:
+def _planned(sheet: SuiteResults, plan: Plan | None) -> Callable[[str], bool]:
     if plan is None or sheet.suite not in plan.suites:
         return lambda test: True
     router = Router(plan, sheet.platform, sheet.suite)
     return lambda test: router.job_of(test) is not None
 
 
-def _not_run(sheet: Sheet, findings: Sequence[Finding]) -> Iterator[Gap]:
+def _not_run(sheet: SuiteResults, findings: Sequence[Finding]) -> Iterator[Gap]:
     by_job: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
         if finding.test and not finding.ran:
@@ -144,20 +146,20 @@ def _too_much_lost(loss: Loss, config: Config) -> Iterator[Gap]:
         yield Gap(reason, loss.platform, loss.suite)
 
 
-def _vanished_suites(sheets: Sequence[Sheet], facts: Facts) -> Iterator[Gap]:
+def _vanished_suites(sheets: Sequence[SuiteResults], facts: Facts) -> Iterator[Gap]:
     """With no plan to say what should have run, the base says it."""
     if facts.plan is None:
         for platform, suite in sorted(facts.bases.keys() - {(sheet.platform, sheet.suite) for sheet in sheets}):
             yield Gap(f"the base has results for {platform}/{suite}, and this run has none", platform, suite)
 
 
-def _advice(sheets: Sequence[Sheet]) -> dict[str, str]:
+def _advice(sheets: Sequence[SuiteResults]) -> dict[str, str]:
     seen = (each for sheet in sheets for failures in (*sheet.failures.values(), sheet.faults) for each in failures)
     diagnoses = {each.diagnosis.signature: each.diagnosis for each in seen}
     return {cluster_id(diagnosis): diagnosis.advice for diagnosis in diagnoses.values()}
 
 
-def _warnings(sheets: Sequence[Sheet], config: Config) -> Iterator[str]:
+def _warnings(sheets: Sequence[SuiteResults], config: Config) -> Iterator[str]:
     for sheet in sheets:
         for run in sheet.runs:
             name = run.job or run.source

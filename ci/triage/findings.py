@@ -4,18 +4,18 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from ci.model import file_of
-from ci.triage.baseline import NO_TEST
-from ci.triage.cluster import SEVERITY, cluster_id
-from ci.triage.experiment.settle import settle
+from ci.model import cluster_id, file_of
+from ci.results.baseline import NO_TEST
+from ci.results.suite import DiagnosedFailure, SuiteResults
+from ci.triage.cluster import SEVERITY
 from ci.triage.report import Finding
-from ci.triage.sheet import Seen, Sheet
+from ci.triage.settle import settle
 from ci.triage.verdict import Case, Context, Ruling, rule_on
 
 
-def judge(sheet: Sheet, context: Context, accepted: Mapping[str, str]) -> list[Finding]:
+def judge(sheet: SuiteResults, context: Context, accepted: Mapping[str, str]) -> list[Finding]:
     """One finding for each test that failed, and for each failure outside any test."""
-    judged: dict[str, tuple[Seen, Ruling]] = {}
+    judged: dict[str, tuple[DiagnosedFailure, Ruling]] = {}
     for test, seen in sheet.failures.items():
         if not seen[0].culprit:
             judged[test] = _worst(context, test, seen, sheet.results[test].outcome == "passed", accepted)
@@ -35,10 +35,10 @@ def judge(sheet: Sheet, context: Context, accepted: Mapping[str, str]) -> list[F
 
 
 def _worst(
-    context: Context, test: str, seen: Sequence[Seen], passed: bool, accepted: Mapping[str, str]
-) -> tuple[Seen, Ruling]:
+    context: Context, test: str, seen: Sequence[DiagnosedFailure], passed: bool, accepted: Mapping[str, str]
+) -> tuple[DiagnosedFailure, Ruling]:
     """A test that failed in several ways is excused only if each of them is."""
-    by_signature: dict[str, list[Seen]] = defaultdict(list)
+    by_signature: dict[str, list[DiagnosedFailure]] = defaultdict(list)
     for each in seen:
         by_signature[each.diagnosis.signature].append(each)
     cases = [Case(context, test, alike, passed) for alike in by_signature.values()]
@@ -51,12 +51,17 @@ def _worst(
     return worst, ruling._replace(ran=ran or (ruling.ran and ruling.verdict != "unrelated"))
 
 
-def _blocks(seen: Seen, ruling: Ruling, accepted: Mapping[str, str]) -> bool:
+def _blocks(seen: DiagnosedFailure, ruling: Ruling, accepted: Mapping[str, str]) -> bool:
     return ruling.verdict != "unrelated" and not ruling.tolerated and cluster_id(seen.diagnosis) not in accepted
 
 
 def _finding(
-    sheet: Sheet, context: Context, test: str, seen: Seen, ruling: Ruling, accepted: Mapping[str, str]
+    sheet: SuiteResults,
+    context: Context,
+    test: str,
+    seen: DiagnosedFailure,
+    ruling: Ruling,
+    accepted: Mapping[str, str],
 ) -> Finding:
     diagnosis = seen.diagnosis
     file, line = _place(context, test, seen) if ruling.verdict != "unrelated" else ("", 0)
@@ -87,7 +92,7 @@ def _finding(
     )
 
 
-def _place(context: Context, test: str, seen: Seen) -> tuple[str, int]:
+def _place(context: Context, test: str, seen: DiagnosedFailure) -> tuple[str, int]:
     """Where to point a reviewer: the innermost frame in a changed file, or else in the test's own."""
     frames = seen.diagnosis.frames[::-1]
     for frame in frames:

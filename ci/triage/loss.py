@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 
 from ci.config.dtypes import dtype_of
 from ci.model import file_of
+from ci.results.suite import SuiteResults, unnamed
 from ci.triage.report import Finding, Loss
-from ci.triage.sheet import Sheet, unnamed
 from ci.triage.verdict import Context
 
 MAX_TESTS = 10
 
 
 def lost_coverage(
-    sheet: Sheet, context: Context, findings: Sequence[Finding], planned: Callable[[str], bool]
+    sheet: SuiteResults, context: Context, findings: Sequence[Finding], planned: Callable[[str], bool]
 ) -> Loss | None:
     """What was lost, or None. A file whose failure to load already blocks the change is not counted again."""
     if context.base is None:
@@ -63,7 +63,7 @@ def _intended(test: str, context: Context, planned: Callable[[str], bool]) -> bo
     )
 
 
-def _emptied(sheet: Sheet, lost: Iterable[str], key: Callable[[str], str | None]) -> list[str]:
+def _emptied(sheet: SuiteResults, lost: Iterable[str], key: Callable[[str], str | None]) -> list[str]:
     """The dtypes or files of lost tests in which nothing passes any more."""
     empty = set(map(key, lost))
     for test, result in sheet.results.items():

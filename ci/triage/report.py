@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ci.errors import Exit
 from ci.model import Category, Verdict
+from ci.results.model import Gap, Totals
 
 VERSION = 1
 
@@ -14,16 +15,6 @@ Status = Literal["pass", "regression", "undecided", "incomplete"]
 Evidence = Literal[
     "fallout", "known", "machine", "base-fails", "retry", "infra", "upstream", "lacks", "base-passes", "none", "rerun"
 ]
-
-
-class Totals(Struct, frozen=True):
-    """Each test counts once. One that met only a broken machine or a poisoned device is `not_run`."""
-
-    tests: int = 0
-    passed: int = 0
-    failed: int = 0
-    skipped: int = 0
-    not_run: int = 0
 
 
 class Finding(Struct, frozen=True, gc=False):
@@ -78,16 +69,6 @@ class Cluster(Struct, frozen=True):
     blocks: bool
     accepted: str = ""  # who accepted it for this commit, and why
     difference: str = ""  # the greatest among its members
-
-
-class Gap(Struct, frozen=True):
-    """One reason why the run is incomplete."""
-
-    reason: str
-    platform: str = ""
-    suite: str = ""
-    job: str = ""
-    category: Category | None = None  # `infra` where running the job again may close the gap
 
 
 class Loss(Struct, frozen=True):
@@ -158,8 +139,3 @@ class Report(Struct, frozen=True):
     def exit_code(self) -> Exit:
         """0 may merge, 1 regression, 3 undecided or incomplete."""
         return {"pass": Exit.OK, "regression": Exit.REGRESSION}.get(self.status, Exit.UNDECIDED)
-
-
-def count(number: int, noun: str) -> str:
-    """`1 test`, `1,910 tests`."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -9,13 +9,18 @@ from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config
 from ci.plan.model import Plan
 from ci.plan.route import group_of, suite_groups
-from ci.triage.completeness import unplanned
-from ci.triage.report import Cell, Finding, Totals
-from ci.triage.sheet import Sheet, unnamed
+from ci.results.completeness import unplanned
+from ci.results.model import Totals
+from ci.results.suite import SuiteResults, unnamed
+from ci.triage.report import Cell, Finding
 
 
 def make_cells(
-    sheets: Sequence[Sheet], findings: Sequence[Finding], empty: Collection[str], config: Config, plan: Plan | None
+    sheets: Sequence[SuiteResults],
+    findings: Sequence[Finding],
+    empty: Collection[str],
+    config: Config,
+    plan: Plan | None,
 ) -> list[Cell]:
     """One cell for each group that has results, lacking tests or missing jobs. `empty` are the jobs with no results."""
     counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
@@ -37,7 +42,7 @@ def make_totals(cells: Sequence[Cell]) -> Totals:
     return Totals(passed + failed + skipped + not_run, passed, failed, skipped, not_run)
 
 
-def _count(sheet: Sheet, findings: Sequence[Finding], config: Config) -> Counter[tuple[str, str]]:
+def _count(sheet: SuiteResults, findings: Sequence[Finding], config: Config) -> Counter[tuple[str, str]]:
     names = suite_groups(config, sheet.suite)
     counts: Counter[tuple[str, str]] = Counter()
     dtypes = map(dtype_of, sheet.results) if names else repeat(None)

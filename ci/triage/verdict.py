@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ci.change.files import Change, is_upstream
 from ci.config.dtypes import dtype_of, lacking
 from ci.config.schema import Config
 from ci.model import Diagnosis, Environment, Verdict, file_of
-from ci.triage.baseline import NO_TEST, Baseline
-from ci.triage.change import Change, is_upstream
-from ci.triage.environment import differences
+from ci.results.baseline import NO_TEST, Baseline
+from ci.results.environment import differences
+from ci.results.suite import DiagnosedFailure, most_at_once
 from ci.triage.report import Evidence
-from ci.triage.sheet import Seen, most_at_once
 
 WORSE_BY = 10  # how many times larger than on record a mismatch must be to count as another fault
 
@@ -54,7 +54,7 @@ class Case:
 
     context: Context
     test: str  # NO_TEST for a failure outside any test
-    seen: Sequence[Seen]
+    seen: Sequence[DiagnosedFailure]
     passed: bool  # on retry
 
     @property

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from ci.blame.bisect import bisect
 from ci.errors import InputError
-from ci.flows.blame.bisect import bisect
 from ci.model import Environment, Failure, Result, Run
 from tests.builders import NINJA, flaky, run, trace
-from tests.history.runs import OTHER_ERROR, as_json, history, invoke, save, sha
+from tests.state.runs import OTHER_ERROR, as_json, history, invoke, save, sha
 
 TEST = "test_a.py::test_it"
 BROKEN = trace("RuntimeError: the kernel is wrong")
@@ -66,7 +66,7 @@ def quick(monkeypatch):
                 results.append(Result(test, "failed" if failures else "passed", failures=failures))
         return Run("", results)
 
-    monkeypatch.setattr("ci.flows.blame.trial.run_tests", run_tests)
+    monkeypatch.setattr("ci.blame.trial.run_tests", run_tests)
 
 
 @pytest.fixture

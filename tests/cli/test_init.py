@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from ci.config.load import load_config
 from ci.errors import InputError
-from ci.flows import init as flow
-from ci.flows.survey import own_source
+from ci.init import write as flow
+from ci.init.detect import own_source
 
 ROOT = Path(__file__).resolve().parents[2]
 SHA = "0123456789abcdef0123456789abcdef01234567"

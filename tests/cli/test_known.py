@@ -10,8 +10,8 @@ import pytest
 from ci.cli import main
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.flows.known.edit import KnownYaml
-from ci.flows.record import record
+from ci.known.edit import KnownYaml
+from ci.state.record import record
 from tests.builders import RULES, run, trace
 from tests.github.fake import FakeGitHub
 

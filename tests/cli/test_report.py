@@ -4,8 +4,8 @@ import pytest
 
 from ci.errors import InputError
 from tests.builders import junit
-from tests.history.runs import ERROR, history, invoke, save
-from tests.render.html.world import data, headline, name, passes, recent
+from tests.state.runs import ERROR, history, invoke, save
+from tests.views.html.world import data, headline, name, passes, recent
 
 
 @pytest.fixture(autouse=True)

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ci.errors import InputError
-from ci.flows import state_branch
-from ci.history.model import History
-from ci.store.branch import Branch, RemoteError, opened
-from ci.store.state import State, writing
+from ci.state import publish as state_branch
+from ci.state.branch import Branch, RemoteError, opened
+from ci.state.folder import State, writing
+from ci.state.model import History
 from tests.workflows.git_server import serving
 
 BRANCH = "xpu-ci-state"

@@ -5,11 +5,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from ci.errors import InputError
-from ci.history.clusters import clusters_of
 from ci.model import Environment, Failure
+from ci.triage.recorded import clusters_of
 from tests.builders import FP64, MOVED, NINJA, SKIP, flaky, run, trace
 from tests.github.fake import FakeGitHub
-from tests.history.runs import ERROR, OTHER_ERROR, as_json, history, invoke, save, sha
+from tests.state.runs import ERROR, OTHER_ERROR, as_json, history, invoke, save, sha
 
 ONE, TWO = "a.py::test_one", "a.py::test_two"
 BESIDE = {"b.py::test": None}

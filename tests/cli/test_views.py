@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ci.errors import InputError
 from ci.model import Environment, Failure
 from tests.builders import FP64, MOVED, NINJA, OOM, SKIP, flaky, junit, run
-from tests.history.runs import DAY, ERROR, NO_DEVICE, OTHER_ERROR, START, as_json, history, invoke, save, sha
+from tests.state.runs import DAY, ERROR, NO_DEVICE, OTHER_ERROR, START, as_json, history, invoke, save, sha
 
 HALF, BRAIN, DOUBLE = (f"a.py::TestOps::test_add_xpu_{each}" for each in ("float16", "bfloat16", "float64"))
 LOADER = "b.py::test_loader"

@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from ci.config.schema import Platform, Suite
+from ci.diagnose.engine import Rules
 from ci.execute.job import Options, run_job, run_tests
 from ci.plan.model import VERSION, Group, Plan, write_plan
-from ci.triage.diagnose import Rules
 
 RULES = Rules()
 HEADER = "import ctypes, os, pathlib, signal, subprocess, sys, threading, time, unittest\nimport pytest\n"

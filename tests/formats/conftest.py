@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from ci.formats.inputs import read_runs
-from ci.triage.diagnose import Rules
+from ci.diagnose.engine import Rules
+from ci.results.inputs import read_runs
 
 
 @pytest.fixture(scope="session")

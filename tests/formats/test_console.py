@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from ci.diagnose.logscan import LogScan
 from ci.formats.console import parse_log
 from ci.formats.lines import MAX_LINE, whole_lines
-from ci.triage.diagnose import LogScan
 
 STEP = "##[group]Run it\n##[endgroup]\n"
 EXIT = "##[error]Process completed with exit code 1.\n"

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci.formats.junit import read_junit
-from ci.formats.text import LIMIT
+from ci.text.shorten import LIMIT
 
 
 def read(xml):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ci.flows.github.commands import parse
+from ci.bot.commands import parse
 from ci.github.comment import MARKER, Memo
 from tests.builders import mismatch, trace
 from tests.github.fake.state import BOT

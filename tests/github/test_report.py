@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from ci.github import client, comment
-from ci.render import markdown
+from ci.triage import markdown
 from tests.builders import MOVED, mismatch, trace
 from tests.github.fake.state import BOT
 from tests.github.world import ADD, HALF, MUL, OTHER, TESTS, job_run, stored

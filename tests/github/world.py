@@ -11,10 +11,10 @@ import pytest
 
 from ci.cli import main
 from ci.config.load import load_config
-from ci.flows.plan import all_pairs, plan_jobs
-from ci.flows.record import record
 from ci.model import Run
 from ci.plan.route import Router
+from ci.state.planning import all_pairs, plan_jobs
+from ci.state.record import record
 from tests.builders import RULES, result
 from tests.github.fake import FakeGitHub
 

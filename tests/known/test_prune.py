@@ -1,9 +1,9 @@
 import pytest
 
-from ci.history.model import History, RecordedRun
 from ci.known.file import parse_known
 from ci.known.prune import standings
 from ci.model import Environment
+from ci.state.model import History, RecordedRun
 
 DAY = 86_400
 TEST = "a.py::t"

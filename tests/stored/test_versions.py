@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ci.history.blame import read_blames
+from ci.blame.result import read_blames
 
 VERDICTS = {
     "test_a.py::test_value[float32]": "regression",

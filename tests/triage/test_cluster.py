@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from ci.config.schema import Config, Platform, Suite
 from ci.model import Failure, Result, Run
-from ci.render.text import report_text
 from ci.triage.reproduce import reproduce
+from ci.triage.text import report_text
 from tests.builders import FP64, judged, mismatch, run, trace
 
 

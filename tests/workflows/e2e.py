@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from ci.store.state import State
+from ci.state.folder import State
 from tests.github.fake import FakeGitHub, openapi
 from tests.workflows import project
 from tests.workflows.git_server import serving

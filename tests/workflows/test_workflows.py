@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from ci.config.load import load_config
-from ci.flows.init import Wishes, init
-from ci.flows.plan import all_pairs
+from ci.init.write import Wishes, init
 from ci.plan.switches import switched_on
+from ci.state.planning import all_pairs
 
 OWN = Path(__file__).resolve().parents[2] / ".github" / "workflows"
 DOCS = OWN.parents[1] / "docs"

@@ -1,0 +1,65 @@
+"""Asks GitHub what the plan job needs to know about a pull request."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ci.bot.tested_change import Subject, queued_subject
+from ci.config.schema import Config
+from ci.errors import InputError
+from ci.github.client import Client, GitHubError
+from ci.github.comment import standing_memo
+from ci.github.event import Event
+
+
+def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str]:
+    """Writes labels.txt, first.txt and, if the whole list is known, changed.txt. Returns warnings."""
+    if not (event.pull_request or event.merge_group):
+        raise InputError("GITHUB_EVENT_PATH", "expected a pull_request or merge_group event")
+    labels, changed = _harmless_labels(event, config), None
+    first: Iterable[str] = ()
+    warnings: list[str] = []
+    try:
+        if subject := _subject(client, event):
+            labels, changed, warnings = subject.labels, subject.changed, subject.warnings
+            first = standing_memo(client, client.comments(subject.pull.number), config.github.bot_login).tests
+        else:
+            warnings.append("the merge queue's branch names no pull request, so labels and changed files are not known")
+    except GitHubError as error:
+        warnings.append(f"planning with less, which turns no test off: {error}")
+    out.mkdir(parents=True, exist_ok=True)
+    _write(out / "labels.txt", labels)
+    _write(out / "first.txt", first)
+    (out / "changed.txt").unlink(missing_ok=True)
+    if changed:
+        _write(out / "changed.txt", map(_quoted, changed))
+    return warnings
+
+
+def _subject(client: Client, event: Event) -> Subject | None:
+    if event.pull_request:
+        return Subject(client, client.pull(event.pull_request.number), event.pull_request.head.sha)
+    group = event.merge_group
+    return queued_subject(client, group.head_ref, group.head_sha) if group else None
+
+
+def _harmless_labels(event: Event, config: Config) -> list[str]:
+    """The event's labels may be out of date, so only those count that turn tests on and none off."""
+    on, off = (
+        {label.casefold() for switch in config.switches if switch.run == run for label in switch.labels}
+        for run in (True, False)
+    )
+    labels = event.pull_request.labels if event.pull_request else ()
+    return [label.name for label in labels if label.name.casefold() in on - off]
+
+
+def _quoted(path: str) -> str:
+    """An unusual name is quoted as git does it."""
+    if re.fullmatch(r"[\w./+-]+", path):
+        return path
+    escaped = re.sub(rb"[^\w./+-]", lambda found: b"\\%03o" % found[0][0], path.encode())
+    return f'"{escaped.decode()}"'
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    path.write_bytes("".join(f"{line}\n" for line in lines if line.splitlines() == [line]).encode())

@@ -1,0 +1,1 @@
+"""`ci track`: the tracking issue of each platform."""

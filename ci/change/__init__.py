@@ -1,0 +1,1 @@
+"""What a change touches, asks for and can reach."""

@@ -1,0 +1,1 @@
+"""Finds the root cause of a failure, and the failure that ended a job."""

@@ -1,0 +1,103 @@
+"""Matches one line against every rule in a single linear pass, and sets aside what the line only quotes."""
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import re2
+
+from ci.diagnose.rule import GROUP, Rule, Shipped, expression, re2_options, shipped
+from ci.errors import InputError
+
+MAX_LINE = 4000  # characters of a line that are read
+
+# An apostrophe inside a word, as in "couldn't", opens no quotation.
+_QUOTATION = re2.compile(
+    rb"""\B'\[.*?\]'|(?:\B|\bb)'(?:[^'\\]|\\.|'[a-z])*'|"(?:[^"\\]|\\.)*"|`[^`']*[`']|\x{2018}.*?\x{2019}"""
+)
+_REPR = re.compile(
+    rb"(?:Caused by|got|broken by|:) '?\w{1,60}(?:Error|Exception)\(|\(['\"]Connection |with description \""
+)
+_EXPECTATION = re.compile(
+    rb"(?i)\b(?:expect(?:ed|ing|s)?|should|simulat\w+|injected|mock(?:ed)?|fake|xpass)\b[^:.;]{0,60}$"
+)
+
+
+class Hit(NamedTuple):
+    """A rule that matched."""
+
+    rule: Rule
+    end: int  # about where the match ends in the line
+    signature: str  # the rule's own, with its groups filled in
+
+
+class Matcher:
+    """A user's rules and then the pack's, with the vague ones of each last."""
+
+    def __init__(self, extra: Sequence[Rule]) -> None:
+        replaced = {rule.id for rule in extra}
+        own = sorted((rule for rule in extra if rule.enabled), key=lambda rule: rule.vague)
+        self.rules = own + sorted((rule for rule in shipped() if rule.id not in replaced), key=lambda rule: rule.vague)
+        self._explaining = [rule for rule in self.rules if rule.explains]
+        self._options = re2_options()
+        self._compiled = functools.cache(self._compile)
+        self.match = functools.lru_cache(maxsize=4096)(self._match)
+        self._set = re2.Set.SearchSet(re2_options(groups=False, megabytes=32))
+        try:
+            for rule in self.rules:
+                self._set.Add(expression(rule.pattern))
+            self._set.Compile()
+        except re2.error as error:
+            raise InputError("rules", "too large to compile together; shorten their counted repeats") from error
+
+    def _match(self, line: str, about_values: bool = False) -> Hit | None:
+        """The first rule that applies to `line`.
+
+        A failed assertion or a KeyError is `about_values`: it may hold any text. So a shipped rule takes it out of
+        `code` only by matching from its start, where the exception's type stands.
+        """
+        data = line[:MAX_LINE].encode(errors="replace")
+        for index in sorted(self._set.Match(data) or ()):
+            rule = self.rules[index]
+            found = None if rule.explains else self._search(rule, data)
+            if not found:
+                continue
+            start = found.start() if rule.category != "code" or rule.vague else 0
+            if start and ((about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values)):
+                continue
+            return _hit(rule, found)
+        return None
+
+    def reason_for(self, vague: Rule, lines: Sequence[str]) -> tuple[int, Hit] | None:
+        """The last of `lines`, warnings included, that a rule gives as the reason behind `vague`."""
+        for rule in self._explaining:
+            if vague.id in rule.explains:
+                for at in reversed(range(len(lines))):
+                    if found := self._search(rule, lines[at][:MAX_LINE].encode(errors="replace")):
+                        return at, _hit(rule, found)
+        return None
+
+    def _search(self, rule: Rule, data: bytes) -> Any:
+        found = self._compiled(rule.pattern).search(data)
+        return None if found and rule.unless.strip() and self._compiled(rule.unless).search(data) else found
+
+    def _compile(self, pattern: str) -> Any:
+        return re2.compile(expression(pattern), self._options)
+
+
+def _hit(rule: Rule, found: Any) -> Hit:
+    signature = GROUP.sub(lambda group: (found[int(group[1])] or b"").decode(errors="replace"), rule.signature)
+    return Hit(rule, found.end(), signature)
+
+
+def _only_mentioned(line: bytes, start: int, about_values: bool) -> bool:
+    """Whether the text at `start` is quoted or expected. The `repr` of a wrapped exception is neither."""
+    if _EXPECTATION.search(line, max(0, start - 80), start):
+        return True
+    for quotation in _QUOTATION.finditer(line):
+        if quotation.start() >= start:
+            break
+        if quotation.end() > start:
+            return about_values or not _REPR.search(line, 0, start)
+    return False

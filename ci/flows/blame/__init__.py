@@ -1,1 +1,0 @@
-"""Finds the first bad commit of a cluster by experiment."""

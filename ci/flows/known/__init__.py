@@ -1,1 +1,0 @@
-"""Known failures and skips: loading them, weighing what a change does to them, and keeping their file in order."""

@@ -1,1 +1,0 @@
-"""What recorded runs of main say."""

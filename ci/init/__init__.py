@@ -1,0 +1,1 @@
+"""`ci init`: a first set-up for a repository."""

@@ -1,0 +1,1 @@
+"""Runs tests again, with the change and in a checkout of its base."""

@@ -1,0 +1,160 @@
+"""Runs the experiments of one suite in rounds, until each has its answer or the budget is spent."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import filterfalse
+from typing import TypeVar
+
+from ci.config.rerun import Rerun
+from ci.execute.stop import Stop
+from ci.model import Trial
+from ci.rerun.observe import Observer
+from ci.rerun.pair import run_pair
+from ci.rerun.search import OrderSearch
+from ci.rerun.sides import Sides
+from ci.rerun.suspects import Suspect, spread
+from ci.triage.experiment import STEADY, Step, assess
+
+K = TypeVar("K", bound=Hashable)
+
+QUIET = 2  # processes of the change that must pass a test before the order of the tests is suspected
+GONE = 15  # processes of the change with no failure on either side, after which none is expected any more
+
+
+class Rounds:
+    """All the tests that need a side share one process there, since starting it is most of the cost."""
+
+    def __init__(self, sides: Sides, clusters: Sequence[Sequence[Suspect]], settings: Rerun, stop: Stop) -> None:
+        self._sides = sides
+        self._repeats = settings.repeats
+        self._stop = stop
+        self._everyone = [each for members in clusters for each in members]
+        self._active: list[Suspect] = []
+        self._waiting: list[tuple[list[Suspect], list[Suspect]]] = []  # a few members, and the rest of their cluster
+        self._order = OrderSearch(sides, stop)
+        self._coin = random.Random(0)
+        runs = {each.run.job: each.run for each in self._everyone}
+        self._place = {result.test: (job, at) for job, run in runs.items() for at, result in enumerate(run.results)}
+        for members in clusters:
+            few = spread(members, len(members) if members[0].experiment.expected == "fails" else settings.members)
+            self._active += few
+            if len(few) < len(members):
+                self._waiting.append((few, list(filterfalse(set(few).__contains__, members))))
+
+    def run(self) -> None:
+        """Leaves its experiment on each suspect."""
+        while not self._stop.reason() and self._next_round():
+            pass
+        self._release()
+        for each in self._everyone:
+            self._note_doubt(each)
+            if assess(each.experiment).wanted and not each.experiment.problem:
+                each.note(problem=self._stop.reason() or "it was not rerun")
+
+    def _next_round(self) -> bool:
+        self._release()
+        wanted = {each: steps for each in self._active if (steps := self._wanted(each))}
+        ordered = [each for each, steps in wanted.items() if "ordered" in steps]
+        quiet = [each for each in wanted if self._needs_search(each)]
+        # A search may be long, so it waits for those that a few runs may settle.
+        young = [each for each in wanted if not self._needs_search(each) and each.processes.total() < 2 * STEADY]
+        if ordered and not any(wanted[each] == ("base",) for each in young):
+            self._run_in_order(ordered)
+        elif quiet and not young:
+            self._order.search(next(iter(_grouped(quiet, lambda each: each.device))))
+        else:
+            for members in _grouped(young if quiet else wanted, lambda each: (each.device, each.experiment.after)):
+                self._run_round({each: wanted[each] for each in members})
+        return bool(wanted)
+
+    def _wanted(self, suspect: Suspect) -> tuple[Step, ...]:
+        self._note_doubt(suspect)
+        experiment = suspect.experiment
+        steps = () if experiment.problem else assess(experiment).wanted
+        if steps and max(suspect.processes.values(), default=0) >= self._repeats:
+            suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
+        elif steps and self._never_again(suspect):
+            suspect.note(problem="it did not come back")
+        elif steps == ("base", "head") and self._is_dormant(suspect):
+            steps = ("head",)  # Until it fails again there is nothing to compare.
+        return () if suspect.experiment.problem else steps
+
+    def _needs_search(self, suspect: Suspect) -> bool:
+        """Whether the test passes alone, and has not been looked into."""
+        base, head = suspect.experiment.base, suspect.experiment.head
+        passes_alone = head.passes >= QUIET <= suspect.processes["head"] and not base.failures + head.failures
+        if suspect.cleared:
+            passes_alone = bool(head.passes or suspect.experiment.job.passes)
+        return passes_alone and suspect not in self._order.searched
+
+    def _never_again(self, suspect: Suspect) -> bool:
+        """Whether further runs are unlikely to show anything. What history excuses gets less patience."""
+        if suspect.cleared:
+            experiment = suspect.experiment
+            return bool(experiment.base.failures) or (suspect in self._order.searched and not experiment.after)
+        return self._is_dormant(suspect) and suspect.processes["head"] >= GONE
+
+    def _is_dormant(self, suspect: Suspect) -> bool:
+        """Whether it has failed in no rerun, not even in its job's order."""
+        experiment = suspect.experiment
+        return suspect in self._order.searched and not experiment.base.failures + experiment.head.failures
+
+    def _note_doubt(self, suspect: Suspect) -> None:
+        suspect.note(doubt=self._sides.doubt(suspect))
+
+    def _release(self) -> None:
+        """A few members can take the blame for the rest. Any other answer holds only for those that were run."""
+        for few, rest in list(self._waiting):
+            unblamed = [each for each in few if assess(each.experiment).verdict != "regression"]
+            if not unblamed:
+                firsts = {each.experiment.after for each in few}
+                after = firsts.pop() if len(firsts) == 1 else ""
+                for each in rest:
+                    each.note(stand_ins=tuple(member.test for member in few), after=after)
+            elif any(each.experiment.problem or not assess(each.experiment).wanted for each in unblamed):
+                self._active += [each for each in rest if not each.cleared]
+            else:
+                continue
+            self._waiting.remove((few, rest))
+
+    def _run_round(self, wanted: dict[Suspect, tuple[Step, ...]]) -> None:
+        """Either side may go first. With both, the tests run backwards, so that one failure cannot cause the next."""
+        both = any("head" in steps for steps in wanted.values())
+        members = sorted(wanted, key=lambda each: self._place.get(each.test, ("", 0)), reverse=both)
+        steps: list[Step] = ["base", "head"]
+        lineups = {step: [each for each in members if step in wanted[each]] for step in self._coin.sample(steps, 2)}
+        run_pair(self._sides, {step: lineup for step, lineup in lineups.items() if lineup}, self._stop)
+        for each in members:
+            each.processes.update(wanted[each])
+            if each.experiment.after and each.experiment.head.passes:  # the search was misled by chance
+                each.note(after="", base=Trial(), head=Trial(), ordered=Trial())
+                each.processes.clear()
+
+    def _run_in_order(self, members: list[Suspect]) -> None:
+        """The rest of a cluster joins in once the base has failed one of its members."""
+        for few, rest in list(self._waiting):
+            if any(each in members and not each.experiment.after for each in few):
+                self._waiting.remove((few, rest))
+                self._active += rest
+                members = members + rest
+        for group in _grouped(members, lambda each: (each.run.job, each.device)):
+            if self._stop.reason():
+                return
+            job = group[0].run
+            tests = [test for each in group for test in (each.experiment.after, each.test) if test]
+            run = self._sides.base.run_in_order(job, tests, self._sides.edited_tests(job), group[0].device)
+            observer = Observer(run, self._sides.diagnose)
+            for each in group:
+                if observer.reached(each):
+                    each.note(ordered=observer.added(each, each.experiment.ordered))
+                elif each.experiment.base.failures and not self._stop.reason():
+                    why = observer.why_not(each) or "it did not run in its job's order"
+                    each.note(ordered=Trial(others=1, other=why))
+
+
+def _grouped(suspects: Iterable[Suspect], key: Callable[[Suspect], K]) -> Iterable[list[Suspect]]:
+    groups: dict[K, list[Suspect]] = defaultdict(list)
+    for each in suspects:
+        groups[key(each)].append(each)
+    return groups.values()

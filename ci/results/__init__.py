@@ -1,0 +1,1 @@
+"""What happened to each test, and how two runs differ."""

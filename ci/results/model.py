@@ -1,0 +1,25 @@
+"""What is said of a run as a whole."""
+
+from msgspec import Struct
+
+from ci.model import Category
+
+
+class Totals(Struct, frozen=True):
+    """Each test counts once. One that met only a broken machine or a poisoned device is `not_run`."""
+
+    tests: int = 0
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    not_run: int = 0
+
+
+class Gap(Struct, frozen=True):
+    """One reason why the run is incomplete."""
+
+    reason: str
+    platform: str = ""
+    suite: str = ""
+    job: str = ""
+    category: Category | None = None  # `infra` where running the job again may close the gap

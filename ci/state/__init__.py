@@ -1,0 +1,1 @@
+"""Recorded runs of main, and the branch that holds them."""

@@ -1,0 +1,58 @@
+"""Adds a run of main to the state."""
+
+import re
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from ci.config.schema import Config
+from ci.diagnose.engine import Rules
+from ci.errors import InputError
+from ci.git import commands as git
+from ci.model import Run
+from ci.plan.model import Plan
+from ci.results.completeness import missing_jobs, sheet_gaps
+from ci.results.labels import UNNAMED
+from ci.results.suite import join_runs, unnamed
+from ci.state.folder import writing
+from ci.state.update import add_run
+from ci.text.words import count
+
+
+def record(
+    runs: Sequence[Run], folder: Path, commit: str, config: Config, rules: Rules, plan: Plan | None = None
+) -> list[str]:
+    """Records labelled runs, all or none, and returns a line about each platform and suite."""
+    commit = _commit_id(commit)
+    for run in runs:
+        for kind, name, names in ("platform", run.platform, config.platforms), ("suite", run.suite, config.suites):
+            if name == UNNAMED and names and name not in names:
+                raise InputError(run.source, f"say which {kind} this is with --{kind}: {', '.join(names)}")
+    sheets = [
+        sheet
+        for sheet in join_runs(runs, rules)
+        if sheet.results or unnamed(sheet) or any(run.job for run in sheet.runs)
+    ]
+    if not sheets:
+        raise InputError(", ".join(run.source for run in runs[:3]), "no test results to record")
+    lines, histories, now = [], [], time.time()
+    with writing(folder) as state:
+        for sheet in sheets:
+            gaps = sheet_gaps(sheet, config, plan) + (missing_jobs([sheet], plan, only=sheet) if plan else [])
+            history = state.history(sheet.platform, sheet.suite)
+            histories.append(add_run(history, sheet, commit=commit, now=now, whole=not gaps, keep=config.keep_runs))
+            tests = count(len(sheet.results) + unnamed(sheet).total(), "test")
+            line = f"{sheet.platform}/{sheet.suite}: recorded {tests} at {commit[:10]}"
+            lines.append(f"{line}, as incomplete: {gaps[0].reason}" if gaps else line)
+        state.save(histories)
+    return lines
+
+
+def _commit_id(written: str) -> str:
+    """An id is taken as it is, since the machine that records may have no checkout. A name is looked up."""
+    if re.fullmatch(r"[0-9a-fA-F]{1,64}", written.strip()):
+        return written.strip().lower()
+    repo = git.top_level(Path.cwd())
+    if repo is None:
+        raise InputError("--commit", f"`{written}` is not a commit id, and this is not a git checkout")
+    return git.commit_of(repo, written)

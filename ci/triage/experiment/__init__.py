@@ -1,1 +1,0 @@
-"""Which failures to rerun at the base, and what the reruns prove."""

@@ -1,0 +1,1 @@
+"""Shows results and recorded runs. A view gives no verdict."""

@@ -1,0 +1,1 @@
+"""`ci compare`: two runs, cluster by cluster."""

@@ -1,0 +1,1 @@
+"""`ci coverage`: what is really tested."""

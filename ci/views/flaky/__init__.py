@@ -1,0 +1,1 @@
+"""`ci flaky`: flaky tests and sick runners."""

@@ -1,0 +1,134 @@
+"""The top of the page: how each platform stands, and every reason not to trust that."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ci.config.schema import Config
+from ci.state.base import same_commit
+from ci.text.words import count, day
+from ci.views.coverage.counts import COLUMNS, Coverage, Source, Zero
+from ci.views.html.section import Section
+
+BEHIND_SECONDS = 12 * 3600  # a record that is this much older than the newest belongs to an earlier night
+OLD_DAYS = 3
+
+Status = Literal["passed", "failing", "incomplete"]
+
+
+class Standing(Struct, frozen=True):
+    """One suite on one platform."""
+
+    platform: str
+    suite: str
+    counts: Counter[str]
+    doubts: list[str]  # why results are missing
+    partial: bool  # what is missing may be of any dtype
+    run: str = ""
+    environment: str = ""
+
+
+class Card(Struct, frozen=True):
+    """One platform, or all."""
+
+    platform: str
+    status: Status
+    label: str
+    counts: Counter[str]  # the ledger's columns, with `new`, `fixed`, `dtypes at zero` and `files at zero`
+    suites: list[Standing]
+
+
+class Summary(Struct, frozen=True):
+    """It shows without JavaScript."""
+
+    status: Status
+    headline: str
+    counts: Counter[str]
+    cards: list[Card]
+    warnings: Sequence[str]
+    day: str
+
+
+def summary_of(
+    sections: Sequence[Section], ledger: Coverage, config: Config, warnings: Sequence[str], now: float
+) -> Summary:
+    """`sections` are in the order of the ledger's sources."""
+    standings = [_standing(*pair, ledger, config, now) for pair in zip(sections, ledger.sources, strict=True)]
+    standings += [Standing(*pair, Counter(), ["no results"], partial=True) for pair in ledger.unrecorded]
+    names = sorted({each.platform for each in standings})
+    cards = [_card(name, [each for each in standings if each.platform == name]) for name in names]
+    whole = _card("", standings)
+    return Summary(whole.status, _headline(whole, cards), whole.counts, cards, warnings, day(now))
+
+
+def _standing(section: Section, source: Source, ledger: Coverage, config: Config, now: float) -> Standing:
+    place, tally = (source.platform, source.suite), section.tally
+    counts = Counter(new=tally.new, fixed=tally.fixed)
+    zeros = [zero for zero in ledger.zeros if (zero.platform, zero.suite) == place]
+    counts.update(f"{zero.kind}s at zero" for zero in zeros if zero.kind == "file" or not zero.counts.get("lacking"))
+    for row in ledger.rows:
+        if (row.platform, row.suite) == place:
+            counts.update({column: getattr(row, column) for column in COLUMNS})
+    gaps = list(_gaps(source, ledger, now))
+    doubts = [*gaps, *_losses(section, counts, zeros, config)]
+    run = f"{source.commit[:10]} of {day(source.recorded)}" if source.commit else "the given results"
+    return Standing(*place, counts, doubts, bool(gaps or tally.faults), run, section.environment)
+
+
+def _gaps(source: Source, ledger: Coverage, now: float) -> Iterator[str]:
+    newest = max(ledger.sources, key=lambda each: each.recorded)
+    other = source.commit and newest.commit and not same_commit(source.commit, newest.commit)
+    if not source.whole:
+        yield "results are missing from this run"
+    if other or newest.recorded - source.recorded > BEHIND_SECONDS:
+        yield f"no results in the newest run; these are of {day(source.recorded)}"
+    elif now - source.recorded > OLD_DAYS * 86400:
+        yield f"nothing recorded for {int(now - source.recorded) // 86400} days"
+
+
+def _losses(section: Section, counts: Counter[str], zeros: Sequence[Zero], config: Config) -> Iterator[str]:
+    tally = section.tally
+    if counts["not_run"]:
+        yield f"{count(counts['not_run'], 'test')} did not run"
+    if counts["lost"]:
+        yield f"{count(counts['lost'], 'test')} lost to an import error"
+    if tally.faults:
+        yield f"{count(tally.faults, 'failure')} outside any test"
+    if counts["lacking"] and section.platform not in config.platforms:
+        yield f"{count(counts['lacking'], 'test')} lacking, on a platform that the configuration does not describe"
+    if tally.dropped > tally.passed_before * config.max_lost_share:
+        yield f"{count(tally.dropped, 'test')} that passed before now skipped or gone"
+    if not counts["passed"]:
+        yield "no test is named as passed"
+    if dropped := [zero.name for zero in zeros if (zero.kind, zero.how) == ("dtype", "dropped")]:
+        yield f"{', '.join(dropped)} dropped to zero"
+
+
+def _card(platform: str, suites: list[Standing]) -> Card:
+    counts = sum((each.counts for each in suites), Counter[str]())
+    doubted = any(each.doubts for each in suites)
+    if not any(each.run for each in suites):
+        return Card(platform, "incomplete", "No results", counts, suites)
+    if counts["failed"]:
+        return Card(platform, "failing", "Failing, incomplete" if doubted else "Failing", counts, suites)
+    if doubted:
+        return Card(platform, "incomplete", "Incomplete", counts, suites)
+    return Card(platform, "passed", "Passed", counts, suites)
+
+
+def _headline(whole: Card, cards: Sequence[Card]) -> str:
+    counts = whole.counts
+    doubted = [card for card in cards if any(each.doubts for each in card.suites)]
+    where = doubted[0].platform if len(doubted) == 1 else count(len(doubted), "platform")
+    incomplete = "incomplete" + f" on {where}" * (len(cards) > 1)
+    if not any(each.run for each in whole.suites):
+        return "No results yet"
+    if whole.status == "failing":
+        new = f", {counts['new']:,} new" * bool(counts["new"])
+        return f"{count(counts['failed'], 'failure')}{new}" + f"; {incomplete}" * bool(doubted)
+    if doubted:
+        return incomplete[0].upper() + incomplete[1:]
+    excused = f", with {count(counts['excused'], 'known failure')}" * bool(counts["excused"])
+    return f"{count(counts['passed'], 'test')} passed{excused}"

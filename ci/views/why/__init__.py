@@ -1,0 +1,1 @@
+"""`ci why`: all that is known of one test."""

@@ -1,0 +1,89 @@
+"""A small made-up project, and its reports."""
+
+import base64
+import gzip
+import json
+import re
+import time
+
+from msgspec.structs import replace
+
+from ci.model import Collected
+from tests.builders import FP64, SKIP, flaky, mismatch, run, trace
+from tests.state.runs import DAY, history, invoke, save
+
+CONFIG = """
+platforms:
+  pvc: {runs-on: pvc, device: xpu}
+  arc: {runs-on: arc, device: xpu, lacks: [fp64]}
+suites: {ops: {root: .}}
+"""
+KNOWN = """
+version: 1
+entries:
+  - {tests: ["test_ops.py::T::test_fft_xpu_float32"], signature: "OSError: no plan", reason: fixed in the next oneMKL}
+"""
+
+
+def name(operator, dtype="float32"):
+    return f"test_ops.py::T::test_{operator}_xpu_{dtype}"
+
+
+def passes(*dtypes, size=10):
+    return {name(f"op{n}", dtype): None for n in range(size) for dtype in dtypes or ["float32"]}
+
+
+def unplanned(tests, platform, **groups):
+    return [run(tests, platform, collected={"test_ops.py": Collected(len(tests), "", unplanned=groups)})]
+
+
+def recent(made, days=0):
+    """The history with its newest run `days` ago."""
+    shift = time.time() - days * DAY - made.runs[-1].recorded
+    return replace(made, runs=tuple(replace(each, recorded=each.recorded + shift) for each in made.runs))
+
+
+def nightly():
+    """Three nights on two platforms. The last broke softmax, fixed `sort`, and lost a shard on arc."""
+    broken = [name("out_softmax", "bfloat16"), name("grad_softmax", "bfloat16")]
+    usual = passes("bfloat16", "float16", "float32", "float64") | dict.fromkeys(broken)
+    usual |= {name("fft"): trace("OSError: no plan"), name("sort"): trace("ValueError: unsorted")}
+    last = {**dict.fromkeys(broken, mismatch(0.5)), name("sort"): None, name("op0"): flaky(trace("OSError: late"))}
+    arc = dict.fromkeys(passes("float64"), FP64) | dict.fromkeys(passes("float16"), SKIP)
+    tests = list((usual | last).items())
+    jobs = [
+        run(dict(tests[:30]), job="pvc.ops.other.1", runner="gpu-1", started=1000.0, seconds=600.0),
+        run(dict(tests[30:]), job="pvc.ops.other.2", runner="gpu-2", started=1600.0, seconds=200.0),
+    ]
+    cut = run(usual | arc, "arc", job="arc.ops.other.1", started=1000.0, seconds=60.0, gaps=("it was killed",))
+    return recent(history(usual, usual, jobs)), recent(
+        history(usual | arc, usual | arc, [cut], platform="arc", partial=[3])
+    )
+
+
+def report(folder, *histories, config=CONFIG, known=KNOWN):
+    """The path of the report on a state of `histories`."""
+    (folder / "ci.yaml").write_text(config)
+    (folder / "known.yaml").write_text(known)
+    state, out = save(folder / "state", *histories), folder / "report.html"
+    assert invoke("report", "--state", state, "--config", folder / "ci.yaml", "--out", out).exit_code == 0
+    return out
+
+
+def headline(path):
+    """The status and the words of the page's first line."""
+    return re.search(r'<h1 class="(\w+)">.*<span>(.*)</span>', path.read_text(encoding="utf-8")).groups()
+
+
+def data(path):
+    packed = re.search(r'<script id="data"[^>]*>([^<]*)', path.read_text(encoding="utf-8"))[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed, validate=True)))
+
+
+def cells(path, suite=""):
+    [heat] = [each for each in data(path)["heat"]["maps"] if each["suite"] == suite]
+    return {
+        (platform, dtype): (cell["kind"], cell["figure"], cell["caption"])
+        for dtype, row in zip(heat["dtypes"], heat["cells"], strict=True)
+        for platform, cell in zip(heat["platforms"], row, strict=True)
+    }
