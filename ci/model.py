@@ -8,7 +8,9 @@ from msgspec import Struct
 Outcome = Literal["passed", "failed", "skipped", "not_run"]
 Category = Literal["infra", "import", "unsupported", "crash", "timeout", "code"]
 Verdict = Literal["regression", "unknown", "unrelated"]
-Phase = Literal["collect", "setup", "call", "teardown"]
+Phase = Literal["collect", "setup", "call", "teardown", "exit"]
+
+EXIT = "::(process exit)"  # after a file's name: the id of a result for a process that ended badly after its last test
 
 
 def file_of(test: str) -> str:
@@ -46,6 +48,9 @@ class Failure(Record, frozen=True):
     runner: str = ""
     device: str = ""  # the device's index on its runner
     process: str = ""  # the same for all tests of one process of one run; empty where not known
+    # Where the test failed with this text, if the runner knows: `sample input 4`, `subtest rank=3`.
+    places: tuple[str, ...] = ()
+    later: bool = False  # found by running on past the test's first failing sample, so plain pytest does not show it
 
 
 class Result(Record, frozen=True, gc=False):
@@ -57,6 +62,7 @@ class Result(Record, frozen=True, gc=False):
     failures: tuple[Failure, ...] = ()
     note: str = ""  # why it was skipped or did not run
     device: str = ""
+    unfinished: str = ""  # why `failures` may lack some of the places that fail
 
 
 class Collected(Record, frozen=True):
@@ -119,6 +125,7 @@ class Run(Record, frozen=True):
     gaps: tuple[str, ...] = ()  # why results are missing; any gap makes the whole run incomplete
     warnings: tuple[str, ...] = ()
     collected: dict[str, Collected] = {}  # by file
+    thorough: bool = False  # the runner names each failing place, runs past failing samples and reports bad exits
     unopened: tuple[str, ...] = ()  # test files that the job saw and left to other jobs
     experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
 
