@@ -1,3 +1,3 @@
-# Failures that are known and excused, and tests that must not run. docs/known-failures.md describes the keys.
+# Failures that are known and excused, and tests that must not run. docs/reference/known-failures.md describes the keys.
 version: 1
 entries: []

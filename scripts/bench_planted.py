@@ -2,7 +2,7 @@
 
     python scripts/bench_planted.py --work /tmp/planted [--only REGEX] [--again] [--light] [--no-preload]
 
-It goes on from what `--work` holds, and exits with 1 if a target is missed. Linux only. docs/experiments.md gives
+It goes on from what `--work` holds, and exits with 1 if a target is missed. Linux only. docs/benchmarks.md gives
 the method.
 """
 

@@ -1,5 +1,5 @@
 # Plans the matrix and runs it, for a pull request, a merge queue, main or a nightly. It writes nothing but artifacts.
-# docs/github.md describes the inputs, and the set-up action that the calling repository provides.
+# docs/reference/workflows.md describes the inputs, and the set-up action that the calling repository provides.
 name: test (reusable)
 
 on:

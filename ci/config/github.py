@@ -8,7 +8,7 @@ from ci.formats.document import FilePath, Section
 
 
 class GitHub(Section, frozen=True, kw_only=True):
-    """Says how the bot behaves. docs/bot.md describes each key."""
+    """Says how the bot behaves. docs/reference/configuration.md describes each key."""
 
     shadow: bool = False
     template: FilePath = ""

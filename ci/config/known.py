@@ -1,4 +1,4 @@
-"""The `known` section of the configuration, and the keys of `known.yaml`. docs/known-failures.md describes each."""
+"""The keys of the section `known`, and of `known.yaml`. docs/reference/known-failures.md describes each."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""The keys of `ci.yaml`. docs/configuration.md describes each."""
+"""The keys of `ci.yaml`. docs/reference/configuration.md describes each."""
 
 from typing import Annotated, Literal
 

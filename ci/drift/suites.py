@@ -23,7 +23,7 @@ _PYTHONPATH = re.compile(r"(?ms)^pythonpath\s*=(.*?)(?=^[\w\[]|\Z)")
 
 
 class Drift(Struct, frozen=True, kw_only=True):
-    """The result of `ci drift`. docs/drift.md describes each field."""
+    """The result of `ci drift`. docs/how-to/check-upstream-drift.md describes each field."""
 
     version: int = 1
     upstream: str

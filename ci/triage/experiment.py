@@ -1,4 +1,4 @@
-"""What the runs of an experiment prove, and which runs it still needs. docs/experiments.md tells it in words."""
+"""What the runs of an experiment prove, and which runs it still needs. docs/reruns.md tells it in words."""
 
 import math
 from typing import Literal, NamedTuple

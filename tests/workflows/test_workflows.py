@@ -84,7 +84,7 @@ def test_shared_inputs_have_one_default():
 
 
 def test_the_manual_names_every_input():
-    manual = (DOCS / "github.md").read_text(encoding="utf-8")
+    manual = (DOCS / "reference/workflows.md").read_text(encoding="utf-8")
     inputs = {key for name in REUSABLE for key in read(OWN / name)["on"]["workflow_call"]["inputs"]}
     assert not [key for key in inputs if f"`{key}`" not in manual]
 
@@ -101,7 +101,7 @@ def test_the_manual_names_every_input():
     ],
 )
 def test_the_migration_pages_configuration_obeys_the_teams_labels(write, labels, changed, platforms):
-    page = (DOCS / "migration.md").read_text(encoding="utf-8")
+    page = (DOCS / "how-to/migrate.md").read_text(encoding="utf-8")
     config = load_config(write("matrix/ci.yaml", re.search(r"```yaml\n(.*?)```", page, re.S)[1]))
     running = [pair for pair in all_pairs(config) if switched_on(config.switches, *pair, labels, [changed])]
     assert {platform for platform, _ in running} == platforms

@@ -157,7 +157,9 @@ class World:
 
 
 def _documented_blame_job():
-    job = re.search(r"^  blame:\n(?:    .*\n)+", (ROOT / "docs" / "github.md").read_text(encoding="utf-8"), re.M)[0]
+    job = re.search(
+        r"^  blame:\n(?:    .*\n)+", (ROOT / "docs/how-to/find-a-bad-commit.md").read_text(encoding="utf-8"), re.M
+    )[0]
     return job.replace("OWNER", "acme").replace("COMMIT", XPU_CI.partition("@")[2])
 
 
