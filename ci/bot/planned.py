@@ -15,6 +15,7 @@ from ci.plan.route import suite_groups
 from ci.plan.switches import switched_on
 from ci.results.model import Gap
 from ci.state.planning import all_pairs
+from ci.text.decode import to_text
 from ci.text.words import some
 
 MAX_PLAN = 64 << 20
@@ -34,7 +35,7 @@ def unpack_plan(archive: Path, name: str) -> tuple[Plan, str]:
         raise InputError(name, f"it has more than the {MAX_JOBS} jobs that GitHub takes")
     if len({job.id for job in plan.jobs()}) < len(plan.jobs()):
         raise InputError(name, "two of its jobs have the same id")
-    return plan, base[:100].decode("utf-8-sig", errors="replace").strip().lower()
+    return plan, to_text(base[:100]).strip().lower()
 
 
 def _member(files: zipfile.ZipFile, name: str) -> bytes:

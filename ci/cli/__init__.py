@@ -12,7 +12,7 @@ from ci.errors import Exit, InputError
 from ci.text.safe import plain
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
 
@@ -23,7 +23,7 @@ class _Commands(click.Group):
         return command
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="xpu-ci", message="%(prog)s %(version)s")
 def cli() -> None:
     """Run PyTorch's tests on your own accelerators, and learn which failures a change caused.

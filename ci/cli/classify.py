@@ -18,7 +18,7 @@ from ci.text.secrets import redact
 SHOWN = 3  # tests named under each cause in the text format
 
 
-class _Answer(Struct):
+class _Classified(Struct):
     file: str
     test: str | None
     category: Category
@@ -45,7 +45,7 @@ def command(files: tuple[str, ...], config_path: Path | None, style: str) -> Non
       ci classify job.log reports/*.xml
     """
     rules = Rules(optional_config(config_path).rules)
-    answers: list[_Answer] = []
+    answers: list[_Classified] = []
     unreadable = False
     for file in dict.fromkeys(files):
         try:
@@ -69,11 +69,11 @@ def command(files: tuple[str, ...], config_path: Path | None, style: str) -> Non
         raise click.exceptions.Exit(Exit.BAD_INPUT)
 
 
-def _answers(run: Run, rules: Rules) -> Iterator[_Answer]:
+def _answers(run: Run, rules: Rules) -> Iterator[_Classified]:
     for test, failure in _failures(run):
         found = rules.diagnose(failure)
         said = found.category, found.cause, found.signature, found.rule, found.explanation, found.advice
-        yield _Answer(redact(run.source), test and redact(test), *said)
+        yield _Classified(redact(run.source), test and redact(test), *said)
 
 
 def _failures(run: Run) -> Iterator[tuple[str | None, Failure]]:
@@ -85,9 +85,9 @@ def _failures(run: Run) -> Iterator[tuple[str | None, Failure]]:
         yield None, fault
 
 
-def _paragraphs(answers: list[_Answer]) -> Iterator[str]:
+def _paragraphs(answers: list[_Classified]) -> Iterator[str]:
     """One for each signature, the most frequent first."""
-    groups: dict[tuple[str, str], list[_Answer]] = {}
+    groups: dict[tuple[str, str], list[_Classified]] = {}
     for answer in answers:
         groups.setdefault((answer.category, answer.signature), []).append(answer)
     for group in sorted(groups.values(), key=len, reverse=True):

@@ -17,7 +17,7 @@ from ci.known.entry import Entry
 from ci.known.failures import current_date
 from ci.known.file import parse_date, parse_link
 from ci.known.importer import Importer
-from ci.known.lint import Kind
+from ci.known.lint import ProblemKind
 from ci.known.lint_sources import Linter, inventories
 from ci.known.load import load_known
 from ci.known.pattern import Pattern
@@ -170,7 +170,9 @@ def add(
 @click.option("--results", multiple=True, metavar="RESULTS", help="Results that name the tests. Repeatable.")
 @options.platform_option
 @options.suite_option
-@click.option("--ignore", multiple=True, type=click.Choice(get_args(Kind)), help="Leave out this kind. Repeatable.")
+@click.option(
+    "--ignore", multiple=True, type=click.Choice(get_args(ProblemKind)), help="Leave out this kind. Repeatable."
+)
 @options.format_option("text", "json")
 def lint(
     files: tuple[Path, ...],
@@ -224,8 +226,8 @@ def prune_entries(config_path: Path | None, state: Path, passes: int, dry_run: b
         click.echo(entry_line(entry, verb))
     for entry in pruned.elsewhere:
         click.echo(entry_line(entry, "no longer needed; take it out of there"))
-    for entry, standing in pruned.kept if dry_run else ():
-        click.echo(entry_line(entry, f"stays, with {standing.passes} of {passes} passes: {standing.weakest}"))
+    for entry, streak in pruned.kept if dry_run else ():
+        click.echo(entry_line(entry, f"stays, with {streak.passes} of {passes} passes: {streak.weakest}"))
     options.say(f"{count(len(pruned.removed), 'pattern')} {verb}, {len(pruned.kept):,} kept")
 
 

@@ -1,6 +1,5 @@
 """`ci matrix render` and `ci matrix which`."""
 
-import io
 import sys
 from pathlib import Path
 
@@ -10,12 +9,14 @@ from ci.cli import _options as options
 from ci.config.find import matrix_config
 from ci.config.load import DEFAULT_PATH, choose
 from ci.errors import InputError
-from ci.formats.changed import read_changed, read_lines
+from ci.formats.changed import read_changed
+from ci.formats.document import read_text
 from ci.plan.model import read_plan, write_plan
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
 from ci.plan.text import matrix_table, step_outputs
 from ci.state.planning import all_pairs, plan_jobs
+from ci.text.decode import to_text
 
 
 @click.group("matrix")
@@ -70,7 +71,7 @@ def render(
     if not pairs:
         raise InputError(where, "no job is left: every combination is excluded")
     if pull_request or labels or labels_file or changed_files:
-        labels += tuple(filter(None, map(str.strip, read_lines(labels_file)))) if labels_file else ()
+        labels += tuple(filter(None, map(str.strip, read_text(labels_file).splitlines()))) if labels_file else ()
         changed = read_changed(changed_files) if changed_files else None
         pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
     plan, notes = plan_jobs(config, where, pairs, state, base_commit)
@@ -100,8 +101,5 @@ def which(plan_path: Path, platform: str, suite: str) -> None:
     router = Router(
         plan, choose("platform", platform, plan.platforms, plan_path), choose("suite", suite, plan.suites, plan_path)
     )
-    try:
-        tests = filter(None, map(str.strip, io.TextIOWrapper(sys.stdin.buffer, encoding="utf-8-sig")))
-        sys.stdout.writelines(f"{test}\t{router.job_of(test) or '-'}\n" for test in tests)
-    except UnicodeDecodeError as error:
-        raise InputError("standard input", "not UTF-8 text") from error
+    tests = filter(None, map(str.strip, to_text(sys.stdin.buffer.read()).splitlines()))
+    sys.stdout.writelines(f"{test}\t{router.job_of(test) or '-'}\n" for test in tests)

@@ -13,7 +13,7 @@ from ci.errors import Exit
 from ci.execute.planned_job import JobRequest, execute, shortfall
 from ci.execute.preload import Preloads
 from ci.formats.changed import read_changed
-from ci.formats.document import contents
+from ci.formats.document import read_text
 from ci.plan.model import read_plan
 from ci.rerun.base import find_origin
 from ci.rerun.run import Against, rerun
@@ -75,7 +75,7 @@ def command(
         python=python or sys.executable,
         state=state,
         base_commit=base_commit or (origin.commit if origin else None),
-        first=contents(first).decode("utf-8-sig", errors="replace").splitlines() if first else (),
+        first=read_text(first).splitlines() if first else (),
         resume=resume,
         attempt=attempt,
         nightly=nightly,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ci.config.dtypes import CAPABILITIES, DTYPES, OTHER
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.formats.document import Document, Place, compose, contents, entries, error_at, plain_key, resolve, suggest
+from ci.formats.document import Document, KeyPath, compose, contents, entries, error_at, plain_key, resolve, suggest
 
 DEFAULT_PATH = Path("matrix/ci.yaml")
 MAX_INCLUDES = 200
@@ -170,6 +170,6 @@ def _check_max_lost(config: Config, document: Document[Config]) -> None:
         raise document.error(("max-lost",), f"write a percentage up to 100%, such as `5%`, not `{config.max_lost}`")
 
 
-def _check_choice(document: Document[Config], place: Place, kind: str, name: str, names: Collection[str]) -> None:
+def _check_choice(document: Document[Config], place: KeyPath, kind: str, name: str, names: Collection[str]) -> None:
     if name not in names:
         raise document.error(place, f"no {kind} `{name}`; {suggest(name, names)}")

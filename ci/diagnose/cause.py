@@ -4,19 +4,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from ci.diagnose.matcher import Hit
-from ci.diagnose.rule import Rule
-from ci.diagnose.tracebacks import Place
+from ci.diagnose.rule import Role, Rule
+from ci.diagnose.tracebacks import StackFrame
 from ci.model import Category
-
-# The shipped rules that have a part of their own in reading a log.
-ERROR_LINE = "error-line"
-KILLED = "killed"
-HOST_MEMORY = "host-out-of-memory"
-DOWNLOADS = ("name-resolution", "certificate", "server-unavailable", "download-failed")
-JOB_ENDS = ("runner-lost", "job-timeout")
-STATUSES = ("exit-status", "test-status")
-WRAPPERS = ("test-wrapper", "worker-raised")
-OF_A_CHILD = (*STATUSES, "build-failed", "dataloader-worker-gone", "worker-raised", ERROR_LINE)
 
 
 class Weight(IntEnum):
@@ -36,7 +26,7 @@ class Cause:
     hit: Hit | None = None
     kind: str = ""  # the exception's type, without its module
     detail: list[str] = field(default_factory=list)  # the rest of its message
-    frames: list[Place] = field(default_factory=list)
+    frames: list[StackFrame] = field(default_factory=list)
     others: list["Cause"] = field(default_factory=list)  # errors beside it, which the signature must not hide
     weight: Weight = Weight.PRINTED
     excerpt: str = ""  # where it is only a part of its line: that part
@@ -48,15 +38,14 @@ class Cause:
         """The rule that names it."""
         return self.hit.rule if self.hit else None
 
-    @property
-    def rule_id(self) -> str:
-        """The id of that rule, or nothing."""
-        return self.hit.rule.id if self.hit else ""
+    def has_role(self, *roles: Role) -> bool:
+        """Whether its line has any of these roles."""
+        return self.hit is not None and not self.hit.roles.isdisjoint(roles)
 
     @property
     def died(self) -> bool:
         """Whether it tells of a process that crashed, hung or was killed."""
-        return self.category in ("crash", "timeout") or self.rule_id == KILLED
+        return self.category in ("crash", "timeout") or self.has_role("killed")
 
     @property
     def category(self) -> Category:
@@ -66,7 +55,7 @@ class Cause:
     @property
     def vague(self) -> bool:
         """Whether it says only that something failed."""
-        return self.hit is not None and self.hit.rule.vague
+        return self.hit is not None and (self.hit.rule.vague or self.has_role("wrapper", "status"))
 
     @property
     def machine(self) -> bool:

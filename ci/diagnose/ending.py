@@ -3,7 +3,7 @@
 import itertools
 
 from ci.diagnose import phrases
-from ci.diagnose.cause import ERROR_LINE, HOST_MEMORY, JOB_ENDS, KILLED, OF_A_CHILD, STATUSES, Cause, Weight
+from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.output import Output
 
 
@@ -30,7 +30,7 @@ def reason_for(vague: Cause, output: Output) -> Cause | None:
         return reason_for(found, output) or found
     before = itertools.takewhile(lambda cause: cause is not vague, output.fatal)
     alone = list(filter(_stands_alone, before))
-    return alone[-1] if alone and vague.kind and vague.rule_id in OF_A_CHILD else None
+    return alone[-1] if alone and vague.kind and vague.has_role("child") else None
 
 
 def _specific(fatal: list[Cause]) -> Cause | None:
@@ -39,8 +39,8 @@ def _specific(fatal: list[Cause]) -> Cause | None:
     if not specific:
         return None
     last = specific[-1]
-    if last.category not in ("code", "crash") and not (last.rule_id in JOB_ENDS and last.died):
-        least = Weight.REPORTED if last.rule_id in JOB_ENDS else Weight.TRACED
+    if last.category not in ("code", "crash") and not (last.has_role("job-end") and last.died):
+        least = Weight.REPORTED if last.has_role("job-end") else Weight.TRACED
         blaming = [cause for cause in specific if cause.category == "code" and cause.weight >= least]
         if not blaming and last.weight == Weight.PRINTED and last.machine:
             blaming = [cause for cause in fatal if cause.start > last.start and _stands_alone(cause)]
@@ -58,7 +58,7 @@ def _least_vague(output: Output) -> Cause | None:
         [cause for cause in fatal if cause.weight > Weight.PRINTED],
         [cause for cause in reversed(fatal) if _stands_alone(cause)],
         [cause for cause in reversed(output.causes) if cause.weight == Weight.MENTIONED and not cause.hit],
-        [cause for cause in fatal if cause.rule_id not in STATUSES],
+        [cause for cause in fatal if not cause.has_role("status")],
         [cause for cause in reversed(output.passed) if cause.weight == Weight.TRACED and cause.category == "code"],
         fatal,
     )
@@ -69,17 +69,17 @@ def _overtakes(death: Cause, specific: Cause) -> bool:
     """Whether a process that died after the error `specific` was ended by something else."""
     if specific.start > death.start or specific.category == "timeout" or _explains_death(specific, death):
         return False
-    return not (death.rule_id == KILLED and specific.weight == Weight.REPORTED and specific.category == "code")
+    return not (death.has_role("killed") and specific.weight == Weight.REPORTED and specific.category == "code")
 
 
 def _explains_death(cause: Cause, death: Cause) -> bool:
     if cause.poisons or death.category == "timeout":
         return cause.poisons
-    if death.rule_id == KILLED:
+    if death.has_role("killed"):
         return cause.category == "infra" and not cause.machine
-    return cause.category == "crash" or cause.rule_id == HOST_MEMORY or cause.line.startswith("what():")
+    return cause.category == "crash" or cause.has_role("host-memory") or cause.line.startswith("what():")
 
 
 def _stands_alone(cause: Cause) -> bool:
     """Whether a line that no rule knows by name reads as an error of its own."""
-    return cause.rule_id == ERROR_LINE and not phrases.FOLLOWS.search(cause.line)
+    return cause.vague and cause.has_role("error-line") and not phrases.FOLLOWS.search(cause.line)

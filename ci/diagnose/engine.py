@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ci.diagnose import facts
-from ci.diagnose.cause import OF_A_CHILD, STATUSES, Cause, Weight
+from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.ending import ending, reason_for
 from ci.diagnose.matcher import Hit, Matcher
 from ci.diagnose.output import Output, split
@@ -110,13 +110,13 @@ class Rules:
 def _may_explain(printed: Cause, vague: Cause) -> bool:
     """A printed machine fault or import error may have been handled. It counts only behind a child process's end."""
     excusing = printed.machine or printed.category == "import"
-    return not excusing or vague.died or vague.rule_id in OF_A_CHILD or bool(printed.rule and printed.rule.explains)
+    return not excusing or vague.died or vague.has_role("child") or bool(printed.rule and printed.rule.explains)
 
 
 def _add_last_words(cause: Cause, candidates: list[str]) -> None:
     """An exit status alone would give every failure the same signature."""
     words = next(filter(None, candidates), "")
-    if words and cause.hit and cause.rule_id in STATUSES:
+    if words and cause.hit and cause.has_role("status"):
         cause.line = f"{words[:300]} ({cause.line})"
         cause.hit = cause.hit._replace(signature="")
 

@@ -3,7 +3,7 @@
 import math
 import re
 
-from ci.diagnose.tracebacks import Place
+from ci.diagnose.tracebacks import StackFrame
 from ci.model import Missing
 
 _NAME = re.compile(r"cannot import name '?(\w+)'?(?: from (?:partially initialized module )?'([^']+)')?(.*)")
@@ -51,7 +51,7 @@ def difference(lines: list[str]) -> float | None:
     return math.nan if any(map(_NOT_FINITE.search, lines)) else None
 
 
-def stack(lines: list[str]) -> list[Place]:
+def stack(lines: list[str]) -> list[StackFrame]:
     """The stack in a dump by faulthandler or pytest-timeout, outermost first: the current thread's, else the main."""
     heads = [at for at, line in enumerate(lines) if line.endswith("(most recent call first):") or " Stack of " in line]
     if not heads:
@@ -59,10 +59,10 @@ def stack(lines: list[str]) -> list[Place]:
     current = [at for at in heads if "Current thread" in lines[at] or "MainThread" in lines[at]]
     start = (current or heads)[-1]
     end = next((at for at in heads if at > start), len(lines))
-    frames: list[Place] = []
+    frames: list[StackFrame] = []
     for line in lines[start + 1 : end]:
         if found := _STACK_FRAME.match(line):
-            frames.append(Place(found[1], int(found[2]), found[3]))
+            frames.append(StackFrame(found[1], int(found[2]), found[3]))
         elif frames and line.startswith("    ") and not frames[-1].source:
             frames[-1] = frames[-1]._replace(source=line.strip())
         elif frames and not line.startswith(" "):

@@ -7,7 +7,7 @@ from typing import Any
 
 import re2
 
-from ci.diagnose.cause import STATUSES, WRAPPERS, Cause, Weight
+from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.ending import ending, reason_for
 from ci.diagnose.engine import Rules
 from ci.diagnose.output import FAR, QUOTED, Output, split
@@ -37,7 +37,7 @@ _STACK = ("  File ", "    ", "Current thread", "Thread ", "~~~")
 _LOW_LEVEL = (b"warning", b"Warning", b"WARN", b"INFO", b"PASSED")
 
 
-class _Step:
+class _StepOutput:
     """The output of one step: its tail, and the errors that came before it."""
 
     def __init__(self) -> None:
@@ -81,9 +81,9 @@ class LogScan:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._step = _Step()
+        self._step = _StepOutput()
         self._failed: list[tuple[Cause, Failure]] = []
-        self._before_post: _Step | None = None  # a Jenkins job's stages, once its clean-up has begun
+        self._before_post: _StepOutput | None = None  # a Jenkins job's stages, once its clean-up has begun
         self._echoing = False  # in the header that shows a step's script, or in a group that a script named so
         self._finished = False
 
@@ -114,15 +114,15 @@ class LogScan:
         echoed, self._echoing = self._echoing, mark.startswith(b"##[group]")
         if mark.startswith((b"##[group]", b"Post job", b"Cleaning up")):
             self._failed += self._verdict()
-            self._step, self._before_post = _Step(), None
+            self._step, self._before_post = _StepOutput(), None
             self._finished = not self._echoing
         elif mark == b"##[endgroup]":
             if echoed and _TRACEBACK not in self._step.tail:
-                self._step = _Step()
+                self._step = _StepOutput()
         elif mark.startswith(b"[Pipeline]"):
-            self._step, self._before_post = _Step(), self._step
+            self._step, self._before_post = _StepOutput(), self._step
         elif mark in (b"Finished: SUCCESS", b"Job succeeded"):
-            self._step, self._failed, self._finished = _Step(), [], True
+            self._step, self._failed, self._finished = _StepOutput(), [], True
         else:
             self._step.failed = not mark.startswith(b"Waiting")
 
@@ -134,12 +134,12 @@ class LogScan:
         found = [(cause, _excerpt(output, cause)) for output in outputs if (cause := ending(output))]
         return found[:1] or [(Cause(""), Failure("\n".join(outputs[-1].lines[-3:])))]
 
-    def _output(self, step: _Step) -> Output:
+    def _output(self, step: _StepOutput) -> Output:
         return Output(step.lines(), self._rules.matcher)
 
     def _distinct(self, output: Output) -> list[Failure]:
         """In a program's output, its ending comes first. In a list, the first error that a rule knows."""
-        causes = [cause for cause in output.causes if not cause.vague or (cause.kind and cause.rule_id not in WRAPPERS)]
+        causes = [cause for cause in output.causes if not cause.vague or (cause.kind and not cause.has_role("wrapper"))]
         main = ending(output)
         listed = sum(cause.weight == Weight.MENTIONED for cause in causes) * 2 > len(causes)
         if main and not listed and (not main.vague or main.category != "code" or main.frames or not causes):
@@ -182,7 +182,7 @@ def _excerpt(output: Output, cause: Cause) -> Failure:
         after = output.lines[cause.end : cause.end + FAR]
         text += "".join(f"\n{line}" for line in after if line.startswith(_STACK))
     reason = reason_for(cause, output) if cause.vague else None
-    if cause.rule_id in STATUSES and not cause.kind and (words := output.last_words(cause.start)):
+    if cause.has_role("status") and not cause.kind and (words := output.last_words(cause.start)):
         text = f"{QUOTED}{words}\n{text}"
     return Failure(text, stderr=_lines(output, reason) if reason else "")
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import re2
+from msgspec.structs import replace
 
-from ci.diagnose.rule import GROUP, Rule, Shipped, expression, re2_options, shipped
+from ci.diagnose.rule import GROUP, Role, Rule, Shipped, expression, re2_options, shipped
 from ci.errors import InputError
 
 MAX_LINE = 4000  # characters of a line that are read
@@ -30,6 +31,7 @@ class Hit(NamedTuple):
     rule: Rule
     end: int  # about where the match ends in the line
     signature: str  # the rule's own, with its groups filled in
+    roles: frozenset[Role] = frozenset()
 
 
 class Matcher:
@@ -38,7 +40,8 @@ class Matcher:
     def __init__(self, extra: Sequence[Rule]) -> None:
         replaced = {rule.id for rule in extra}
         own = sorted((rule for rule in extra if rule.enabled), key=lambda rule: rule.vague)
-        self.rules = own + sorted((rule for rule in shipped() if rule.id not in replaced), key=lambda rule: rule.vague)
+        pack = (_remainder(rule) if rule.id in replaced else rule for rule in shipped())
+        self.rules = own + sorted(filter(None, pack), key=lambda rule: rule.vague)
         self._explaining = [rule for rule in self.rules if rule.explains]
         self._options = re2_options()
         self._compiled = functools.cache(self._compile)
@@ -66,7 +69,10 @@ class Matcher:
             start = found.start() if rule.category != "code" or rule.vague else 0
             if start and ((about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values)):
                 continue
-            return _hit(rule, found)
+            if isinstance(rule, Shipped):
+                return _hit(rule, found)
+            usual = _pack_alone().match(line, about_values)
+            return _hit(rule, found)._replace(roles=usual.roles if usual else frozenset())
         return None
 
     def reason_for(self, vague: Rule, lines: Sequence[str]) -> tuple[int, Hit] | None:
@@ -86,9 +92,26 @@ class Matcher:
         return re2.compile(expression(pattern), self._options)
 
 
+@functools.cache
+def _pack_alone() -> Matcher:
+    return Matcher(())
+
+
+def _remainder(rule: Shipped) -> Shipped | None:
+    """What stays of a rule that is switched off or replaced: its name goes, and so does all that could excuse.
+
+    A vague line stays vague and a compiler's error stays an error. Else a wrapper or a harmless message before it
+    would become the cause, and read the same on both sides of a change.
+    """
+    if not rule.vague and rule.category != "code":
+        return None
+    category = "code" if rule.category == "infra" else rule.category
+    return replace(rule, id="", category=category, explanation="", advice="")
+
+
 def _hit(rule: Rule, found: Any) -> Hit:
     signature = GROUP.sub(lambda group: (found[int(group[1])] or b"").decode(errors="replace"), rule.signature)
-    return Hit(rule, found.end(), signature)
+    return Hit(rule, found.end(), signature, rule.roles if isinstance(rule, Shipped) else frozenset())
 
 
 def _only_mentioned(line: bytes, start: int, about_values: bool) -> bool:

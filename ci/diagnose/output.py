@@ -4,7 +4,7 @@ import bisect
 import re
 
 from ci.diagnose import phrases
-from ci.diagnose.cause import JOB_ENDS, Cause, Weight
+from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.matcher import MAX_LINE, Matcher
 from ci.diagnose.tracebacks import EXCEPTION, Raised, parse
 from ci.diagnose.unwrap import chains, root
@@ -55,7 +55,7 @@ class Output:
 
     def _stuck(self, cause: Cause) -> bool:
         """Whether the program neither went on with its work after `cause`, nor was only cleaning up by then."""
-        if cause.rule_id in JOB_ENDS or cause.weight == Weight.REPORTED or cause.vague:
+        if cause.has_role("job-end") or cause.weight == Weight.REPORTED or cause.vague:
             return True
         if self._cleaning is not None and cause.start > self._cleaning:
             return False

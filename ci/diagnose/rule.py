@@ -2,7 +2,7 @@
 
 import functools
 import re
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -12,6 +12,18 @@ from ci.model import Category
 
 MAX_PATTERN = 4000  # characters
 GROUP = re.compile(r"\$(\d)")  # in a `signature`: what a group of the pattern matched
+
+# What a kind of line means for the errors around it.
+Role = Literal[
+    "wrapper",  # passes on another error, and says nothing of its own
+    "status",  # an exit status, or a test runner's word for a failure
+    "child",  # another process failed, so what that printed may be the reason
+    "error-line",  # calls itself an error, and no rule knows it
+    "killed",  # a process was killed from outside
+    "host-memory",  # may explain a crash
+    "download",
+    "job-end",  # the job itself was ended
+]
 
 
 class Rule(Section, frozen=True, kw_only=True):
@@ -112,11 +124,13 @@ def _checked(key: str, pattern: str) -> Any:
 class Shipped(Rule, frozen=True, kw_only=True):
     """A rule of the pack."""
 
+    roles: frozenset[Role] = frozenset()  # a line has these whichever rule names it
+
     def __post_init__(self) -> None:
         """The project's tests check these rules, so that a command does not pay for it on each start."""
 
 
 @functools.cache
-def shipped() -> tuple[Rule, ...]:
+def shipped() -> tuple[Shipped, ...]:
     """The pack, in the order in which it is tried."""
     return msgspec.convert(read_pack(), tuple[Shipped, ...], strict=False)

@@ -5,7 +5,7 @@ import hashlib
 import re
 
 from ci.diagnose.cause import Cause
-from ci.diagnose.tracebacks import Place
+from ci.diagnose.tracebacks import StackFrame
 from ci.diagnose.unwrap import ASSERTIONS
 from ci.text.secrets import redact
 
@@ -117,7 +117,7 @@ def _place(cause: Cause) -> str:
     return f"{name}: {_source(frame)}".rstrip(": ")
 
 
-def _only_checks(frame: Place) -> bool:
+def _only_checks(frame: StackFrame) -> bool:
     return frame.function.startswith(("assert", "_assert")) or bool(_CHECKS.search(_path(frame)))
 
 
@@ -132,13 +132,13 @@ def _where_it_died(cause: Cause) -> str:
 
 
 @functools.lru_cache(maxsize=4096)
-def _source(frame: Place) -> str:
+def _source(frame: StackFrame) -> str:
     return redact(" ".join(frame.source.partition("  #")[0].split()))
 
 
-def _path(frame: Place) -> str:
+def _path(frame: StackFrame) -> str:
     return frame.file.replace("\\", "/")
 
 
-def _name(frame: Place) -> str:
+def _name(frame: StackFrame) -> str:
     return _path(frame).rpartition("/")[2]

@@ -34,7 +34,7 @@ _GOES_ON = re.compile(
 )
 
 
-class Place(NamedTuple):
+class StackFrame(NamedTuple):
     """One frame."""
 
     file: str
@@ -49,7 +49,7 @@ class Raised:
 
     kind: str  # empty where pytest gave none
     message: list[str]
-    frames: list[Place]
+    frames: list[StackFrame]
     link: Link = ""  # how it follows the one before it; empty where it does not
     start: int = 0
     end: int = 0
@@ -67,7 +67,7 @@ class _Parser:
         self.log = log
         self.pytest = not log and "\nE  " in "\n".join(["", *lines])
         self.found: list[Raised] = []
-        self.frames: list[Place] = []
+        self.frames: list[StackFrame] = []
         self.link: Link = ""
         self.start: int | None = None  # of the traceback that is being read
         self.indent = 0  # of its frames: the source is deeper, and the exception is not
@@ -141,11 +141,11 @@ class _Parser:
         awaited, self.awaits_source = self.awaits_source, False
         if text.startswith('File "') and (frame := _NATIVE_FRAME.match(text)):
             self.indent = depth
-            self._frame(at, Place(frame[1], int(frame[2]), frame[3] or ""))
+            self._frame(at, StackFrame(frame[1], int(frame[2]), frame[3] or ""))
         elif not depth and (frame := _PYTEST_FRAME.match(text)):
             self._pytest_frame(at, frame)
         elif awaited and self.frames and depth > self.indent:
-            self.frames[-1] = Place(*self.frames[-1][:3], text)
+            self.frames[-1] = StackFrame(*self.frames[-1][:3], text)
         elif line[0] == ">":
             self.source, self.unplaced = text[1:].strip(), None
         elif not (self.source or self.function) and (definition := _DEFINITION.match(text)):
@@ -153,7 +153,7 @@ class _Parser:
         elif not self.pytest or self.grouped:
             self._exception(at, text, depth)
 
-    def _frame(self, at: int, place: Place) -> None:
+    def _frame(self, at: int, place: StackFrame) -> None:
         self.frames.append(place)
         self.awaits_source = True
         self.start = at if self.start is None else self.start
@@ -161,9 +161,9 @@ class _Parser:
     def _pytest_frame(self, at: int, frame: re.Match[str]) -> None:
         if frame[3]:
             self.indent = 2
-            self._frame(at, Place(frame[1], int(frame[2]), frame[3]))
+            self._frame(at, StackFrame(frame[1], int(frame[2]), frame[3]))
         elif self.source:
-            place = Place(frame[1], int(frame[2]), self.function, self.source)
+            place = StackFrame(frame[1], int(frame[2]), self.function, self.source)
             if self.unplaced:
                 self.unplaced.frames.append(place)
                 self.found[-1].end = at + 1
@@ -206,7 +206,7 @@ class _Parser:
         named = _ANY_EXCEPTION.match(block[first])
         kind, head = named.groups() if named else ("AssertionError" * block[first].startswith("assert "), block[first])
         if first and (frame := _NATIVE_FRAME.match(block[0].strip())):
-            self.frames.append(Place(frame[1], int(frame[2]), "", block[1].strip()))
+            self.frames.append(StackFrame(frame[1], int(frame[2]), "", block[1].strip()))
         self.open, self.awaits_source = None, False
         raised = self._add(kind, [head, *block[first + 1 : first + MAX_MESSAGE]], start)
         raised.reported, raised.end = True, end

@@ -4,9 +4,9 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from ci.diagnose.cause import DOWNLOADS, Cause, Weight
+from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.matcher import Matcher
-from ci.diagnose.tracebacks import EXCEPTION, Place, Raised
+from ci.diagnose.tracebacks import EXCEPTION, Raised, StackFrame
 
 MAX_WRAPPERS = 8
 MAX_OTHERS = 20
@@ -103,7 +103,7 @@ def _of_two(earlier: Cause, later: Cause, raised: Raised) -> Cause:
         return earlier
     if earlier.category in ("import", "unsupported"):
         return later
-    if earlier.kind in _PROBES and (later.category != "infra" or later.rule_id in DOWNLOADS):
+    if earlier.kind in _PROBES and (later.category != "infra" or later.has_role("download")):
         return later
     if earlier.category != "code" and later.category == "code":
         return later
@@ -185,7 +185,7 @@ def _described(kind: str, message: list[str], raised: Raised, matcher: Matcher) 
     return Cause(line, hit, short, detail, raised.frames)
 
 
-def _is_staged(frame: Place) -> bool:
+def _is_staged(frame: StackFrame) -> bool:
     """Whether a mock raised the error, to see how the code takes it."""
     if frame.file.endswith("mock.py"):
         return frame.function == "_execute_mock_call" or frame.source == "raise effect"

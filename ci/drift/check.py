@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ci.change.imports import UnreadableError, folders_above
-from ci.drift.lookup import Lookup, Outcome, Status, Upstream, own_modules
-from ci.drift.sources import Sources
-from ci.drift.uses import Attempt, Step, Target, Usage, Use
+from ci.drift.lookup import Lookup, LookupResult, LookupStatus, UpstreamFiles, own_modules
+from ci.drift.sources import PythonFiles
+from ci.drift.uses import DottedName, Statement, TryBlock, Usage, Use
 
 
 @dataclass(frozen=True, order=True)
-class Finding:
+class NameProblem:
     """A name that is gone, or that could not be checked. `name` is dotted, and empty for a whole file."""
 
     file: str
@@ -25,18 +25,18 @@ class Finding:
 
 
 @dataclass
-class Findings:
+class CheckedNames:
     """All that a check learned."""
 
     files: set[str] = field(default_factory=set)
     found: set[str] = field(default_factory=set)
     built: set[str] = field(default_factory=set)  # compiled or computed in upstream's packages
     installed: set[str] = field(default_factory=set)  # the top-level modules that neither side has
-    drift: set[Finding] = field(default_factory=set)
-    unchecked: set[Finding] = field(default_factory=set)
-    notes: set[Finding] = field(default_factory=set)  # absent, but the file still loads
+    drift: set[NameProblem] = field(default_factory=set)
+    unchecked: set[NameProblem] = field(default_factory=set)
+    notes: set[NameProblem] = field(default_factory=set)  # absent, but the file still loads
 
-    def absorb(self, other: "Findings", root: str) -> None:
+    def absorb(self, other: "CheckedNames", root: str) -> None:
         """Adds `other`, whose paths are relative to the folder `root`."""
 
         def placed(path: str) -> str:
@@ -54,21 +54,23 @@ class Findings:
             own.update(replace(finding, file=placed(finding.file)) for finding in added)
 
 
-class _Failure(NamedTuple):
+class _RaisedError(NamedTuple):
     error: str
-    finding: Finding
+    finding: NameProblem
 
 
-def check(sources: Sources, files: Collection[str], upstream: Upstream, path_words: Iterable[str] = ()) -> Findings:
+def check(
+    sources: PythonFiles, files: Collection[str], upstream: UpstreamFiles, path_words: Iterable[str] = ()
+) -> CheckedNames:
     """Checks `files` among `sources`. `path_words` are folder names that settings put on `sys.path`."""
-    findings = Findings()
+    findings = CheckedNames()
     loads = {path: _loaded_by(sources, path, upstream) for path in files}
     for path in sorted(set(files).union(*loads.values())):
         findings.files.add(path)
         try:
             usage = sources.usage(path)
         except UnreadableError as error:
-            findings.unchecked.add(Finding(path, 0, "", str(error)))
+            findings.unchecked.add(NameProblem(path, 0, "", str(error)))
             continue
         # A helper runs in the process of each file that loads it, after whatever that file did.
         company = _usages(sources, set().union(*(loaded for loaded in loads.values() if path in loaded)))
@@ -84,7 +86,9 @@ def check(sources: Sources, files: Collection[str], upstream: Upstream, path_wor
 
 
 class _FileCheck:
-    def __init__(self, sources: Sources, path: str, lookup: Lookup, supplied: frozenset[str], findings: Findings):
+    def __init__(
+        self, sources: PythonFiles, path: str, lookup: Lookup, supplied: frozenset[str], findings: CheckedNames
+    ):
         self._sources = sources
         self._path = path
         self._lookup = lookup
@@ -92,13 +96,13 @@ class _FileCheck:
         self._findings = findings
         self._upstream_imports = 0
 
-    def run(self, steps: list[Step]) -> list[_Failure]:
+    def run(self, steps: list[Statement]) -> list[_RaisedError]:
         """The failures that get out of `steps`."""
         return [
             failure for step in steps for failure in (self._use(step) if isinstance(step, Use) else self._try(step))
         ]
 
-    def _try(self, attempt: Attempt) -> list[_Failure]:
+    def _try(self, attempt: TryBlock) -> list[_RaisedError]:
         before = self._upstream_imports
         failures = self.run(attempt.steps)
         if not failures:  # An import from elsewhere may still fail, and then the fallback runs.
@@ -114,48 +118,48 @@ class _FileCheck:
             self._findings.notes.update(failure.finding for failure in failures)
         return []
 
-    def _use(self, use: Use) -> list[_Failure]:
+    def _use(self, use: Use) -> list[_RaisedError]:
         outcome, target = min((self._outcome(use, target), target) for target in use.targets)
         name = "." * target.source.level + ".".join(target.parts[: outcome.depth + 1])
-        finding = Finding(self._path, use.line, name, outcome.cause, outcome.suggestion)
+        finding = NameProblem(self._path, use.line, name, outcome.cause, outcome.suggestion)
         match outcome.status:
-            case Status.FOUND:
+            case LookupStatus.FOUND:
                 self._findings.found.add(name)
                 self._upstream_imports += 1
-            case Status.BUILT:
+            case LookupStatus.BUILT:
                 self._findings.built.add(name)
-            case Status.INSTALLED if not target.source.level:
+            case LookupStatus.INSTALLED if not target.source.level:
                 self._findings.installed.add(target.parts[0])
-            case Status.UNKNOWN:
+            case LookupStatus.UNKNOWN:
                 self._findings.unchecked.add(finding)
-            case Status.MISSING if use.in_function and outcome.in_api:
+            case LookupStatus.MISSING if use.in_function and outcome.in_api:
                 # Tests name much of torch on paths that this device never takes, and the file loads all the same.
                 self._findings.notes.add(finding)
-            case Status.MISSING:
-                return [_Failure(_error(use, target, outcome), finding)]
+            case LookupStatus.MISSING:
+                return [_RaisedError(_error(use, target, outcome), finding)]
         return []
 
-    def _outcome(self, use: Use, target: Target) -> Outcome:
+    def _outcome(self, use: Use, target: DottedName) -> LookupResult:
         outcome = self._lookup.find(self._sources, self._path, target, star=use.kind == "star")
-        if outcome.status not in (Status.UNKNOWN, Status.MISSING):
+        if outcome.status not in (LookupStatus.UNKNOWN, LookupStatus.MISSING):
             return outcome
         if outcome.depth < target.given:
-            return Outcome(Status.ELSEWHERE)
+            return LookupResult(LookupStatus.ELSEWHERE)
         supplied = use.kind == "attribute" and target.parts[outcome.depth] in self._supplied
-        return Outcome(Status.OWN) if supplied else outcome
+        return LookupResult(LookupStatus.OWN) if supplied else outcome
 
 
-def _error(use: Use, target: Target, outcome: Outcome) -> str:
+def _error(use: Use, target: DottedName, outcome: LookupResult) -> str:
     if use.kind == "import":
         return "ModuleNotFoundError" if outcome.depth < len(target.source.module) else "ImportError"
     return "AttributeError" if use.kind == "attribute" else "NameError"
 
 
-def _first_of_each(findings: Iterable[Finding]) -> set[Finding]:
+def _first_of_each(findings: Iterable[NameProblem]) -> set[NameProblem]:
     return set({(finding.file, finding.name): finding for finding in sorted(findings, reverse=True)}.values())
 
 
-def _usages(sources: Sources, paths: Iterable[str]) -> list[Usage]:
+def _usages(sources: PythonFiles, paths: Iterable[str]) -> list[Usage]:
     """Of the files that can be read. The others are reported when their own turn comes."""
     usages = []
     for path in paths:
@@ -164,7 +168,7 @@ def _usages(sources: Sources, paths: Iterable[str]) -> list[Usage]:
     return usages
 
 
-def _loaded_by(sources: Sources, start: str, upstream: Upstream) -> set[str]:
+def _loaded_by(sources: PythonFiles, start: str, upstream: UpstreamFiles) -> set[str]:
     """`start`, what pytest loads before it, and the repository's files that those import."""
     above = {posixpath.join(folder, name) for folder in folders_above(start) for name in ("conftest.py", "__init__.py")}
     loaded = {start, *(above & sources.files)}
@@ -178,7 +182,7 @@ def _loaded_by(sources: Sources, start: str, upstream: Upstream) -> set[str]:
     return loaded
 
 
-def _own_files(sources: Sources, importer: str, target: Target, upstream: Upstream) -> Iterable[str]:
+def _own_files(sources: PythonFiles, importer: str, target: DottedName, upstream: UpstreamFiles) -> Iterable[str]:
     folders = folders_above(importer)
     if target.source.level:
         starts = [folders[min(target.source.level, len(folders)) - 1]]

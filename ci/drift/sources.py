@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ci.change.imports import UnreadableError, folders_above, parse
 from ci.drift.namespace import Namespace, namespace_of
 from ci.drift.uses import Usage, usage_of
+from ci.text.decode import to_text
 
 _MAX_SEARCHED = 400
 # What stands in a checkout for a module that the build makes: a library, a stub or a template.
@@ -29,7 +30,7 @@ class _Parsed(NamedTuple):
     usage: Usage
 
 
-class Sources:
+class PythonFiles:
     """One side's files. Only those of the `local` side are read for what they use."""
 
     def __init__(self, files: Collection[str], read: Callable[[str], bytes | None], *, local: bool) -> None:
@@ -101,7 +102,7 @@ class Sources:
     @functools.cached_property
     def _ignored(self) -> list[str]:
         """The patterns in `.gitignore` for generated Python files and folders at a given place."""
-        lines = [line.strip().lstrip("/") for line in (self._read(".gitignore") or b"").decode("latin-1").splitlines()]
+        lines = [line.strip().lstrip("/") for line in to_text(self._read(".gitignore") or b"").splitlines()]
         placed = [line.rstrip("/") for line in lines if re.match(r"\w+/\w", line)]
         return [pattern for line in placed for pattern in (line, f"{line}/*", f"{line}.py")]
 

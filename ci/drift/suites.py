@@ -10,13 +10,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from ci.config.schema import Config, Suite
-from ci.drift.check import Finding, Findings, check
-from ci.drift.lookup import Upstream
-from ci.drift.sources import Sources
+from ci.drift.check import CheckedNames, NameProblem, check
+from ci.drift.lookup import UpstreamFiles
+from ci.drift.sources import PythonFiles
 from ci.drift.uses import words_of
 from ci.errors import Exit, InputError
 from ci.git import tree
 from ci.git.commands import top_level
+from ci.text.decode import to_text
 
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _PYTHONPATH = re.compile(r"(?ms)^pythonpath\s*=(.*?)(?=^[\w\[]|\Z)")
@@ -30,9 +31,9 @@ class Drift(Struct, frozen=True, kw_only=True):
     commit: str
     files: int
     found: int
-    drift: list[Finding]
-    unchecked: list[Finding]
-    notes: list[Finding]
+    drift: list[NameProblem]
+    unchecked: list[NameProblem]
+    notes: list[NameProblem]
     built: list[str]
     installed: list[str]
 
@@ -54,7 +55,7 @@ def find_drift(config: Config, paths: Sequence[Path], checkout: Path, revision: 
         raise InputError(checkout, "no such folder; give upstream's checkout")
     upstream, commit = _upstream(config, checkout, revision)
     checkout = checkout.resolve()
-    findings = Findings()
+    findings = CheckedNames()
     places: dict[Path, list[Path]] = defaultdict(list)
     for path in paths:
         if path.resolve().is_relative_to(checkout / upstream.tests):
@@ -81,7 +82,7 @@ def find_drift(config: Config, paths: Sequence[Path], checkout: Path, revision: 
     )
 
 
-def _upstream(config: Config, checkout: Path, revision: str | None) -> tuple[Upstream, str]:
+def _upstream(config: Config, checkout: Path, revision: str | None) -> tuple[UpstreamFiles, str]:
     tests = posixpath.normpath(config.upstream.tests.replace("\\", "/"))
     if posixpath.isabs(tests) or tests.partition("/")[0] == "..":
         raise InputError(checkout, f"upstream.tests must be a folder inside the checkout, not `{tests}`")
@@ -89,21 +90,21 @@ def _upstream(config: Config, checkout: Path, revision: str | None) -> tuple[Ups
         files = tree.on_disk(checkout, (tests, *config.upstream.packages))
     else:
         files = tree.at_revision(checkout, revision)
-    now = Sources(files.files, files.read, local=False)
-    before = Sources(tree.former_files(checkout, files.commit or "HEAD", tests), lambda _: None, local=False)
+    now = PythonFiles(files.files, files.read, local=False)
+    before = PythonFiles(tree.former_files(checkout, files.commit or "HEAD", tests), lambda _: None, local=False)
     tests = "" if tests == "." else tests
     if not now.inside(tests):
         when = f" at `{revision}`" if revision else ""
         raise InputError(checkout, f"no Python file in `{tests}/`{when}; check the checkout and upstream.tests")
-    return Upstream(now, before, tests, config.upstream.packages), files.commit
+    return UpstreamFiles(now, before, tests, config.upstream.packages), files.commit
 
 
-def _check_presence(path: Path, inside: str, upstream: Upstream, findings: Findings) -> None:
+def _check_presence(path: Path, inside: str, upstream: UpstreamFiles, findings: CheckedNames) -> None:
     """A suite may run upstream's files as they are. Those only have to be there."""
     shown = _shown(path.resolve())
     findings.files.add(shown)
     if inside not in upstream.now.files and not upstream.now.inside("" if inside == "." else inside):
-        findings.drift.add(Finding(shown, 0, "", "the suite runs it, and upstream no longer has it"))
+        findings.drift.add(NameProblem(shown, 0, "", "the suite runs it, and upstream no longer has it"))
 
 
 def _root_of(path: Path) -> Path:
@@ -114,7 +115,9 @@ def _root_of(path: Path) -> Path:
     return Path.cwd() if folder.is_relative_to(Path.cwd()) else folder
 
 
-def _local(root: Path, starts: list[Path], checkout: Path, upstream: Upstream) -> tuple[Sources, list[str], list[str]]:
+def _local(
+    root: Path, starts: list[Path], checkout: Path, upstream: UpstreamFiles
+) -> tuple[PythonFiles, list[str], list[str]]:
     """The user's side: its sources, the files to check, and the folders that pytest's settings put on `sys.path`."""
     whole = tree.work_tree(root) if top_level(root) else tree.on_disk(root)
     named: set[str] = set()
@@ -124,12 +127,12 @@ def _local(root: Path, starts: list[Path], checkout: Path, upstream: Upstream) -
     theirs = _upstream_folders(root, checkout, upstream)
     own = {path for path in whole.files | named if not path.startswith(theirs)}
     settings = (whole.read(path) or b"" for path in own if posixpath.basename(path) in _PYTEST_SETTINGS)
-    paths = (path for data in settings for path in _PYTHONPATH.findall(data.decode("utf-8-sig", "replace")))
+    paths = (path for data in settings for path in _PYTHONPATH.findall(to_text(data)))
     files = [path for path in named & own if path.endswith(".py")]
-    return Sources(own, whole.read, local=True), files, [word for path in paths for word in words_of(path)]
+    return PythonFiles(own, whole.read, local=True), files, [word for path in paths for word in words_of(path)]
 
 
-def _upstream_folders(root: Path, checkout: Path, upstream: Upstream) -> tuple[str, ...]:
+def _upstream_folders(root: Path, checkout: Path, upstream: UpstreamFiles) -> tuple[str, ...]:
     """The prefixes of the paths below `root` that are upstream's."""
     if checkout == root or not checkout.is_relative_to(root):
         folders = [checkout / name for name in (upstream.tests, *upstream.packages)]

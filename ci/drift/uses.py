@@ -25,7 +25,7 @@ _PATH = re.compile(r"[\w./\\:;-]{1,300}")
 _LISTS_FOLDERS = ("walk", "iterdir", "listdir", "scandir", "glob", "rglob")
 
 
-class Target(NamedTuple):
+class DottedName(NamedTuple):
     """A module, and a chain of names in it."""
 
     source: Import
@@ -42,7 +42,7 @@ class Use(NamedTuple):
 
     line: int
     kind: Literal["import", "attribute", "star"]
-    targets: tuple[Target, ...]
+    targets: tuple[DottedName, ...]
     in_function: bool = False
 
 
@@ -50,27 +50,27 @@ class Handler(NamedTuple):
     """What runs instead when one of `errors` is raised."""
 
     errors: frozenset[str]
-    steps: "list[Step]"
+    steps: "list[Statement]"
     recovers: bool = True
 
 
-class Attempt(NamedTuple):
+class TryBlock(NamedTuple):
     """Steps that have fallbacks. `then` runs only when none was needed."""
 
-    steps: "list[Step]"
+    steps: "list[Statement]"
     handlers: list[Handler]
-    then: "list[Step]"
+    then: "list[Statement]"
 
 
-Step = Use | Attempt
+Statement = Use | TryBlock
 
 
 @dataclass
 class Usage:
     """What one file needs, and what it does to the modules that it imports."""
 
-    steps: list[Step] = field(default_factory=list)
-    imports: set[Target] = field(default_factory=set)
+    steps: list[Statement] = field(default_factory=list)
+    imports: set[DottedName] = field(default_factory=set)
     path_words: set[str] = field(default_factory=set)  # folder names that may end up in `sys.path`; `*` for any
     supplies: set[str] = field(default_factory=set)  # attributes that it sets, or tests for with `hasattr`
     imports_in_context: bool = False  # inside a `with`, which may suspend instantiation
@@ -80,7 +80,7 @@ class Usage:
 
 def usage_of(tree: ast.Module, space: Namespace) -> Usage:
     """The usage of a file, whose own namespace is `space`."""
-    return _Reader(tree, space).usage
+    return _UsageReader(tree, space).usage
 
 
 def words_of(path: str) -> list[str]:
@@ -88,11 +88,11 @@ def words_of(path: str) -> list[str]:
     return re.findall(r"[\w.-]+", path)
 
 
-class _Reader:
+class _UsageReader:
     def __init__(self, tree: ast.Module, space: Namespace) -> None:
         self.usage = Usage()
         self._space = space
-        self._aliases: dict[str, set[Target]] = defaultdict(set)
+        self._aliases: dict[str, set[DottedName]] = defaultdict(set)
         self._assigned: set[str] = set()
         self._in_function = False
         self._sets: dict[tuple[str, str], list[int]] = defaultdict(list)  # the lines that set an owner's attribute
@@ -132,18 +132,18 @@ class _Reader:
     def _add_aliases(self, node: ast.Import | ast.ImportFrom) -> None:
         for alias, target in zip(node.names, _imported(node), strict=True):
             self.usage.imports.add(target)
-            bound = target if alias.asname or target.names else Target(Import(target.source.module[:1]))
+            bound = target if alias.asname or target.names else DottedName(Import(target.source.module[:1]))
             self._aliases[alias.asname or alias.name.partition(".")[0]].add(bound._replace(given=len(bound.parts)))
 
-    def _block(self, nodes: Iterable[ast.AST]) -> list[Step]:
+    def _block(self, nodes: Iterable[ast.AST]) -> list[Statement]:
         """The steps of `nodes`, with only the first of those that need the same."""
-        steps: dict[object, Step] = {}
+        steps: dict[object, Statement] = {}
         for node in nodes:
             for step in self._steps(node):
                 steps.setdefault(step._replace(line=0) if isinstance(step, Use) else id(step), step)
         return list(steps.values())
 
-    def _steps(self, root: ast.AST) -> Iterator[Step]:
+    def _steps(self, root: ast.AST) -> Iterator[Statement]:
         waiting = [root]
         while waiting:
             match node := waiting.pop():
@@ -158,12 +158,12 @@ class _Reader:
                     for alias, target in zip(node.names, _imported(node), strict=True):
                         yield Use(alias.lineno, "import", (target,))
                 case ast.Try():
-                    yield Attempt(
+                    yield TryBlock(
                         self._block(node.body), list(map(self._handler, node.handlers)), self._block(node.orelse)
                     )
                     waiting += node.finalbody
                 case ast.With() if errors := _expected_errors(node):
-                    yield Attempt(self._block(node.body), [Handler(errors, [])], [])
+                    yield TryBlock(self._block(node.body), [Handler(errors, [])], [])
                 case ast.If() if is_for_type_checkers(node.test):
                     waiting += node.orelse
                 case ast.If() | ast.IfExp() if _chooses_an_upstream(node.test):
@@ -174,19 +174,19 @@ class _Reader:
                         self.usage.imports_in_context |= any(map(_is_import, ast.walk(node)))
                     waiting += reversed(list(ast.iter_child_nodes(node)))
 
-    def _function(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Step]:
+    def _function(self, function: ast.FunctionDef | ast.AsyncFunctionDef) -> list[Statement]:
         self._in_function = True
         steps = self._block(function.body)
         self._in_function = False
         return steps
 
-    def _either(self, choice: ast.If | ast.IfExp) -> Attempt:
+    def _either(self, choice: ast.If | ast.IfExp) -> TryBlock:
         """Branches for different versions of upstream, of which one must work."""
         sides = (side if isinstance(side, list) else [side] for side in (choice.body, choice.orelse))
         first, second = map(self._block, sides)
         if not first:
             first, second = second, first
-        return Attempt(first, [Handler(ANY_ERROR, second)], [])
+        return TryBlock(first, [Handler(ANY_ERROR, second)], [])
 
     def _handler(self, handler: ast.ExceptHandler) -> Handler:
         errors = ANY_ERROR if handler.type is None else _caught(handler.type)
@@ -204,17 +204,17 @@ class _Reader:
                 targets = (bound._replace(names=bound.names + attributes) for bound in sorted(self._aliases[name]))
                 yield Use(line, "attribute", tuple(targets), self._in_function)
         elif self._space.stars and not self._is_own(name):
-            yield Use(line, "star", tuple(Target(star, (name,), len(star.module)) for star in self._space.stars))
+            yield Use(line, "star", tuple(DottedName(star, (name,), len(star.module)) for star in self._space.stars))
 
     def _is_own(self, name: str) -> bool:
         return name in self._space.names or hasattr(builtins, name) or self._space.may_compute(name)
 
 
-def _imported(node: ast.Import | ast.ImportFrom) -> list[Target]:
+def _imported(node: ast.Import | ast.ImportFrom) -> list[DottedName]:
     if isinstance(node, ast.Import):
-        return [Target(Import.of(alias.name)) for alias in node.names]
+        return [DottedName(Import.of(alias.name)) for alias in node.names]
     source = Import.of(node.module, node.level)
-    return [Target(source, () if alias.name == "*" else (alias.name,)) for alias in node.names]
+    return [DottedName(source, () if alias.name == "*" else (alias.name,)) for alias in node.names]
 
 
 def _chain(node: ast.AST) -> tuple[str, ...]:

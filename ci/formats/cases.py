@@ -23,7 +23,7 @@ class Issue(Struct, frozen=True, kw_only=True):
     created: datetime.date | None = None
 
 
-class Case(NamedTuple):
+class CaseLine(NamedTuple):
     """One line of a block."""
 
     category: str
@@ -32,15 +32,15 @@ class Case(NamedTuple):
     line: int
 
 
-class Cases(NamedTuple):
+class CaseBlocks(NamedTuple):
     """What the blocks of one text hold."""
 
-    cases: list[Case]
+    cases: list[CaseLine]
     unread: list[int]  # lines in a block that are neither a case nor struck through
     blocks: int
 
 
-def parse_cases(text: str) -> Cases:
+def parse_cases(text: str) -> CaseBlocks:
     """A block starts after a line with `Cases:`, and ends at one with no letter or digit. Struck lines are left out."""
     cases, unread, blocks, inside = [], [], 0, False
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
@@ -50,11 +50,11 @@ def parse_cases(text: str) -> Cases:
             category, classname, name = found.groups()
             # pytest reports a file that it could not collect with no class name, and the module as the test.
             test = f"{scope_of(classname)}::{name}" if classname else f"{path_of(name)}.py"
-            cases.append(Case(category, test, line, number))
+            cases.append(CaseLine(category, test, line, number))
         elif "Cases:" in line:
             inside, blocks = True, blocks + 1
         elif not any(map(str.isalnum, line)):
             inside = False
         elif inside and not line.startswith("```"):
             unread.append(number)
-    return Cases(cases, unread, blocks)
+    return CaseBlocks(cases, unread, blocks)

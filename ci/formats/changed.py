@@ -6,21 +6,13 @@ import re
 from pathlib import Path
 
 from ci.errors import InputError
-from ci.formats.document import contents
-
-
-def read_lines(path: Path) -> list[str]:
-    """The lines of a list that a user or a script wrote."""
-    try:
-        return contents(path).decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(path, f"not UTF-8 text (byte {error.start}); save it as UTF-8") from error
+from ci.formats.document import read_text
 
 
 def read_changed(path: Path) -> list[str]:
     """The paths in the file, as `git diff --name-only` or `--name-status` writes them, or as people type them."""
     paths: list[str] = []
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         if re.search(r"[\x00-\x08]|^diff --git | \| +\d+ [+-]*$", line):
             raise InputError(path, "expected one path a line, as `git diff --name-only --no-renames` prints", number)
         paths += filter(None, map(_path, re.sub(r"^[ACDMRTU]\d*\t", "", line).split("\t")))

@@ -11,7 +11,7 @@ from ci.formats import ctest_log, pytest_log, unittest_log
 from ci.formats.collect_env import EnvironmentScan
 from ci.formats.lines import plain, whole_lines
 from ci.formats.pytest_lines import FILE
-from ci.formats.session import Ledger, Session
+from ci.formats.session import LogResults, Session
 from ci.formats.streams import BrokenFileError
 from ci.model import Failure, Run
 from ci.text.shorten import Excerpt, clip
@@ -63,33 +63,33 @@ class Scan(Protocol):
 
 def parse_log(blocks: Iterable[bytes], source: str, new_scan: Callable[[], Scan]) -> Run:
     """The run in a log. One that breaks off keeps what came before, and has a gap."""
-    log = _Log(new_scan)
+    reader = _LogReader(new_scan)
     scan, environments = new_scan(), EnvironmentScan()
-    ledger = log.ledger
+    log = reader.log
     try:
         for number, block in enumerate(whole_lines(blocks)):
             text = plain(block) if number else _with_first_line_mended(plain(block))
-            log.feed(text)
+            reader.feed(text)
             environments.feed(text)
-            if not ledger.sessions:
+            if not log.sessions:
                 scan.feed(f"{text[1:]}\n".encode())
     except BrokenFileError as error:
-        ledger.gaps[str(error)] = None
-    log.finish()
-    if ledger.sessions and not (ledger.results or ledger.unnamed or ledger.gaps):
-        ledger.gaps["no test ran"] = None
-    faults = log.faults if ledger.sessions else scan.failures()
+        log.gaps[str(error)] = None
+    reader.finish()
+    if log.sessions and not (log.results or log.unnamed or log.gaps):
+        log.gaps["no test ran"] = None
+    faults = reader.faults if log.sessions else scan.failures()
     environment, warnings = environments.finish()
     return Run(
         source,
-        list(ledger.results.values()),
+        list(log.results.values()),
         environment=environment,
-        seconds=ledger.seconds,
+        seconds=log.seconds,
         fault=faults[0] if faults else None,
         other_faults=tuple(faults[1:MAX_FAULTS]),
-        unnamed=dict(ledger.unnamed),
-        gaps=tuple(ledger.gaps),
-        warnings=(*ledger.warnings, *warnings),
+        unnamed=dict(log.unnamed),
+        gaps=tuple(log.gaps),
+        warnings=(*log.warnings, *warnings),
     )
 
 
@@ -102,11 +102,11 @@ def _with_first_line_mended(text: str) -> str:
     return f"\n{whole}::{text[cut.end() :]}"
 
 
-class _Log:
+class _LogReader:
     """Hands each line to the session that is open, and watches the stretches between sessions for other failures."""
 
     def __init__(self, new_scan: Callable[[], Scan]) -> None:
-        self.ledger = Ledger()
+        self.log = LogResults()
         self.faults: list[Failure] = []
         self._new_scan = new_scan
         self._session: Session | None = None
@@ -137,18 +137,18 @@ class _Log:
     def finish(self) -> None:
         if self._session:
             self._end_session(self._session)
-        if self.ledger.sessions:
+        if self.log.sessions:
             self._end_stretch()
 
     def _begin_session(self, opener: re.Match[str]) -> int:
         self._end_stretch()
         before = self._last_piece[-20_000:]
         if opener["ctest"]:
-            self._session = ctest_log.CtestSession(self.ledger, before)
+            self._session = ctest_log.CtestSession(self.log, before)
         elif opener["pytest"]:
-            self._session = pytest_log.PytestSession(self.ledger, before)
+            self._session = pytest_log.PytestSession(self.log, before)
         else:
-            self._session = unittest_log.UnittestSession(self.ledger)
+            self._session = unittest_log.UnittestSession(self.log)
         return opener.start()
 
     def _end_session(self, session: Session) -> None:
@@ -163,7 +163,7 @@ class _Log:
 
     def _between(self, text: str) -> None:
         if _PYTEST_EXITED.search(text):
-            self.ledger.gaps["pytest was stopped before it had run every test"] = None
+            self.log.gaps["pytest was stopped before it had run every test"] = None
         text = _STEP.sub(self._step_mark, text)
         self._keep(text)
         self._alarm = self._alarm or self._alarm_in(text)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from ci.formats.junit_case import ctest_failure
-from ci.formats.session import STEP_END, Ledger, Session
+from ci.formats.session import STEP_END, LogResults, Session
 from ci.model import Result
 from ci.text.shorten import Excerpt
 
@@ -44,9 +44,9 @@ class CtestSession(Session):
         re.MULTILINE,
     )
 
-    def __init__(self, ledger: Ledger, before: str) -> None:
+    def __init__(self, log: LogResults, before: str) -> None:
         """`before` is the text that led up to the session, which in an excerpt may be its first test's output."""
-        super().__init__(ledger)
+        super().__init__(log)
         self._before = before
         self._results: dict[str, Result] = {}
         self._running: dict[str, str] = {}  # number -> test
@@ -108,7 +108,7 @@ class CtestSession(Session):
         (result, status, earlier), self._failing = self._failing, None
         failure = ctest_failure(status, output if output.strip() else earlier)
         before = self._results[result.test].failures[-19:] if result.test in self._results else ()
-        failure = replace(failure, text=self.ledger.kept(failure.text), attempt=before[-1].attempt + 1 if before else 1)
+        failure = replace(failure, text=self.log.kept(failure.text), attempt=before[-1].attempt + 1 if before else 1)
         self._results[result.test] = replace(result, failures=(*before, failure))
         return ""
 
@@ -117,16 +117,16 @@ class CtestSession(Session):
         seconds = float(took[1]) if took else 0.0
         status = " ".join(status[: took.start() if took else None].replace("***Exception:", " ").split()).lstrip("*")
         if status == "Passed":
-            if test in self._results or self.ledger.has_room(len(self._results)):
+            if test in self._results or self.log.has_room(len(self._results)):
                 failures = self._results[test].failures if test in self._results else ()  # --repeat until-pass
                 self._results[test] = Result(test, "passed", seconds, failures)
         elif status in ("Skipped", "Not Run (Disabled)"):
-            if self.ledger.has_room(len(self._results)):
+            if self.log.has_room(len(self._results)):
                 self._results.setdefault(test, Result(test, "skipped", note=status))
         elif status.startswith("Not Run"):
             why = _WHY_NOT_RUN.search(earlier)
             self._results[test] = Result(test, "not_run", note=why[0][:1000] if why else status)
-        elif self.ledger.takes_failures(0):
+        elif self.log.takes_failures(0):
             self._failing = Result(test, "failed", seconds), status, earlier
 
     def _read_lists(self, text: str) -> None:
@@ -142,7 +142,7 @@ class CtestSession(Session):
         last_words = self._end_output()
         results = self._results.values()
         for result in results:
-            self.ledger.add(result)
+            self.log.add(result)
         failed = sum(result.outcome in ("failed", "not_run") for result in results)
         self.failed = bool(failed)
         if missing := [result.test for result in results if result.outcome == "not_run"]:
@@ -155,4 +155,4 @@ class CtestSession(Session):
             self.closed = False
             self.cut_short("", last_words)
         for test in self._running.values():
-            self.ledger.add(Result(test, "not_run", note="the output ends while this test runs"))
+            self.log.add(Result(test, "not_run", note="the output ends while this test runs"))

@@ -14,13 +14,14 @@ import yaml
 from msgspec import inspect
 
 from ci.errors import InputError
+from ci.text.decode import to_text
 
 MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 50
 MAX_VALUES = 2_000_000  # after aliases are expanded
 
 T = TypeVar("T")
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 # Written relative to the file that holds it; read as `resolve` gives it.
 FilePath = Annotated[str, msgspec.Meta(extra={"path": True})]
@@ -41,24 +42,24 @@ class Document(Generic[T]):
     """A decoded file, which still knows where each value stood."""
 
     def __init__(self, root: yaml.Node, kind: type[T]) -> None:
-        self._nodes: dict[Place, yaml.Node] = {(): root}
+        self._nodes: dict[KeyPath, yaml.Node] = {(): root}
         self.value: T = self._decode(root, _type_info(cast(Any, kind)), ())
 
-    def line(self, place: Place) -> int:
+    def line(self, place: KeyPath) -> int:
         """The line of the value at `place`, a path of keys as users write them and list positions."""
         return int(self._nearest(place).start_mark.line) + 1
 
-    def error(self, place: Place, cause: str) -> InputError:
+    def error(self, place: KeyPath, cause: str) -> InputError:
         """An error about the value at `place`, for the caller to raise."""
         label = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
         return error_at(self._nearest(place), f"{label}: {cause}" if label else cause)
 
-    def _nearest(self, place: Place) -> yaml.Node:
+    def _nearest(self, place: KeyPath) -> yaml.Node:
         while place not in self._nodes:
             place = place[:-1]
         return self._nodes[place]
 
-    def _decode(self, node: yaml.Node, kind: inspect.Type, place: Place) -> Any:
+    def _decode(self, node: yaml.Node, kind: inspect.Type, place: KeyPath) -> Any:
         self._nodes.setdefault(place, node)
         if isinstance(kind, inspect.Metadata):
             value = self._decode(node, kind.type, place)
@@ -81,7 +82,7 @@ class Document(Generic[T]):
             return tuple(self._decode(item, kind.item_type, (*place, at)) for at, item in enumerate(items))
         return self._scalar(node, kind, place)
 
-    def _pairs(self, node: yaml.Node, place: Place) -> dict[str, yaml.Node]:
+    def _pairs(self, node: yaml.Node, place: KeyPath) -> dict[str, yaml.Node]:
         if node.tag == _NULL:
             return {}
         if not isinstance(node, yaml.MappingNode):
@@ -90,7 +91,7 @@ class Document(Generic[T]):
         self._nodes.update({(*place, name): key for name, (key, _) in pairs.items()})
         return {name: value for name, (_, value) in pairs.items()}
 
-    def _section(self, node: yaml.Node, kind: inspect.StructType, place: Place) -> Any:
+    def _section(self, node: yaml.Node, kind: inspect.StructType, place: KeyPath) -> Any:
         fields = {field.encode_name: field for field in kind.fields if not _marked(field.type, "internal")}
         values = {}
         for written, value in self._pairs(node, place).items():
@@ -109,7 +110,7 @@ class Document(Generic[T]):
         except ValueError as error:
             raise self.error(place, str(error)) from error
 
-    def _scalar(self, node: yaml.Node, kind: inspect.Type, place: Place) -> Any:
+    def _scalar(self, node: yaml.Node, kind: inspect.Type, place: KeyPath) -> Any:
         """Reads a scalar by the type that is wanted, so that `3.10` and `no` stay text where text is wanted."""
         if not isinstance(node, yaml.ScalarNode):
             raise self.error(place, "expected a single value; put it in quotes if it holds `: `, `[` or `{`")
@@ -170,9 +171,15 @@ def contents(path: Path) -> bytes:
     return data
 
 
+def read_text(path: Path) -> str:
+    """Reads a file that a user wrote, as text."""
+    return to_text(contents(path))
+
+
 def compose(data: bytes, name: str) -> yaml.Node:
     """The node tree of one YAML document. Each node's mark carries `name`."""
-    stream = _Named(data)
+    text = to_text(data)
+    stream = _Named(text)
     stream.name = name
     try:
         _check_size(yaml.parse(stream, Loader=_LOADER), name)
@@ -181,10 +188,10 @@ def compose(data: bytes, name: str) -> yaml.Node:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        hint = " (indent with spaces, not tabs)" if re.search(rb"(?m)^ *\t", data) else ""
+        hint = " (indent with spaces, not tabs)" if re.search(r"(?m)^ *\t", text) else ""
         raise InputError(name, f"not valid YAML: {cause}{hint}", line) from error
     except yaml.YAMLError as error:
-        raise InputError(name, f"not UTF-8 or UTF-16 text: {str(error).splitlines()[0]}") from error
+        raise InputError(name, f"not a text file: {str(error).splitlines()[0]}") from error
     mark = yaml.Mark(name, 0, 0, 0, None, 0)
     return node or yaml.ScalarNode(_NULL, "", mark, mark)
 
@@ -250,7 +257,7 @@ def _check_size(events: Iterable[yaml.Event], name: str) -> None:
             raise InputError(name, f"past the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values", line)
 
 
-class _Named(io.BytesIO):
+class _Named(io.StringIO):
     name: str
 
 

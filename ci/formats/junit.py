@@ -1,6 +1,5 @@
-"""Reads JUnit XML as a stream, without building a tree."""
+"""Reads JUnit XML as a stream, without building a tree. expat decodes it, as XML names its own encoding."""
 
-import codecs
 import gc
 import re
 import sys
@@ -8,15 +7,22 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import BinaryIO
 from xml.parsers import expat
 
 from msgspec.structs import replace
 
 from ci.errors import InputError
 from ci.formats import nodeid, repeats
-from ci.formats.junit_case import EARLIER_ATTEMPTS, FAILURES, LATER_ATTEMPTS, Case, Child, failure_of, judge
-from ci.formats.streams import BrokenFileError, blocks_of
+from ci.formats.junit_case import (
+    EARLIER_ATTEMPTS,
+    FAILURES,
+    LATER_ATTEMPTS,
+    CaseElement,
+    ChildElement,
+    failure_of,
+    result_of,
+)
+from ci.formats.streams import BrokenFileError
 from ci.model import Failure, Result, Run
 from ci.text.shorten import Excerpt
 
@@ -47,17 +53,9 @@ _CUT_SHORT = {
 }
 
 
-def read_junit(stream: BinaryIO, source: str) -> Run:
-    """The run in a report. A broken report gives the cases before the break, and a gap that names the cause."""
-    try:
-        return parse_junit(blocks_of(stream), source)
-    except InputError as error:
-        return Run(source, gaps=(error.cause,))
-
-
 def parse_junit(blocks: Iterable[bytes], source: str) -> Run:
-    """Like `read_junit`, but a report that breaks before its first case is an `InputError`."""
-    reader = _Reader()
+    """Reads a report. A broken one gives the cases before the break and a gap; with no case, an `InputError`."""
+    reader = _JUnitReader()
     with _collector_paused():
         try:
             reader.parse(blocks)
@@ -81,7 +79,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @dataclass
-class _Suite:
+class _SuiteElement:
     attributes: dict[str, str]
     pytest: bool
     first: int  # where its cases start among the results
@@ -91,7 +89,7 @@ class _Suite:
     prefixes: dict[tuple[str | None, str | None], str] = field(default_factory=dict)  # by class name and file
 
 
-class _Reader:
+class _JUnitReader:
     """The handlers of one parse. A case is added as a pass when it opens, and corrected if it holds more."""
 
     def __init__(self) -> None:
@@ -100,7 +98,7 @@ class _Reader:
         self._parser = expat.ParserCreate()
         self._faults: list[Failure] = []
         self._headers: list[dict[str, str]] = []  # of the outermost `<testsuite>` elements
-        self._suites: list[_Suite] = []
+        self._suites: list[_SuiteElement] = []
         self._prefixes: dict[tuple[str | None, str | None], str] = {}
         self._times: dict[str | None, float] = {}
         self._fed = 0
@@ -112,8 +110,8 @@ class _Reader:
         self._depth = 0
         self._case_depth = 0  # 0 outside a case
         self._attributes: dict[str, str] = {}
-        self._case: Case | None = None
-        self._texts: list[tuple[int, Child, Excerpt]] = []  # the open elements whose text is kept, with their depth
+        self._case: CaseElement | None = None
+        self._texts: list[tuple[int, ChildElement, Excerpt]] = []  # open elements whose text is kept, by depth
 
     def parse(self, blocks: Iterable[bytes]) -> None:
         parser = self._parser
@@ -123,7 +121,7 @@ class _Reader:
         parser.StartDoctypeDeclHandler = _refuse_declarations
         try:
             for block in blocks:
-                self._read(block if self._fed else block.removeprefix(codecs.BOM_UTF8).lstrip())
+                self._read(block if self._fed else block.lstrip())
                 if self._fed - parser.CurrentByteIndex > MAX_TAG_BYTES:
                     raise BrokenFileError(f"one XML tag is over the limit of {MAX_TAG_BYTES >> 20} MB")
                 if len(self.results) > MAX_CASES:
@@ -142,7 +140,10 @@ class _Reader:
             raise BrokenFileError(f"not valid XML: {error}") from error  # an encoding that expat lacks
 
     def _read(self, block: bytes) -> None:
-        """Takes a row of plain cases past the parser, once the parser has shown that the first of them is a case."""
+        """Reads a row of plain cases with a pattern, once the parser has shown that the first of them is a case.
+
+        Nearly all of a report is such rows. Through expat's callbacks, triage of a large one takes half as long again.
+        """
         text = block.decode("latin-1")  # so that offsets in it are those of the bytes
         add, times, prefixes = self.results.append, self._times, self._prefixes
         parsed = done = 0
@@ -156,10 +157,8 @@ class _Reader:
                     seconds = times[time] = _seconds(time)
                 test = prefix + name
                 add(Result(test, "skipped", seconds, (), sys.intern(skip)) if skip else Result(test, "passed", seconds))
-            elif (
-                self._fed - self._parser.CurrentByteIndex > _LONG_TOKEN
-            ):  # in a long comment, which each feed scans anew
-                break
+            elif self._fed - self._parser.CurrentByteIndex > _LONG_TOKEN:
+                break  # in a long comment, which each feed scans anew
             else:
                 self._lines_bypassed += text.count("\n", parsed, done)
                 offset = self._fed + start - done
@@ -180,7 +179,7 @@ class _Reader:
             self._close_text()
         if self._case_depth:
             passed = self.results.pop()
-            if self._case and (result := judge(self._case, passed)).outcome == "failed":
+            if self._case and (result := result_of(self._case, passed)).outcome == "failed":
                 self.results.append(result)
         if self._suites:
             self._fold_reruns(self._suites[-1])
@@ -226,7 +225,7 @@ class _Reader:
             seconds = self._times[get("time")] = _seconds(get("time"))
         self.results.append(Result(test, "passed", seconds))
         if "status" in attributes or "result" in attributes:
-            self._case = Case(attributes)
+            self._case = CaseElement(attributes)
 
     def _end(self, tag: str) -> None:
         depth = self._depth
@@ -245,7 +244,7 @@ class _Reader:
             raise BrokenFileError(f"its elements nest deeper than the limit of {MAX_DEPTH}")
         if tag in _EVIDENCE or tag in _OUTPUTS:
             excerpt = Excerpt()
-            self._texts.append((self._depth, Child(attributes, tag), excerpt))
+            self._texts.append((self._depth, ChildElement(attributes, tag), excerpt))
             self._parser.CharacterDataHandler = excerpt.add
         elif tag in _SUITES and not self._case_depth:
             self._start_suite(tag, attributes)
@@ -257,16 +256,16 @@ class _Reader:
         if not self._case_depth:
             self._suite_child(child)
             return
-        case = self._case = self._case or Case(self._attributes)
+        case = self._case = self._case or CaseElement(self._attributes)
         owner = self._texts[-1][1] if self._texts else case
         if child.tag in _OUTPUTS:
             owner.outputs.setdefault(child.tag, Excerpt()).add(child.text)
         else:
             case.children.append(child)
 
-    def _suite_child(self, child: Child) -> None:
+    def _suite_child(self, child: ChildElement) -> None:
         if child.tag in FAILURES:
-            self._fault(failure_of(child, Case({})), "a suite failed outside its tests")
+            self._fault(failure_of(child, CaseElement({})), "a suite failed outside its tests")
         elif child.tag == "system-err":
             self._suites[-1].stderr = child.text.strip()
 
@@ -275,11 +274,11 @@ class _Reader:
         self._faults.append(failure)
         self.gaps.append(gap)
 
-    def _end_case(self, case: Case) -> None:
+    def _end_case(self, case: CaseElement) -> None:
         self._case = None
         if not case.children and case.attributes.get("status", "run") == "run" and "result" not in case.attributes:
             return
-        result = judge(case, self.results.pop())
+        result = result_of(case, self.results.pop())
         messages = {child.attributes.get("message") for child in case.children}
         if "internal error" in messages and case.attributes.get("name") == "internal" and result.failures:
             self._fault(result.failures[0], "pytest stopped with an internal error")
@@ -311,7 +310,7 @@ class _Reader:
         if tag == "testsuite" and self._depth <= 2 and not (parent and self._headers[-1:] == [parent.attributes]):
             self._headers.append(attributes)
         pytest = name in ("pytest", "pytest tests") or bool(parent and parent.pytest)
-        self._suites.append(_Suite(attributes, pytest, len(self.results), self._failed))
+        self._suites.append(_SuiteElement(attributes, pytest, len(self.results), self._failed))
         self._prefixes = self._suites[-1].prefixes
 
     def _end_suite(self) -> None:
@@ -327,7 +326,7 @@ class _Reader:
             self.results[suite.first :] = (_with_stderr(case, suite.stderr) for case in self.results[suite.first :])
         self._fold_reruns(suite)
 
-    def _drop_unfinished(self, suite: _Suite) -> None:
+    def _drop_unfinished(self, suite: _SuiteElement) -> None:
         """pytest writes an empty case with no name for the test that was running when it was stopped."""
         cases = self.results[suite.first :]
         finished = [case for case in cases if case.outcome != "passed" or not case.test.startswith("(unnamed ")]
@@ -335,7 +334,7 @@ class _Reader:
             self.results[suite.first :] = finished
             self.gaps.append("pytest was stopped in the middle of a test")
 
-    def _fold_reruns(self, suite: _Suite) -> None:
+    def _fold_reruns(self, suite: _SuiteElement) -> None:
         if suite.has_suites:
             return
         uncounted = 0 < _count(suite, "tests") < len(self.results) - suite.first  # pytest's header leaves reruns out
@@ -344,7 +343,7 @@ class _Reader:
             self._folded = len(self.results) - suite.first
 
 
-def _scope(classname: str, file: str, suite: _Suite, python: bool) -> str:
+def _scope(classname: str, file: str, suite: _SuiteElement, python: bool) -> str:
     if not classname:
         return file.replace("\\", "/") or ("" if suite.pytest else suite.attributes.get("name", "")[:300])
     if suite.pytest or file.endswith(".py") or (python and nodeid.looks_like_python(classname)):
@@ -352,7 +351,7 @@ def _scope(classname: str, file: str, suite: _Suite, python: bool) -> str:
     return classname
 
 
-def _uncollected(case: Case) -> str:
+def _uncollected(case: CaseElement) -> str:
     """The file, or the folder with a broken `conftest.py`, that pytest could not collect."""
     if file := case.attributes.get("file"):
         return file.replace("\\", "/")
@@ -373,7 +372,7 @@ def _refuse_declarations(name: str, system: str | None, public: str | None, has_
         raise BrokenFileError("it declares XML entities or defaults, which a report may not")
 
 
-def _count(suite: _Suite, key: str) -> int:
+def _count(suite: _SuiteElement, key: str) -> int:
     value = suite.attributes.get(key, "").strip().replace(",", "")
     return int(value[:18]) if value.isdecimal() else 0
 

@@ -41,7 +41,7 @@ class _Element:
 
 
 @dataclass
-class Child(_Element):
+class ChildElement(_Element):
     """An element inside a case."""
 
     tag: str
@@ -49,22 +49,22 @@ class Child(_Element):
 
 
 @dataclass
-class Case(_Element):
+class CaseElement(_Element):
     """A case that has children or a status, and so may be more than a pass."""
 
-    children: list[Child] = field(default_factory=list)
+    children: list[ChildElement] = field(default_factory=list)
 
     @property
     def from_ctest(self) -> bool:
         return "status" in self.attributes and self.attributes.get("classname") == self.attributes.get("name")
 
 
-def judge(case: Case, passed: Result) -> Result:
+def result_of(case: CaseElement, passed: Result) -> Result:
     """The result of a case, given what it would be as a plain pass."""
     marks = {case.attributes.get(key, "").lower() for key in ("status", "result")}
     final = [child for child in case.children if child.tag in FAILURES]
     if not final and marks & _FAILED:
-        final = [Child({}, "failure")]
+        final = [ChildElement({}, "failure")]
     earlier = [[child] for child in case.children if child.tag in EARLIER_ATTEMPTS]
     later = [[child] for child in case.children if child.tag in LATER_ATTEMPTS]
     attempts = enumerate(filter(None, [*earlier, final, *later]), 1)
@@ -73,11 +73,11 @@ def judge(case: Case, passed: Result) -> Result:
     if final or later or (failures and skip):
         return replace(passed, outcome="failed", failures=failures)
     if skip or marks & _SKIPPED:
-        return _skipped(case, skip or Child({}, "skipped"), passed)
+        return _skipped(case, skip or ChildElement({}, "skipped"), passed)
     return replace(passed, failures=failures) if failures else passed
 
 
-def failure_of(child: Child, case: Case, attempt: int = 1) -> Failure:
+def failure_of(child: ChildElement, case: CaseElement, attempt: int = 1) -> Failure:
     """The evidence that a `<failure>`, or one of its kin, holds."""
     message, phase = _unwrap(child.attributes.get("message", ""))
     stdout, stderr = child.stdout or case.stdout, child.stderr or case.stderr
@@ -98,7 +98,7 @@ def ctest_failure(status: str, output: str) -> Failure:
     return Failure(clip(output if output and status in ("", "Failed") else f"{output}\n{status}".lstrip()), ended=ended)
 
 
-def _skipped(case: Case, skip: Child, passed: Result) -> Result:
+def _skipped(case: CaseElement, skip: ChildElement, passed: Result) -> Result:
     message = skip.attributes.get("message", "")
     if case.from_ctest and case.attributes["status"] == "notrun" and not message.startswith(("SKIP_", "Disabled")):
         return replace(passed, outcome="not_run", note=clip(case.stdout.strip() or message, 1000))

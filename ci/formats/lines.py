@@ -1,11 +1,10 @@
 """Cuts a log into blocks of whole lines, and takes off what CI systems and terminals add to each line."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
-UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # what `>` writes in Windows PowerShell
+from ci.text.decode import iter_text
+
 MAX_LINE = 1 << 20
 
 _TERMINAL = re.compile(r"\x1b(?:\[8mha:[\w+/=]*|\[[0-9;?]*[A-Za-z]|\][^\x07\x1b\n]*\x07?|\(B)")  # `ha:` is Jenkins's
@@ -21,35 +20,28 @@ _PIPELINE_CLOCK = re.compile(r"\n\d\d:\d\d:\d\d  ?")
 _SAMPLE = 1 << 16
 
 
-def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The blocks in UTF-8, each ending with a line end. An endless line keeps its head and its tail."""
-    rest = b""
-    for block in _in_utf8(iter(blocks)):
-        end = (block.rfind(b"\n") + 1) or (block.rfind(b"\r", 0, -1) + 1)
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[str]:
+    """Decodes the blocks, and cuts them so that each ends with a line end. An endless line keeps its head and tail."""
+    rest = ""
+    for block in iter_text(blocks):
+        end = (block.rfind("\n") + 1) or (block.rfind("\r", 0, -1) + 1)
         if end:
             yield rest + block[:end]
             rest = block[end:]
         else:
             rest += block
         if len(rest) > MAX_LINE:
-            rest = rest[: MAX_LINE // 32] + b" [...] " + rest[-MAX_LINE // 32 :]
+            rest = rest[: MAX_LINE // 32] + " [...] " + rest[-MAX_LINE // 32 :]
     if rest:
-        yield rest + b"\n"
+        yield rest + "\n"
 
 
-def _in_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    head = next(blocks, b"")
-    if head.startswith(UTF16_MARKS):
-        return (text.encode() for text in codecs.iterdecode(chain([head], blocks), "utf-16", "replace"))
-    return chain([head], blocks)
-
-
-def plain(block: bytes) -> str:
+def plain(block: str) -> str:
     """Whole lines as the program printed them, with the line end *before* each line.
 
     A pattern that starts with a line end is found at the speed of a byte search, where `^` is tried at every character.
     """
-    text = "\n" + block.decode(errors="replace").replace("\ufeff", "")
+    text = "\n" + block.replace("\ufeff", "")  # each step of an Actions log starts with one
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     if "\x1b" in text:

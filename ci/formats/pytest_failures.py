@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ci.formats.junit_case import WORKER_CRASH
 from ci.formats.nodeid import from_any_folder, with_slashes
-from ci.formats.pytest_lines import Mention, Roll
+from ci.formats.pytest_lines import FailureLine, NamedTests
 from ci.model import Failure, Phase
 from ci.text.shorten import clip
 
@@ -22,7 +22,7 @@ _COUNT_OF_SUBTESTS = re.compile(r"contains \d+ failed subtests?")
 
 
 @dataclass
-class Section:
+class FailureSection:
     """What stands under one `___ title ___`."""
 
     title: str
@@ -32,11 +32,11 @@ class Section:
 
 
 @dataclass
-class Evidence:
+class FailureOutput:
     """What one session printed about its failures."""
 
     before: str  # what led up to a session whose start was cut off
-    sections: list[Section] = field(default_factory=list)
+    sections: list[FailureSection] = field(default_factory=list)
     untitled: list[tuple[str, str]] = field(default_factory=list)  # `--tb=line`: the message, and the whole entry
     failing_files: set[str] = field(default_factory=set)  # by the letters of the progress lines
     rootdir: str = ""
@@ -44,7 +44,7 @@ class Evidence:
 
 
 @dataclass
-class Found:
+class FinalFailure:
     """One failure that pytest's summary counts."""
 
     test: str
@@ -52,17 +52,17 @@ class Found:
     of_subtest: bool = False
 
 
-def failures_in(roll: Roll, evidence: Evidence, counted: int | None) -> list[Found]:
+def failures_in(named: NamedTests, output: FailureOutput, counted: int | None) -> list[FinalFailure]:
     """Every final failure of a session, each with the best text that the log has. `counted` is the summary's figure."""
-    mentions = _final_mentions(roll)
+    mentions = _final_mentions(named)
     waiting: defaultdict[tuple[bool, str], deque[int]] = defaultdict(deque)
     for place, mention in enumerate(mentions):
         waiting[mention.word == "ERROR", _title(mention.test)].append(place)
     explained: dict[int, Failure] = {}
     unmentioned = []
-    strays: defaultdict[int, list[Section]] = defaultdict(list)
+    strays: defaultdict[int, list[FailureSection]] = defaultdict(list)
     last: int | None = None
-    for section in evidence.sections:
+    for section in output.sections:
         title, failure = _read_section(section)
         error = section.title.startswith("ERROR ")
         keys = [from_any_folder(title)] if failure.phase == "collect" else _titles_meant(title)
@@ -74,15 +74,15 @@ def failures_in(roll: Roll, evidence: Evidence, counted: int | None) -> list[Fou
         elif last is not None:  # every failure is named, so this is a test's own output that looks like a title
             strays[last].append(section)
     explained.update((place, _extended(explained[place], sections)) for place, sections in strays.items())
-    _explain_by_line(mentions, evidence.untitled, explained)
-    _explain_by_cut_traceback(mentions, evidence.before, explained)
-    workers = {mention.test: mention.worker for mention in roll.progress if mention.worker}
+    _explain_by_line(mentions, output.untitled, explained)
+    _explain_by_cut_traceback(mentions, output.before, explained)
+    workers = {mention.test: mention.worker for mention in named.progress if mention.worker}
     found = [
-        Found(mention.test, explained.get(place) or _bare(mention), mention.word == "SUBFAILED")
+        FinalFailure(mention.test, explained.get(place) or _bare(mention), mention.word == "SUBFAILED")
         for place, mention in enumerate(mentions)
-    ] + _named_by_title(unmentioned, roll, evidence)
+    ] + _named_by_title(unmentioned, named, output)
     for one in found:
-        one.failure = _placed(one.failure, workers.get(one.test, ""), evidence)
+        one.failure = _placed(one.failure, workers.get(one.test, ""), output)
     return found
 
 
@@ -92,11 +92,11 @@ def in_order(failures: list[Failure]) -> list[Failure]:
     return sorted(real, key=lambda failure: ("collect", "setup", "call", "teardown").index(failure.phase))
 
 
-def _final_mentions(roll: Roll) -> list[Mention]:
+def _final_mentions(named: NamedTests) -> list[FailureLine]:
     """The summary's mentions, and those of the progress lines that it does not repeat."""
-    mentions = [mention for mention in roll.summary if mention.word != "RERUN"]
+    mentions = [mention for mention in named.summary if mention.word != "RERUN"]
     repeated = Counter((mention.test, mention.word) for mention in mentions)
-    for mention in roll.progress:
+    for mention in named.progress:
         repeated[mention.test, mention.word] -= 1
         if mention.word != "RERUN" and repeated[mention.test, mention.word] < 0:
             mentions.append(mention)
@@ -115,7 +115,7 @@ def _titles_meant(title: str) -> list[str]:
     return [title, *(title[: cut.start()] for cut in list(_SUBTEST.finditer(title))[:5])]
 
 
-def _read_section(section: Section) -> tuple[str, Failure]:
+def _read_section(section: FailureSection) -> tuple[str, Failure]:
     title, text, process = section.title, section.text, ""
     phase: Phase = "call"
     if error := _ERROR_TITLE.fullmatch(title):
@@ -129,7 +129,7 @@ def _read_section(section: Section) -> tuple[str, Failure]:
     return title, Failure(text, section.stderr, section.stdout, phase, process=process)
 
 
-def _extended(failure: Failure, sections: list[Section]) -> Failure:
+def _extended(failure: Failure, sections: list[FailureSection]) -> Failure:
     streams = {"text": [failure.text], "stdout": [failure.stdout], "stderr": [failure.stderr]}
     for section in sections:
         streams["stdout" if failure.stdout or failure.stderr else "text"] += [f"___ {section.title} ___", section.text]
@@ -138,7 +138,9 @@ def _extended(failure: Failure, sections: list[Section]) -> Failure:
     return replace(failure, **{name: clip("\n".join(filter(None, pieces))) for name, pieces in streams.items()})
 
 
-def _explain_by_line(mentions: list[Mention], untitled: list[tuple[str, str]], explained: dict[int, Failure]) -> None:
+def _explain_by_line(
+    mentions: list[FailureLine], untitled: list[tuple[str, str]], explained: dict[int, Failure]
+) -> None:
     """`--tb=line` gives no titles, but keeps the order of the short summary."""
     places = [
         place
@@ -152,7 +154,7 @@ def _explain_by_line(mentions: list[Mention], untitled: list[tuple[str, str]], e
             explained[place] = Failure(entries.popleft()[1])
 
 
-def _explain_by_cut_traceback(mentions: list[Mention], before: str, explained: dict[int, Failure]) -> None:
+def _explain_by_cut_traceback(mentions: list[FailureLine], before: str, explained: dict[int, Failure]) -> None:
     """A traceback that lost its title is that of the last failure without one, if it holds that failure's message."""
     place = max(set(range(len(mentions))) - explained.keys(), default=None)
     if place is not None and "\nE   " in before:
@@ -161,26 +163,28 @@ def _explain_by_cut_traceback(mentions: list[Mention], before: str, explained: d
             explained[place] = Failure(before.strip("\n"))
 
 
-def _bare(mention: Mention) -> Failure:
+def _bare(mention: FailureLine) -> Failure:
     return Failure(mention.message, phase="call" if "::" in mention.test else "collect")
 
 
-def _placed(failure: Failure, worker: str, evidence: Evidence) -> Failure:
+def _placed(failure: Failure, worker: str, output: FailureOutput) -> Failure:
     if crash := WORKER_CRASH.match(failure.text):
-        stderr = failure.stderr or evidence.dying_words.get(crash[1], "")
+        stderr = failure.stderr or output.dying_words.get(crash[1], "")
         return replace(failure, ended="crash", process=crash[1], stderr=stderr)
     return failure if failure.process else replace(failure, process=worker)
 
 
-def _named_by_title(sections: list[tuple[str, Failure]], roll: Roll, evidence: Evidence) -> list[Found]:
+def _named_by_title(
+    sections: list[tuple[str, Failure]], named: NamedTests, output: FailureOutput
+) -> list[FinalFailure]:
     """Failures that no line names in full, as with `-rN` or in an excerpt."""
     tests: dict[str, str] = {}
-    for test in roll.tests if sections else ():
+    for test in named.tests if sections else ():
         tests[_title(test)] = "" if _title(test) in tests else test
     found = []
     for title, failure in sections:
         whole = _without_subtest(title)
-        found.append(Found(tests.get(whole) or _guess_id(whole, failure, evidence), failure, whole != title))
+        found.append(FinalFailure(tests.get(whole) or _guess_id(whole, failure, output), failure, whole != title))
     return found
 
 
@@ -189,15 +193,15 @@ def _without_subtest(title: str) -> str:
     return next((one for one in reversed(_titles_meant(title)) if "[" not in one or one.endswith("]")), title)
 
 
-def _guess_id(title: str, failure: Failure, evidence: Evidence) -> str:
+def _guess_id(title: str, failure: Failure, output: FailureOutput) -> str:
     if failure.phase == "collect":
         return title
     if WORKER_CRASH.match(failure.text) and (crashed := _CRASHED_TEST.search(failure.text[:4000])):
         return with_slashes(crashed[2])
     name, bracket, parameters = title.partition("[")
-    file = next(iter(evidence.failing_files)) if len(evidence.failing_files) == 1 else _file_in(failure.text, name)
+    file = next(iter(output.failing_files)) if len(output.failing_files) == 1 else _file_in(failure.text, name)
     file = file.replace("\\", "/")
-    file = file.removeprefix(evidence.rootdir + "/") if evidence.rootdir else file
+    file = file.removeprefix(output.rootdir + "/") if output.rootdir else file
     return "::".join(filter(None, [file, *name.split(".")])) + bracket + parameters
 
 

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ci.formats.nodeid import from_any_folder, with_slashes
-from ci.formats.session import Ledger
+from ci.formats.session import LogResults
 
 FILE = r"(?:[A-Z]:)?[^ \n:]*\.[a-z]+"
 _NAME = rf"(?:{FILE}|)::[^ \n\[]+"
@@ -49,7 +49,7 @@ _DURATION = re.compile(rf"\n(\d{{1,9}}\.\d+)s (?:setup|call|teardown) +({_NAME}.
 
 
 @dataclass
-class Mention:
+class FailureLine:
     """One line that says that a test failed."""
 
     test: str
@@ -59,21 +59,21 @@ class Mention:
 
 
 @dataclass
-class Roll:
+class NamedTests:
     """The tests that one session names."""
 
-    ledger: Ledger
+    log: LogResults
     tests: dict[str, str | None] = field(default_factory=dict)  # None: passed; "": failed; else "-" + why skipped
     seconds: dict[str, float] = field(default_factory=dict)
-    progress: list[Mention] = field(default_factory=list)
-    summary: list[Mention] = field(default_factory=list)
+    progress: list[FailureLine] = field(default_factory=list)
+    summary: list[FailureLine] = field(default_factory=list)
     listed_reruns: list[str] = field(default_factory=list)
     running: str = ""  # named, and not yet ended
-    _continued: Mention | None = None
+    _continued: FailureLine | None = None
 
     def read_progress(self, text: str) -> None:
         """Takes lines printed while tests run."""
-        roomy = self.ledger.has_room(len(self.tests))
+        roomy = self.log.has_room(len(self.tests))
         if not self.running and "::" not in text:
             return
         tests, parts = self.tests, _PLAIN.split(text) if ".py::" in text else [text]
@@ -90,7 +90,7 @@ class Roll:
 
     def read_summary(self, text: str) -> None:
         """Takes lines of the short summary. Under CI pytest prints whole messages there, over several lines."""
-        roomy = self.ledger.has_room(len(self.tests))
+        roomy = self.log.has_room(len(self.tests))
         start = 0
         for line in _SUMMARY.finditer(text):
             self._continue(text[start : line.start()])
@@ -102,7 +102,7 @@ class Roll:
     def read_reruns(self, text: str) -> None:
         """Takes lines of pytest-rerunfailures' summary, which may repeat the last attempt too."""
         for test in _RERUN.findall(text):
-            if self.ledger.takes_failures(len(self.listed_reruns)):
+            if self.log.takes_failures(len(self.listed_reruns)):
                 self.listed_reruns.append(with_slashes(test.rstrip()))
 
     def reruns(self) -> Counter[str]:
@@ -118,12 +118,12 @@ class Roll:
     def read_durations(self, text: str) -> None:
         """Takes lines of `--durations`."""
         for seconds, name in _DURATION.findall(text):
-            if (test := with_slashes(name.rstrip())) in self.tests or self.ledger.has_room(len(self.seconds)):
+            if (test := with_slashes(name.rstrip())) in self.tests or self.log.has_room(len(self.seconds)):
                 self.seconds[test] = self.seconds.get(test, 0.0) + float(seconds)
 
     def _continue(self, text: str) -> None:
         if text and self._continued and 0 < len(self._continued.message) < 4000:
-            self._continued.message = self.ledger.kept(self._continued.message + text[:4000])
+            self._continued.message = self.log.kept(self._continued.message + text[:4000])
 
     def _read_other_lines(self, text: str, roomy: bool) -> None:
         for line in _PROGRESS.finditer(text):
@@ -145,16 +145,16 @@ class Roll:
         elif self.running:
             self._ended(self.running, line["alone"], "", self.progress, roomy)
 
-    def _ended(self, test: str, word: str, message: str, listed: list[Mention], roomy: bool) -> Mention | None:
+    def _ended(self, test: str, word: str, message: str, listed: list[FailureLine], roomy: bool) -> FailureLine | None:
         test, self.running = with_slashes(test), ""
         if word in ("PASSED", "XPASS", "SKIPPED", "XFAIL"):
             if roomy or test in self.tests:
                 note = f"expected failure: {message}".removesuffix(": ") if word == "XFAIL" else message
                 self.tests[test] = None if "PASS" in word else f"-{note[:1000]}"
             return None
-        if not self.ledger.takes_failures(len(listed)):
+        if not self.log.takes_failures(len(listed)):
             return None
         self.tests.setdefault(test, "")
         word = "RERUN" if "RERUN" in word else "SUBFAILED" if word.startswith("SUB") else word
-        listed.append(Mention(test, word, self.ledger.kept(message) if listed is self.summary else ""))
+        listed.append(FailureLine(test, word, self.log.kept(message) if listed is self.summary else ""))
         return listed[-1]

@@ -7,9 +7,9 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from ci.formats import pytest_lines
-from ci.formats.pytest_failures import Evidence, Found, Section, failures_in, in_order
-from ci.formats.pytest_lines import FILE, Roll
-from ci.formats.session import STEP_END, Ledger, Session, Tail
+from ci.formats.pytest_failures import FailureOutput, FailureSection, FinalFailure, failures_in, in_order
+from ci.formats.pytest_lines import FILE, NamedTests
+from ci.formats.session import STEP_END, LogResults, Session, Tail
 from ci.model import Failure, Result
 from ci.text.shorten import Excerpt
 
@@ -64,18 +64,18 @@ class PytestSession(Session):
         re.MULTILINE,
     )
 
-    def __init__(self, ledger: Ledger, before: str) -> None:
+    def __init__(self, log: LogResults, before: str) -> None:
         """`before` is the text that led up to the session, which in an excerpt may be the end of a traceback."""
-        super().__init__(ledger)
-        self._number = ledger.sessions
-        self._roll = Roll(ledger)
-        self._evidence = Evidence(before)
+        super().__init__(log)
+        self._number = log.sessions
+        self._named = NamedTests(log)
+        self._output = FailureOutput(before)
         self._part = "progress"
         self._parts_seen: set[str] = set()
         self._begun = False
         self._quiet = True  # it had no heading
         self._nested = 0  # sessions open inside a test's captured output
-        self._section: Section | None = None
+        self._section: FailureSection | None = None
         self._texts: dict[str, Excerpt] = {}  # of the section: "text", "stdout", "stderr"
         self._stream = "text"
         self._recent = Tail()
@@ -90,11 +90,11 @@ class PytestSession(Session):
         if self._part == "progress":
             self._read_progress(text)
         elif self._part == "summary":
-            self._roll.read_summary(text)
+            self._named.read_summary(text)
         elif self._part == "reruns":
-            self._roll.read_reruns(text)
+            self._named.read_reruns(text)
         elif self._part == "durations":
-            self._roll.read_durations(text)
+            self._named.read_durations(text)
         elif self._section:
             self._texts.setdefault(self._stream, Excerpt()).add(text)
         elif self._part == "failures":
@@ -108,7 +108,7 @@ class PytestSession(Session):
         elif value == "test session starts":
             if self._begun:
                 return False
-            self._quiet, self._evidence.before = False, ""
+            self._quiet, self._output.before = False, ""
         elif kind == "closing":
             self._close(mark[0])
         elif kind == "part":
@@ -141,9 +141,9 @@ class PytestSession(Session):
     def _read_progress(self, text: str) -> None:
         self._recent.add(text)
         self._header += text[: max(0, 20_000 - len(self._header))]
-        self._roll.read_progress(text)
-        if len(self._evidence.failing_files) < 2 and ".py " in text:
-            self._evidence.failing_files.update(_FAILING_FILE.findall(text))
+        self._named.read_progress(text)
+        if len(self._output.failing_files) < 2 and ".py " in text:
+            self._output.failing_files.update(_FAILING_FILE.findall(text))
         if self._quiet:
             for percent in map(int, _PERCENT.findall(text)):
                 if percent < self._percent:  # `-q` prints no heading, so only this shows that one session died
@@ -156,9 +156,9 @@ class PytestSession(Session):
             self._texts.setdefault(self._stream, Excerpt()).add(text[start : entry.start()])
             before = self._texts.get("text", Excerpt()).text()
             start, self._texts, self._stream = entry.end(), {}, "text"
-            if self.ledger.takes_failures(len(self._evidence.untitled)):
+            if self.log.takes_failures(len(self._output.untitled)):
                 whole = before[before.rfind("\nE   ") :] if "\nE   " in before else entry[1]
-                self._evidence.untitled.append((entry[1][:300], self.ledger.kept(whole)))
+                self._output.untitled.append((entry[1][:300], self.log.kept(whole)))
         self._texts.setdefault(self._stream, Excerpt()).add(text[start:])
 
     def _enter(self, title: str, line: str) -> None:
@@ -175,12 +175,12 @@ class PytestSession(Session):
         in_excerpt = self._part == "progress" and self._quiet and re.fullmatch(_TEST_TITLE, title)
         if in_excerpt or title.startswith("ERROR collecting "):
             self._part = "failures"
-        untitled = not self._section and (self._stream != "text" or self._evidence.untitled)
+        untitled = not self._section and (self._stream != "text" or self._output.untitled)
         if self._part != "failures" or untitled or (len(line) < 40 and not re.fullmatch(_TEST_TITLE, title)):
             self.lines(line)
             return
         self._end_section()
-        self._section = Section(title[:4000])
+        self._section = FailureSection(title[:4000])
 
     def _capture(self, what: str, line: str) -> None:
         if self._part == "progress":  # pytest-timeout prints the captured output as it kills the process
@@ -191,9 +191,9 @@ class PytestSession(Session):
             self._stream = "stderr" if what.endswith("stderr") else "stdout"
 
     def _end_section(self) -> None:
-        if self._section and self.ledger.takes_failures(len(self._evidence.sections)):
-            texts = {stream: self.ledger.kept(excerpt.text()) for stream, excerpt in self._texts.items()}
-            self._evidence.sections.append(Section(self._section.title, **texts))
+        if self._section and self.log.takes_failures(len(self._output.sections)):
+            texts = {stream: self.log.kept(excerpt.text()) for stream, excerpt in self._texts.items()}
+            self._output.sections.append(FailureSection(self._section.title, **texts))
         self._section, self._texts, self._stream = None, {}, "text"
 
     def _stop(self, why: str) -> None:
@@ -210,20 +210,20 @@ class PytestSession(Session):
         if start < 0 and (timeout := re.search(r"\+{3,80} Timeout \+{3}", words)):
             start = timeout.start()
         if start >= 0:
-            self._evidence.dying_words[worker] = self.ledger.kept(words[start:])
+            self._output.dying_words[worker] = self.log.kept(words[start:])
 
     def _close(self, line: str) -> None:
         self.closed = True
         self._counts.update({word.removesuffix("s"): int(count) for count, word in _COUNT.findall(line)})
         if took := re.search(r" in (\d{1,9}(?:\.\d+)?)", line):
-            self.ledger.seconds += float(took[1])
+            self.log.seconds += float(took[1])
 
     def finish(self) -> None:
         self._end_section()
         if rootdir := _ROOTDIR.search(self._header):
-            self._evidence.rootdir = rootdir[1].strip().replace("\\", "/")
+            self._output.rootdir = rootdir[1].strip().replace("\\", "/")
         counted = self._counts["failed"] + self._counts["error"]
-        found = failures_in(self._roll, self._evidence, counted if self.closed else None)
+        found = failures_in(self._named, self._output, counted if self.closed else None)
         self.failed = bool(found)
         self._record(found, all_found=self.closed and len(found) >= counted)
         if internal := self._internal.text():
@@ -236,7 +236,7 @@ class PytestSession(Session):
 
     def _died(self) -> None:
         words = self._recent.text() if self._part == "progress" else ""
-        running = "" if _XDIST.search(self._header) or self._part != "progress" else self._roll.running
+        running = "" if _XDIST.search(self._header) or self._part != "progress" else self._named.running
         last = max(_NAMING_LINE.finditer(words), key=re.Match.start, default=None)
         if last and running:
             words = words[last.start() + 1 + len(running) :].lstrip(" ")
@@ -244,34 +244,34 @@ class PytestSession(Session):
             words = words[last.end() :]
         self.cut_short(running, words)
 
-    def _record(self, found: list[Found], all_found: bool) -> None:
-        roll = self._roll
+    def _record(self, found: list[FinalFailure], all_found: bool) -> None:
+        named = self._named
         failures: defaultdict[str, list[Failure]] = defaultdict(list)
         for one in found:
             failures[one.test].append(one.failure)
-            roll.tests.setdefault(one.test, "")
-        reruns = roll.reruns()
+            named.tests.setdefault(one.test, "")
+        reruns = named.reruns()
         for test in reruns:
-            roll.tests.setdefault(test, None if all_found else "")
+            named.tests.setdefault(test, None if all_found else "")
         retry, shared = bool(_RETRY.search(self._header)), bool(_XDIST.search(self._header))
-        for test, state in roll.tests.items():
+        for test, state in named.tests.items():
             note = sys.intern(state[1:]) if state else ""
-            result = Result(test, "skipped" if state else "passed", roll.seconds.get(test, 0.0), (), note)
+            result = Result(test, "skipped" if state else "passed", named.seconds.get(test, 0.0), (), note)
             if test in failures or test in reruns:
                 tried = [Failure("", attempt=attempt) for attempt in range(1, min(reruns[test], 100) + 1)]
                 final = [replace(one, attempt=len(tried) + 1) for one in in_order(failures.get(test, []))]
                 placed = tuple(replace(one, process=self._process(one.process, shared)) for one in tried + final)
                 result = Result(test, "failed" if final or state is not None else "passed", result.seconds, placed)
-            self.ledger.add(result, retry)
+            self.log.add(result, retry)
 
     def _process(self, worker: str, shared: bool) -> str:
         """Each session has its own `gw0`."""
         name = worker or ("" if shared else "pytest")
         return f"{name} of session {self._number}" if name and self._number > 1 else name
 
-    def _reconcile(self, found: list[Found], counted: int) -> None:
+    def _reconcile(self, found: list[FinalFailure], counted: int) -> None:
         """Compares the closing counts, which are of reports, with the tests that were named."""
-        tests, counts = self._roll.tests, self._counts
+        tests, counts = self._named.tests, self._counts
         decided = {one.test for one in found if one.failure.phase != "teardown" and not one.of_subtest}
         failed = {one.test for one in found}
         named_passes = sum(state is None for state in tests.values())
@@ -287,8 +287,8 @@ class PytestSession(Session):
         self.count_unnamed(passed, skipped, counted - len(found))
         if self._stopped and (selected is None or ran + max(skipped, 0) < selected):
             self.gap(f"pytest stopped before it had run every test: {self._stopped}")
-        if (hidden := counts["rerun"] - self._roll.reruns().total()) > 0:
-            self.ledger.warnings[f"pytest ran {hidden:,} failed attempts again without naming them; use -v"] = None
+        if (hidden := counts["rerun"] - self._named.reruns().total()) > 0:
+            self.log.warnings[f"pytest ran {hidden:,} failed attempts again without naming them; use -v"] = None
 
     def _selected(self) -> int | None:
         """How many tests the session meant to run, with the files that it skipped whole."""

@@ -22,7 +22,7 @@ _FATAL = re.compile(r"Fatal Python error: |Windows fatal exception: |Segmentatio
 _TIMED_OUT = re.compile(r"\+{3} Timeout \+{3}")
 
 
-class Ledger:
+class LogResults:
     """All that the sessions of one log have shown, in bounded memory."""
 
     def __init__(self) -> None:
@@ -108,12 +108,12 @@ class Session(ABC):
     program: ClassVar[str]
     landmarks: ClassVar[re.Pattern[str]]
 
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, log: LogResults) -> None:
+        self.log = log
         self.closed = False  # its summary was seen
         self.failed = False
         self.last_words = ""  # of a session that was not closed, unless they were laid at a test's door
-        ledger.sessions += 1
+        log.sessions += 1
 
     def feed(self, text: str, start: int) -> int | None:
         """Reads plain lines from `start`. Gives where the session ended, or None if it goes on."""
@@ -139,16 +139,16 @@ class Session(ABC):
 
     @abstractmethod
     def finish(self) -> None:
-        """Writes the session into the ledger."""
+        """Writes the session into the log."""
 
     def gap(self, cause: str) -> None:
-        if len(self.ledger.gaps) < 20:
-            self.ledger.gaps[cause] = None
+        if len(self.log.gaps) < 20:
+            self.log.gaps[cause] = None
 
     def count_unnamed(self, passed: int, skipped: int, failed: int) -> None:
         """Records the tests that the summary counts beyond those that were named."""
         counts: dict[Outcome, int] = {"passed": passed, "skipped": skipped, "failed": failed}
-        self.ledger.unnamed.update({outcome: count for outcome, count in counts.items() if count > 0})
+        self.log.unnamed.update({outcome: count for outcome, count in counts.items() if count > 0})
         if failed > 0:
             self.failed = True
             self.gap(f"{self.program}'s summary counts {failed:,} more failed than the log names")
@@ -158,10 +158,10 @@ class Session(ABC):
         self.gap(f"the output of {self.program} has no closing summary: it died, or the log was cut")
         timed_out = _TIMED_OUT.search(last_words)
         if running and (timed_out or _FATAL.search(last_words)):
-            failure = Failure(self.ledger.kept(last_words), ended="timeout" if timed_out else "crash")
-            self.ledger.add(Result(running, "failed", failures=(failure,)))
+            failure = Failure(self.log.kept(last_words), ended="timeout" if timed_out else "crash")
+            self.log.add(Result(running, "failed", failures=(failure,)))
             self.failed = True
             return
         if running:
-            self.ledger.add(Result(running, "not_run", note="the output ends while this test runs"))
+            self.log.add(Result(running, "not_run", note="the output ends while this test runs"))
         self.last_words = last_words

@@ -3,7 +3,6 @@
 import ast
 import bisect
 import functools
-import importlib.util
 import io
 import re
 import tokenize
@@ -13,6 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ci.errors import InputError
+from ci.text.decode import to_text
 
 NAME = "skip_dict"
 MAX_BYTES = 4 * 2**20
@@ -23,7 +23,7 @@ _LINK = re.compile(r"https?://[^\s<>\"'`)\]]*[^\s<>\"'`)\].,;:]|(?<![\w/&.-])(?:
 _COMMENTED_OUT = re.compile(r"""f?(["'])[^"']*\1 *(?:,|:.*|,? *#.*)?|[)\]],?""")
 
 
-class Item(NamedTuple):
+class SkipPattern(NamedTuple):
     """One string of a key's list."""
 
     pattern: str
@@ -34,22 +34,22 @@ class Item(NamedTuple):
     fused: bool  # written as several strings with no comma between them
 
 
-class Key(NamedTuple):
+class SkipKey(NamedTuple):
     """One test file, and what is skipped in it."""
 
     file: str
     line: int
-    items: tuple[Item, ...]
+    items: tuple[SkipPattern, ...]
     bare: bool  # its value is a string, not a list of them
     replaced_on: int | None  # the line where the same key comes again, which Python lets win
 
 
-def parse_skip_list(data: bytes, name: str) -> list[Key]:
+def parse_skip_list(data: bytes, name: str) -> list[SkipKey]:
     """The keys in the file's order, or an `InputError` with the line that cannot be read without running it."""
     if len(data) > MAX_BYTES:
         raise InputError(name, f"larger than the limit of {MAX_BYTES >> 20} MiB")
     try:
-        source = importlib.util.decode_source(data)
+        source = re.sub(r"\r\n?", "\n", to_text(data))
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about escapes such as the one in "nn\pooling.py"
             module = ast.parse(source)
@@ -57,17 +57,17 @@ def parse_skip_list(data: bytes, name: str) -> list[Key]:
         layout = _Layout(source)
     except SyntaxError as error:
         raise InputError(name, f"not valid Python: {error.msg}", error.lineno or 1) from error
-    except (ValueError, LookupError, tokenize.TokenError) as error:
+    except (ValueError, tokenize.TokenError) as error:
         raise InputError(name, f"not Python text: {error}", 1) from error
     except (RecursionError, MemoryError) as error:
         raise InputError(name, "nested too deeply to read", 1) from error
     last = {pair.key.text: pair for pair in pairs}
     return [
-        Key(
+        SkipKey(
             file=pair.key.text,
             line=pair.key.node.lineno,
             items=tuple(layout.items(pair)),
-            bare=isinstance(pair.value, _Text),
+            bare=isinstance(pair.value, _String),
             replaced_on=None if last[pair.key.text] is pair else last[pair.key.text].key.node.lineno,
         )
         for pair in pairs
@@ -81,15 +81,15 @@ def _links_in(text: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class _Text:
+class _String:
     text: str
     node: ast.expr
 
 
 @dataclass(frozen=True)
 class _Pair:
-    key: _Text
-    value: _Text | Sequence[_Text] | None
+    key: _String
+    value: _String | Sequence[_String] | None
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class _Table:
     pairs: list[_Pair]
 
 
-_Value = _Text | Sequence[_Text] | _Table | None
+_Value = _String | Sequence[_String] | _Table | None
 
 
 class _Evaluator:
@@ -153,7 +153,7 @@ class _Evaluator:
             case ast.Constant(value=str(text)):
                 if re.search("[\\ud800-\\udfff]", text):
                     raise InputError(self._name, "this string holds half of a surrogate pair", node.lineno)
-                return _Text(text, node)
+                return _String(text, node)
             case ast.Name(id=name) if name in self._values:
                 if isinstance(value := self._values[name], InputError):
                     raise value
@@ -171,26 +171,26 @@ class _Evaluator:
                 return _Table([pair for each in zip(keys, values, strict=True) for pair in self._pairs(*each)])
         raise self._refusal(node)
 
-    def _text(self, node: ast.expr) -> _Text:
-        if not isinstance(value := self._value(node), _Text):
+    def _text(self, node: ast.expr) -> _String:
+        if not isinstance(value := self._value(node), _String):
             raise InputError(self._name, "expected a string", node.lineno)
         return value
 
-    def _joined(self, parts: Sequence[ast.expr], node: ast.expr) -> _Text:
+    def _joined(self, parts: Sequence[ast.expr], node: ast.expr) -> _String:
         texts = [self._text(part).text for part in parts]
         self._spend(sum(map(len, texts)) // 100, node)
-        return _Text("".join(texts), node)
+        return _String("".join(texts), node)
 
     def _sum(self, left: _Value, right: _Value, node: ast.expr) -> _Value:
-        if isinstance(left, _Text) and isinstance(right, _Text):
+        if isinstance(left, _String) and isinstance(right, _String):
             self._spend((len(left.text) + len(right.text)) // 100, node)
-            return _Text(left.text + right.text, node)
+            return _String(left.text + right.text, node)
         if isinstance(left, Sequence) and isinstance(right, Sequence):
             self._spend(len(left) + len(right), node)
             return [*left, *right]
         raise self._refusal(node)
 
-    def _spread(self, element: ast.expr) -> Sequence[_Text]:
+    def _spread(self, element: ast.expr) -> Sequence[_String]:
         if not isinstance(element, ast.Starred):
             return [self._text(element)]
         if not isinstance(value := self._value(element.value), Sequence):
@@ -242,12 +242,12 @@ class _Layout:
                     self._fusions.append((row, len(self._lines[row - 1][:column].encode())))
                 previous = kind
 
-    def items(self, pair: _Pair) -> Iterator[Item]:
+    def items(self, pair: _Pair) -> Iterator[SkipPattern]:
         """A comment holds for the items below it, up to the next comment or blank line.
 
         One above or beside the key holds for the first group, and for the items that have no other.
         """
-        texts = [pair.value] if isinstance(pair.value, _Text) else pair.value or ()
+        texts = [pair.value] if isinstance(pair.value, _String) else pair.value or ()
         row = pair.key.node.lineno
         beside = "" if texts and texts[0].node.lineno == row else self._trailing.get(row, "")
         heading = _join(self._above(row), beside)
@@ -259,7 +259,9 @@ class _Layout:
                 group, start = (own or heading) if start else _join(heading, own), first
             within, ends = self._around(first, last)
             reason = _join(group, within, ends)
-            yield Item(text.text, first, first if ends else start, reason, _links_in(reason), self._is_fused(text.node))
+            yield SkipPattern(
+                text.text, first, first if ends else start, reason, _links_in(reason), self._is_fused(text.node)
+            )
             group, previous = within or group, last
 
     def _comments_around(self, first: int, last: int) -> tuple[str, str]:

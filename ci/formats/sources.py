@@ -17,12 +17,14 @@ from typing import IO, cast
 
 from ci.errors import InputError
 from ci.formats.streams import FREE_UNPACKED, MAX_RATIO, MAX_UNPACKED, BrokenFileError, Packed, blocks_of, breaking
+from ci.text.decode import to_text
 
 STANDARD_INPUT = "<stdin>"
 MAX_MEMBERS = 100_000
 MAX_NESTING = 4
 MAX_HELD = 256 << 20  # for what must be in memory whole: an archive that is not a file on disk, a results.json
 
+_HEAD = 1 << 16
 _GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _ESCAPES = re.compile(r"^/|^[A-Za-z]:|(?:^|/)\.\.(?:/|$)")
@@ -30,7 +32,7 @@ _SKIPPED_FOLDERS = frozenset({".git", "__MACOSX", "__pycache__", ".pytest_cache"
 
 
 @dataclass(frozen=True)
-class Entry:
+class InputFile:
     """One file, on disk or in an archive."""
 
     source: str  # as the user would name it
@@ -46,10 +48,12 @@ class Entry:
         return self.place.name.lower().removesuffix(".gz")
 
 
-def find(source: str) -> list[Entry]:
+def find(source: str) -> list[InputFile]:
     """The files that one argument stands for, sorted."""
     if source == "-":
-        return [Entry(STANDARD_INPUT, PurePosixPath(STANDARD_INPUT), lambda: nullcontext(sys.stdin.buffer), named=True)]
+        return [
+            InputFile(STANDARD_INPUT, PurePosixPath(STANDARD_INPUT), lambda: nullcontext(sys.stdin.buffer), named=True)
+        ]
     if os.path.lexists(source):
         return list(_walk(source)) if Path(source).is_dir() else [_on_disk(source, named=True)]
     if not re.search(r"[*?[]", source):
@@ -60,8 +64,8 @@ def find(source: str) -> list[Entry]:
     return [entry for match in matches for entry in (_walk(match) if Path(match).is_dir() else [_on_disk(match)])]
 
 
-def _walk(top: str) -> Iterator[Entry]:
-    found: list[Entry] = []
+def _walk(top: str) -> Iterator[InputFile]:
+    found: list[InputFile] = []
     seen: set[str] = set()
 
     def unlisted(error: OSError) -> None:
@@ -78,29 +82,29 @@ def _walk(top: str) -> Iterator[Entry]:
     yield from sorted(found, key=lambda entry: Path(entry.source).parts)
 
 
-def _on_disk(path: str, named: bool = False) -> Entry:
+def _on_disk(path: str, named: bool = False) -> InputFile:
     place = PurePosixPath(Path(os.path.realpath(path)).as_posix())
-    return Entry(path, place, lambda: Path(path).open("rb"), named)
+    return InputFile(path, place, lambda: Path(path).open("rb"), named)
 
 
-def _refused(source: str, cause: str) -> Entry:
+def _refused(source: str, cause: str) -> InputFile:
     def refuse() -> IO[bytes]:
         raise BrokenFileError(cause)
 
-    return Entry(source, PurePosixPath(source.replace("/", "_")), refuse, named=True)
+    return InputFile(source, PurePosixPath(source.replace("/", "_")), refuse, named=True)
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     """What a file holds, with any gzip taken off: the members of an archive, or else blocks of bytes."""
 
-    head: bytes  # the first block
-    blocks: Iterator[bytes]  # all of them
-    members: list[Entry] | None = None
+    head: str  # its start, which tells its kind
+    blocks: Iterator[bytes]
+    members: list[InputFile] | None = None
 
 
 @contextmanager
-def opened(entry: Entry) -> Generator[Content]:
+def opened(entry: InputFile) -> Generator[FileContent]:
     """Opens a file. What it is follows from its first bytes, so standard input may be packed too."""
     with breaking():
         manager = entry.open()
@@ -113,10 +117,10 @@ def opened(entry: Entry) -> Generator[Content]:
             archive = archive or packed
             head, blocks = _peek(_charged(blocks_of(gzip.GzipFile(fileobj=packed, mode="rb")), archive))
         if not head.startswith(_ZIP):
-            yield Content(head, blocks)
+            yield FileContent(to_text(head[:_HEAD]), blocks)
             return
         packed = Packed(stream if archive is None and stream.seekable() else io.BytesIO(whole(blocks)))
-        yield Content(head, iter(()), _members(entry, packed, archive or packed, _deeper(nesting)))
+        yield FileContent("", iter(()), _members(entry, packed, archive or packed, _deeper(nesting)))
 
 
 def whole(blocks: Iterator[bytes]) -> bytes:
@@ -129,7 +133,7 @@ def whole(blocks: Iterator[bytes]) -> bytes:
     return held.getvalue()
 
 
-def _members(entry: Entry, packed: Packed, outermost: Packed, nesting: int) -> list[Entry]:
+def _members(entry: InputFile, packed: Packed, outermost: Packed, nesting: int) -> list[InputFile]:
     with breaking():
         archive = zipfile.ZipFile(packed)
     files = [info for info in archive.infolist() if not info.filename.endswith(("/", "\\"))]
@@ -148,7 +152,9 @@ def _members(entry: Entry, packed: Packed, outermost: Packed, nesting: int) -> l
         elif info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):  # zipfile bounds no other's output
             members.append(_refused(source, "it is packed with a method other than deflate"))
         elif _SKIPPED_FOLDERS.isdisjoint(name.split("/")):
-            members.append(Entry(source, entry.place / name, partial(archive.open, info), False, outermost, nesting))
+            members.append(
+                InputFile(source, entry.place / name, partial(archive.open, info), False, outermost, nesting)
+            )
     return members
 
 

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from ci.formats.nodeid import path_of, scope_of
-from ci.formats.session import STEP_END, Ledger, Session, Tail
+from ci.formats.session import STEP_END, LogResults, Session, Tail
 from ci.model import Failure, Phase, Result
 from ci.text.shorten import Excerpt
 
@@ -41,8 +41,8 @@ class UnittestSession(Session):
         re.MULTILINE,
     )
 
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger)
+    def __init__(self, log: LogResults) -> None:
+        super().__init__(log)
         self._results: dict[str, Result] = {}
         self._failures: defaultdict[str, list[Failure]] = defaultdict(list)
         self._found = 0
@@ -69,7 +69,7 @@ class UnittestSession(Session):
             self._heading = mark["heading"] or ""
             if mark["ran"]:
                 self._ran = int(mark["ran"].split()[1])
-                self.ledger.seconds += float(re.sub(r".* in (\d{0,9}(?:\.\d+)?).*", r"0\1", mark["ran"]))
+                self.log.seconds += float(re.sub(r".* in (\d{0,9}(?:\.\d+)?).*", r"0\1", mark["ran"]))
         elif mark["verdict"] and self._ran is not None:
             self._counts = {key: int(count) for key, count in re.findall(r"([a-z][a-z ]*)=(\d{1,12})", mark[0])}
             self.closed = True
@@ -78,7 +78,7 @@ class UnittestSession(Session):
         return True
 
     def _read_progress(self, text: str) -> None:
-        roomy = self.ledger.has_room(len(self._results))
+        roomy = self.log.has_room(len(self._results))
         end = 0
         for line in _PROGRESS.finditer(text):
             if line["test"]:
@@ -97,7 +97,7 @@ class UnittestSession(Session):
             return
         test = _identify(self._running)[0]
         if word in ("FAIL", "ERROR", "unexpected success"):
-            if self.ledger.takes_failures(len(self._failures)):
+            if self.log.takes_failures(len(self._failures)):
                 self._results[test] = Result(test, "failed", seconds)
                 self._failures[test] += [Failure("Unexpected success")] if word.islower() else []
         elif word == "ok":
@@ -108,7 +108,7 @@ class UnittestSession(Session):
 
     def _end_section(self) -> None:
         heading, body, self._heading, self._body = self._heading, self._body.text(), "", Excerpt()
-        if not heading or not self.ledger.takes_failures(self._found):
+        if not heading or not self.log.takes_failures(self._found):
             return
         test, phase = _identify(heading.partition(": ")[2])
         if heading.startswith("UNEXPECTED"):
@@ -120,10 +120,10 @@ class UnittestSession(Session):
         before, _, last = body.rpartition("\n")
         text, *captured = _CAPTURED.split(before if len(last) >= 60 and not last.strip("=-") else body)
         streams = {
-            name.lower(): self.ledger.kept(output) for name, output in zip(captured[::2], captured[1::2], strict=True)
+            name.lower(): self.log.kept(output) for name, output in zip(captured[::2], captured[1::2], strict=True)
         }
         stderr, stdout = streams.get("stderr", ""), streams.get("stdout", "")
-        self._failures[test].append(Failure(self.ledger.kept(text), stderr, stdout, phase))
+        self._failures[test].append(Failure(self.log.kept(text), stderr, stdout, phase))
 
     def finish(self) -> None:
         self._end_section()
@@ -131,7 +131,7 @@ class UnittestSession(Session):
             seconds = self._results[test].seconds if test in self._results else 0.0
             self._results[test] = Result(test, "failed", seconds, tuple(failures) or (Failure(""),))
         for result in self._results.values():
-            self.ledger.add(result)
+            self.log.add(result)
         self.failed = bool(self._failures)
         if self.closed:
             self._reconcile()

@@ -1,6 +1,5 @@
 """The JSON files that xpu-ci stores. Each carries a `version`, which is checked before anything else is read."""
 
-import codecs
 import os
 import uuid
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from ci.errors import InputError
+from ci.text.decode import to_text
 
 T = TypeVar("T")
 
@@ -17,15 +17,14 @@ class NewerFormatError(InputError):
     """The file is sound, but a later release wrote it."""
 
 
-class _Header(msgspec.Struct):
+class _Versioned(msgspec.Struct):
     version: int
 
 
-def decode_versioned(data: bytes, where: str | Path, kind: type[T], noun: str, newest: int) -> T:
+def decode_versioned(data: bytes | str, where: str | Path, kind: type[T], noun: str, newest: int) -> T:
     """`data` as a `kind`, or an error that says why it is not the `noun` that was wanted."""
-    data = data.removeprefix(codecs.BOM_UTF8)
     try:
-        version = msgspec.json.decode(data, type=_Header).version
+        version = msgspec.json.decode(data, type=_Versioned).version
         if version > newest:
             cause = f"this {noun} has format version {version}, and this release reads up to {newest}; upgrade xpu-ci"
             raise NewerFormatError(where, cause, 1)
@@ -37,7 +36,7 @@ def decode_versioned(data: bytes, where: str | Path, kind: type[T], noun: str, n
 def read_versioned(path: Path, kind: type[T], noun: str, newest: int) -> T:
     """The file at `path` as a `kind`."""
     try:
-        data = path.read_bytes()
+        data = to_text(path.read_bytes())
     except OSError as error:
         raise InputError(path, f"cannot read the {noun}: {error.strerror}") from error
     return decode_versioned(data, path, kind, noun, newest)

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ci.errors import InputError
-from ci.formats.document import contents
+from ci.formats.document import read_text
 from ci.github.records import Answer, Label
 
 
@@ -50,6 +50,6 @@ def read_event() -> Event:
     if not (path := os.environ.get("GITHUB_EVENT_PATH")):
         return Event()
     try:
-        return msgspec.json.decode(contents(Path(path)).decode("utf-8-sig"), type=Event)
-    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        return msgspec.json.decode(read_text(Path(path)), type=Event)
+    except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(path, f"not a GitHub event: {error}") from error

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from ci.git import commands as git
+from ci.text.decode import to_text
 
 FILE_LIST = "skip_list_common.py"  # by torch-xpu-ops' convention, its keys are the files to run
 
@@ -125,4 +126,4 @@ def _requirements(top: Path, tests: list[PurePosixPath]) -> list[str]:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+    return to_text(path.read_bytes()) if path.is_file() else ""

@@ -11,12 +11,12 @@ from ci.config.known import SkipListSource
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.formats.document import MAX_BYTES, contents
-from ci.formats.skip_list import Key, parse_skip_list
+from ci.formats.skip_list import SkipKey, parse_skip_list
 from ci.git import commands as git
 from ci.known.convert import entries_of_list
 from ci.known.entry import Entry
-from ci.known.failures import Listing
-from ci.known.load import Content, parse_source, sources, suites_of
+from ci.known.failures import FilesToRun
+from ci.known.load import SourceContent, parse_source, sources, suites_of
 from ci.known.pattern import list_key, whole_file
 from ci.state.bases import lineage
 
@@ -27,29 +27,29 @@ DROPPED = "no longer among the files to run"
 
 
 @dataclass
-class Sides:
+class ChangedEntries:
     """The entries of the files that a change touches."""
 
     before: list[Entry] = field(default_factory=list)
     after: list[Entry] = field(default_factory=list)
-    head: dict[str, Content] = field(default_factory=dict)  # of the configured ones, by their configured paths
+    head: dict[str, SourceContent] = field(default_factory=dict)  # of the configured ones, by their configured paths
     compared: bool = True  # `before` and `after` show all that the change does to the entries
     broken: list[str] = field(default_factory=list)  # why a configured one cannot be used as the change leaves it
     warnings: list[str] = field(default_factory=list)
 
 
-def read_sides(
+def read_changed_entries(
     changed: Sequence[str] | None,
     config: Config,
     base_commit: str | None,
     read_base: Reader | None,
     read_head: Reader | None,
-) -> Sides:
+) -> ChangedEntries:
     """Only changed files are read. With no readers, the base comes from git and the change from the work tree."""
     if changed is None:
-        return Sides(compared=False)
+        return ChangedEntries(compared=False)
     top = repository()
-    sides = Sides(compared={in_repository(path, top) for path in config.files}.isdisjoint(changed))
+    sides = ChangedEntries(compared={in_repository(path, top) for path in config.files}.isdisjoint(changed))
     configured = {in_repository(path, top): path for path in sources(config)}
     names = [
         name
@@ -58,7 +58,7 @@ def read_sides(
     ]
     read_base = read_base or (_from_git(top, base_commit) if names else None)
     for name in names:
-        file = _File(name, configured.get(name), config)
+        file = _ChangedFile(name, configured.get(name), config)
         try:
             after = file.read(read_head or _from_work_tree(top))
         except (InputError, OSError) as error:
@@ -73,39 +73,39 @@ def read_sides(
 
 
 @dataclass(frozen=True)
-class _File:
+class _ChangedFile:
     name: str  # in the repository
     path: str | None  # as the configuration has it; None for a skip list that only its name gives away
     config: Config
 
-    def read(self, reader: Reader) -> Content:
+    def read(self, reader: Reader) -> SourceContent:
         data = reader(self.name)
         if data is None:
-            return Content()
+            return SourceContent()
         if len(data) > MAX_BYTES:
             raise InputError(self.name, f"larger than the limit of {MAX_BYTES >> 20} MiB")
         if self.path:
             return parse_source(data, self.path, self.name, self.config)
         return self._unconfigured(parse_skip_list(data, self.name))
 
-    def _unconfigured(self, keys: Sequence[Key]) -> Content:
+    def _unconfigured(self, keys: Sequence[SkipKey]) -> SourceContent:
         """A key with nothing to skip can only be there to name a file to run."""
         folder = posixpath.dirname(self.name)
         suites = suites_of(SkipListSource(file=str(repository() / self.name)), self.config)
         files = frozenset(list_key(posixpath.join(folder, list_key(key.file))) for key in keys)
-        listings = [Listing(files, (), suites)] if any(not key.items for key in keys) else []
-        return Content(list(entries_of_list(keys, self.name, (), suites, folder=folder)), listings)
+        listings = [FilesToRun(files, (), suites)] if any(not key.items for key in keys) else []
+        return SourceContent(list(entries_of_list(keys, self.name, (), suites, folder=folder)), listings)
 
 
-def _set_aside(file: _File, error: Exception, sides: Sides) -> None:
+def _set_aside(file: _ChangedFile, error: Exception, sides: ChangedEntries) -> None:
     if file.path:
-        sides.head[file.path], sides.compared = Content(), False
+        sides.head[file.path], sides.compared = SourceContent(), False
         sides.broken.append(f"the change leaves {file.name} unreadable, so it excuses nothing: {error}")
     else:
         sides.warnings.append(f"what the change does to {file.name} is not listed: {error}")
 
 
-def _compare(file: _File, after: Content, read_base: Reader | None, sides: Sides) -> None:
+def _compare(file: _ChangedFile, after: SourceContent, read_base: Reader | None, sides: ChangedEntries) -> None:
     """Without the base's side, nothing counts as the change's own doing."""
     problem = "no base commit is known"
     try:
@@ -121,7 +121,7 @@ def _compare(file: _File, after: Content, read_base: Reader | None, sides: Sides
         sides.warnings.append(f"what the change does to {file.name} is not listed, as {problem}")
 
 
-def _dropped_files(file: _File, before: Content, after: Content) -> list[Entry]:
+def _dropped_files(file: _ChangedFile, before: SourceContent, after: SourceContent) -> list[Entry]:
     """To take a key out of the files to run is to skip its file."""
     return [
         Entry(

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from ci.config.schema import Config, Suite
 from ci.errors import InputError
-from ci.formats.cases import Case, Issue, parse_cases
-from ci.formats.skip_list import Key
+from ci.formats.cases import CaseLine, Issue, parse_cases
+from ci.formats.skip_list import SkipKey
 from ci.known.entry import Entry
 from ci.known.pattern import Pattern, keyword_pattern, list_key
 
 
 def entries_of_list(
-    keys: Sequence[Key],
+    keys: Sequence[SkipKey],
     name: str,
     platforms: tuple[str, ...] = (),
     suites: tuple[str, ...] = (),
@@ -63,7 +63,7 @@ def platforms_of(issue: Issue, config: Config) -> tuple[str, ...] | None:
 
 
 def entries_of_cases(
-    cases: Sequence[Case],
+    cases: Sequence[CaseLine],
     issue: Issue,
     name: str,
     config: Config,

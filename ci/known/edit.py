@@ -11,7 +11,7 @@ from ci.formats.versioned import write_atomically
 from ci.known.entry import Entry
 from ci.known.file import parse_known
 from ci.known.load import known_path, load_known, shown
-from ci.known.prune import Standing, standings
+from ci.known.prune import PassStreak, pass_streaks
 from ci.known.rewrite import as_stored, with_entries, without_entries
 from ci.state.folder import State
 
@@ -21,7 +21,7 @@ class Pruned(NamedTuple):
 
     removed: list[Entry]  # from `known.yaml`
     elsewhere: list[Entry]  # no longer needed either, but in a skip list or an issue
-    kept: list[tuple[Entry, Standing]]
+    kept: list[tuple[Entry, PassStreak]]
 
 
 class KnownYaml:
@@ -68,10 +68,10 @@ def prune(config: Config, folder: Path, passes: int, *, write: bool) -> tuple[Pr
     entries = [*file.entries, *(entry for entry in known.entries if entry.file != file.name)]
     pairs = [(platform, suite) for platform in config.platforms for suite in config.suites_on(platform)]
     recorded = [pair for pair in state.pairs() if pair in pairs or not pairs]
-    found = standings(entries, (state.history(*pair) for pair in recorded), pairs)
-    done = [at for at, standing in enumerate(found) if standing.passes >= passes]
+    found = pass_streaks(entries, (state.history(*pair) for pair in recorded), pairs)
+    done = [at for at, streak in enumerate(found) if streak.passes >= passes]
     own = [at for at in done if at < len(file.entries)]
     if write:
         file.remove(set(own))
-    kept = [(entry, standing) for entry, standing in zip(entries, found, strict=True) if standing.passes < passes]
+    kept = [(entry, streak) for entry, streak in zip(entries, found, strict=True) if streak.passes < passes]
     return Pruned([entries[at] for at in own], [entries[at] for at in done[len(own) :]], kept), known.warnings

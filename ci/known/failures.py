@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ci.known.entry import Entry
-from ci.known.index import Index
+from ci.known.index import EntryIndex
 from ci.model import Diagnosis, Environment
 
 SKIP_NOTE = "known failure: "
 
 
-class Listing(NamedTuple):
+class FilesToRun(NamedTuple):
     """The files that a skip list says to run."""
 
     files: frozenset[str]
@@ -26,7 +26,7 @@ class KnownFailures:
         self,
         entries: Iterable[Entry] = (),
         *,
-        listings: Sequence[Listing] = (),
+        listings: Sequence[FilesToRun] = (),
         warnings: Sequence[str] = (),
         today: datetime.date | None = None,
     ) -> None:
@@ -34,8 +34,8 @@ class KnownFailures:
         self.today = today or current_date()
         self.warnings = list(dict.fromkeys([*warnings, *_expiries(self.entries, self.today)]))
         self._listings = listings
-        self._all = Index(self.entries)
-        self._skipping = Index(entry for entry in self.entries if entry.skip and not entry.expired(self.today))
+        self._all = EntryIndex(self.entries)
+        self._skipping = EntryIndex(entry for entry in self.entries if entry.skip and not entry.expired(self.today))
 
     def plus(self, entries: Iterable[Entry], warnings: Sequence[str] = ()) -> "KnownFailures":
         """With further entries and warnings."""

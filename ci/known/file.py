@@ -8,7 +8,7 @@ from typing import TypeVar
 import yaml
 
 from ci.config.known import ANY, VERSION, KnownEntry, KnownFile
-from ci.formats.document import Document, Place, compose, entries, error_at, plain_key
+from ci.formats.document import Document, KeyPath, compose, entries, error_at, plain_key
 from ci.known.entry import Entry
 from ci.known.pattern import MAX_PATTERN, Pattern, keyword_pattern, parse_pattern
 from ci.known.versions import check_range
@@ -50,7 +50,7 @@ def _pattern(written: KnownEntry, text: str) -> Pattern:
     return keyword_pattern(written.file, text) if written.keywords else parse_pattern(text, exact=written.exact)
 
 
-def _expand(written: KnownEntry, document: Document[KnownFile], place: Place, name: str) -> Iterator[Entry]:
+def _expand(written: KnownEntry, document: Document[KnownFile], place: KeyPath, name: str) -> Iterator[Entry]:
     def checked(read: Callable[[str], T], text: str, *key: str | int) -> T:
         try:
             return read(text)

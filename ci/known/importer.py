@@ -12,16 +12,17 @@ from ci.config.schema import Config
 from ci.errors import InputError
 from ci.formats.cases import Issue, parse_cases
 from ci.formats.document import contents
-from ci.formats.skip_list import NAME, Key, parse_skip_list
+from ci.formats.skip_list import NAME, SkipKey, parse_skip_list
 from ci.known.convert import entries_of_cases, entries_of_list, issue_name, platforms_of
 from ci.known.entry import Entry
 from ci.known.lint import list_problems
 from ci.known.load import github_client, shown, suites_of, with_dates
 from ci.model import file_of
+from ci.text.decode import to_text
 from ci.text.secrets import redact
 
 
-class Row(Struct, frozen=True):
+class ImportedLine(Struct, frozen=True):
     """One line of `--format json`."""
 
     file: str  # the test file
@@ -40,7 +41,7 @@ class Importer:
     platforms: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
     for_file: bool = False  # the entries will be written, so their dates and scope matter
-    rows: list[Row] = field(default_factory=list)
+    rows: list[ImportedLine] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     _folders: set[Path] = field(default_factory=set)
@@ -54,13 +55,13 @@ class Importer:
     def read_file(self, path: Path) -> None:
         """A skip list, or a text with `Cases:` blocks."""
         data, name = contents(path), shown(str(path))
-        text = data.decode("utf-8-sig", errors="replace")
+        text = to_text(data)
         if path.suffix.lower() != ".py" and parse_cases(text).blocks:
             self._add_cases(Issue(number=0, body=text), name, self.platforms)
         elif path.suffix.lower() == ".py" or NAME in text:
             self._add_list(parse_skip_list(data, name), path, name)
         else:
-            raise InputError(path, f"neither a skip list that assigns `{NAME}`, nor UTF-8 text with a `Cases:` line")
+            raise InputError(path, f"neither a skip list that assigns `{NAME}`, nor a text with a `Cases:` line")
 
     def read_issues(self, labels: Sequence[str], numbers: Sequence[int], repository: str) -> None:
         """The open issues with any of `labels`, and those with these numbers."""
@@ -72,7 +73,7 @@ class Importer:
         for issue in {each.number: each for each in found}.values():
             self._add_cases(issue, issue_name(issue), self.platforms or platforms_of(issue, self.config) or ())
 
-    def _add_list(self, keys: Sequence[Key], path: Path, name: str) -> None:
+    def _add_list(self, keys: Sequence[SkipKey], path: Path, name: str) -> None:
         self.rows += _rows(keys, name)
         self.warnings += [f"{name}:{each.line}: {each.message}" for each in list_problems(keys, name, lambda key: None)]
         uses = [each for each in self.config.known.skip_lists if Path(each.file).resolve() == path.resolve()]
@@ -94,12 +95,16 @@ class Importer:
     def _add_cases(self, issue: Issue, name: str, platforms: tuple[str, ...]) -> None:
         cases, unread, _ = parse_cases(issue.body)
         links = (issue.url,) if issue.url else ()
-        self.rows += [Row(file_of(case.test), case.written, issue.title, links, name, case.line) for case in cases]
+        self.rows += [
+            ImportedLine(file_of(case.test), case.written, issue.title, links, name, case.line) for case in cases
+        ]
         self.warnings += [f"{name}:{line}: left out, as it is not `category,class name,test name`" for line in unread]
         self.entries += entries_of_cases(cases, issue, name, self.config, platforms, self.suites)
 
 
-def _rows(keys: Sequence[Key], name: str) -> Iterator[Row]:
+def _rows(keys: Sequence[SkipKey], name: str) -> Iterator[ImportedLine]:
     for key in keys:
         for item in key.items:
-            yield Row(key.file, item.pattern, redact(item.reason), tuple(map(redact, item.links)), name, item.line)
+            yield ImportedLine(
+                key.file, item.pattern, redact(item.reason), tuple(map(redact, item.links)), name, item.line
+            )

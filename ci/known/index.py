@@ -13,7 +13,7 @@ MAX_NEEDLE = 60
 _MEMORY = 2**30  # a ceiling for RE2, which takes only what it needs
 
 
-class Index:
+class EntryIndex:
     """Ids are looked up. A glob or keyword is tried only on ids that hold its rarest piece of plain text."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:

@@ -9,9 +9,9 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from ci.config.dtypes import DTYPES
-from ci.formats.skip_list import Key
+from ci.formats.skip_list import SkipKey
 from ci.known.entry import Entry
-from ci.known.index import Index
+from ci.known.index import EntryIndex
 from ci.known.pattern import Pattern, list_key
 from ci.model import file_of
 from ci.text.words import count, some
@@ -19,7 +19,7 @@ from ci.text.words import count, some
 MANY = 100  # tests, for one pattern
 FEW_FAIL = 10  # an entry that excuses is too wide where under one in this many of its tests has failed
 
-Kind = Literal[
+ProblemKind = Literal[
     "dead-key",
     "fused",
     "bare-string",
@@ -43,7 +43,7 @@ class Problem(Struct, frozen=True, order=True, omit_defaults=True):
 
     file: str
     line: int
-    kind: Kind
+    kind: ProblemKind
     message: str
     about: str = ""  # the test file that a dead key names
 
@@ -55,12 +55,12 @@ class Inventory(NamedTuple):
     failed: Collection[str]
 
 
-def problem(entry: Entry, kind: Kind, message: str) -> Problem:
+def problem(entry: Entry, kind: ProblemKind, message: str) -> Problem:
     """A problem with all that shares this entry's reason."""
     return Problem(entry.file, entry.start, kind, message)
 
 
-def list_problems(keys: Sequence[Key], name: str, why_dead: Callable[[str], str | None]) -> Iterator[Problem]:
+def list_problems(keys: Sequence[SkipKey], name: str, why_dead: Callable[[str], str | None]) -> Iterator[Problem]:
     """What only the text of a skip list shows. `why_dead` says why a key names no file that runs."""
     for key in keys:
         items = count(len(key.items), "item")
@@ -99,7 +99,7 @@ def entry_problems(entries: Sequence[Entry], today: datetime.date) -> Iterator[P
 
 def match_problems(entries: Sequence[Entry], inventories: Mapping[tuple[str, str], Inventory]) -> Iterator[Problem]:
     """What the tests that exist show."""
-    index = Index(entries)
+    index = EntryIndex(entries)
     selected = {key: index.select(inventory.tests) for key, inventory in inventories.items()}
     for at, entry in enumerate(entries):
         keys = [key for key in inventories if entry.covers(*key)]

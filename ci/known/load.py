@@ -19,7 +19,7 @@ from ci.git import commands as git
 from ci.github.site import Site
 from ci.known.convert import entries_of_issues, entries_of_list
 from ci.known.entry import Entry
-from ci.known.failures import KnownFailures, Listing
+from ci.known.failures import FilesToRun, KnownFailures
 from ci.known.file import parse_known
 from ci.known.pattern import list_key
 
@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from ci.github.client import Client
 
 
-class Content(NamedTuple):
+class SourceContent(NamedTuple):
     """What one file holds."""
 
     entries: Sequence[Entry] = ()
-    listings: Sequence[Listing] = ()
+    listings: Sequence[FilesToRun] = ()
 
 
 def load_known(
@@ -40,7 +40,7 @@ def load_known(
     issues: Sequence[Issue] | None = None,
     dated: bool = False,
     today: datetime.date | None = None,
-    instead: Mapping[str, Content] | None = None,
+    instead: Mapping[str, SourceContent] | None = None,
 ) -> KnownFailures:
     """The entries of `known.yaml`, of the configured skip lists and of labelled issues.
 
@@ -49,7 +49,7 @@ def load_known(
     """
     _check_names(config)
     entries: list[Entry] = []
-    listings: list[Listing] = []
+    listings: list[FilesToRun] = []
     for path in sources(config):
         content = instead[path] if instead and path in instead else _read(path, config)
         entries += with_dates(content.entries, Path(path)) if dated else content.entries
@@ -78,16 +78,16 @@ def sources(config: Config) -> list[str]:
     return list(dict.fromkeys([known_path(config), *(each.file for each in config.known.skip_lists)]))
 
 
-def parse_source(data: bytes, path: str, name: str, config: Config) -> Content:
+def parse_source(data: bytes, path: str, name: str, config: Config) -> SourceContent:
     """`data` as the content of one of `sources`. Its entries and errors go by `name`."""
     uses = [each for each in config.known.skip_lists if each.file == path]
     if not uses:
-        return Content(parse_known(data, name))
+        return SourceContent(parse_known(data, name))
     keys = parse_skip_list(data, name)
     files = frozenset(list_key(key.file) for key in keys)
-    return Content(
+    return SourceContent(
         [entry for use in uses for entry in entries_of_list(keys, name, use.platforms, suites_of(use, config))],
-        [Listing(files, use.platforms, suites_of(use, config)) for use in uses if use.lists_files],
+        [FilesToRun(files, use.platforms, suites_of(use, config)) for use in uses if use.lists_files],
     )
 
 
@@ -138,9 +138,9 @@ def shown(path: str) -> str:
     return Path(os.path.relpath(path)).as_posix() if Path(path).resolve().is_relative_to(Path.cwd().resolve()) else path
 
 
-def _read(path: str, config: Config) -> Content:
+def _read(path: str, config: Config) -> SourceContent:
     if path == known_path(config) and not config.known.file and not Path(path).exists():
-        return Content()
+        return SourceContent()
     return parse_source(contents(Path(path)), path, shown(path), config)
 
 

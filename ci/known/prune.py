@@ -6,45 +6,47 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ci.known.entry import Entry
-from ci.known.index import Index
+from ci.known.index import EntryIndex
 from ci.model import file_of
 from ci.state.model import ABSENT, FAILED, FLAKY, PASSED, SKIPPED, History, RecordedRun
 
 
-class Standing(NamedTuple):
+class PassStreak(NamedTuple):
     """How an entry's tests have done on one platform, or on all that it covers."""
 
     passes: int  # the fewest passes in a row of any of its tests
     weakest: str  # which test that is and where, or why there is no count
 
 
-def standings(
+def pass_streaks(
     entries: Sequence[Entry], histories: Iterable[History], pairs: Sequence[tuple[str, str]]
-) -> list[Standing]:
-    """For each entry, its worst standing. `pairs` are the platforms and suites that exist, recorded or not."""
-    index = Index(entries)
-    found: list[dict[tuple[str, str], Standing | None]] = [{} for _ in entries]
+) -> list[PassStreak]:
+    """For each entry, its worst streak. `pairs` are the platforms and suites that exist, recorded or not."""
+    index = EntryIndex(entries)
+    found: list[dict[tuple[str, str], PassStreak | None]] = [{} for _ in entries]
     for history in histories:
-        record, key = _Record(history), (history.platform, history.suite)
+        record, key = _SuiteHistory(history), (history.platform, history.suite)
         for entry, tests, own in zip(entries, index.select(record.places), found, strict=True):
             if entry.covers(*key) and history.runs:
-                own[key] = record.standing(entry, tests)
+                own[key] = record.streak(entry, tests)
     return [_worst(entry, own, pairs) for entry, own in zip(entries, found, strict=True)]
 
 
-def _worst(entry: Entry, found: dict[tuple[str, str], Standing | None], pairs: Sequence[tuple[str, str]]) -> Standing:
+def _worst(
+    entry: Entry, found: dict[tuple[str, str], PassStreak | None], pairs: Sequence[tuple[str, str]]
+) -> PassStreak:
     """A suite that has none of the tests is no obstacle, but a platform that the entry names must have run one."""
-    counted = {key: standing for key, standing in found.items() if standing}
+    counted = {key: streak for key, streak in found.items() if streak}
     for key in pairs:
         if entry.covers(*key) and key not in found:
-            return Standing(0, f"no run of {'/'.join(key)} is recorded")
+            return PassStreak(0, f"no run of {'/'.join(key)} is recorded")
     for platform in entry.platforms:
         if all(platform != each for each, _ in counted):
-            return Standing(0, f"none of its tests is recorded on {platform}")
-    return min(counted.values(), default=Standing(0, "none of its tests is recorded"))
+            return PassStreak(0, f"none of its tests is recorded on {platform}")
+    return min(counted.values(), default=PassStreak(0, "none of its tests is recorded"))
 
 
-class _Record:
+class _SuiteHistory:
     def __init__(self, history: History) -> None:
         self._history = history
         self._where = f"{history.platform}/{history.suite}"
@@ -54,26 +56,26 @@ class _Record:
             if "::" in test:
                 self._files[file_of(test)].append(at)
 
-    def standing(self, entry: Entry, tests: Sequence[str]) -> Standing | None:
+    def streak(self, entry: Entry, tests: Sequence[str]) -> PassStreak | None:
         """None where this suite is known to have none of the entry's tests."""
         runs = self._history.runs
         telling = [_tells(run, entry) for run in runs]
-        standings, idle = [], None
+        streaks, idle = [], None
         for test in tests:
             letters = [self._letter(run, test) for run in runs]
             if self._is_gone(letters):
                 continue
             if not entry.skip and set(letters) <= {SKIPPED, ABSENT}:
-                idle = Standing(0, f"{test} has only been skipped on {self._where}")
+                idle = PassStreak(0, f"{test} has only been skipped on {self._where}")
             else:
-                standings.append(Standing(_streak(letters, telling), f"{test} on {self._where}"))
-        if standings or idle:
-            return min(standings, default=idle)
+                streaks.append(PassStreak(_streak(letters, telling), f"{test} on {self._where}"))
+        if streaks or idle:
+            return min(streaks, default=idle)
         if not any(run.whole for run in runs):
-            return Standing(0, f"no whole run of {self._where} is recorded")
+            return PassStreak(0, f"no whole run of {self._where} is recorded")
         file = entry.pattern.file or file_of(entry.pattern.text)
         if file in self.places and runs[-1].outcomes[self.places[file]] != ABSENT:
-            return Standing(0, f"{file} was not collected on {self._where}")
+            return PassStreak(0, f"{file} was not collected on {self._where}")
         return None
 
     def _letter(self, run: RecordedRun, test: str) -> str:

@@ -1,6 +1,5 @@
 """Adds entries to the text of `known.yaml` and takes them out, leaving every other byte as it is."""
 
-import codecs
 import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +13,7 @@ from ci.formats.document import compose
 from ci.known.entry import Entry
 from ci.known.file import child, parse_known
 from ci.known.pattern import Pattern, parse_pattern
+from ci.text.decode import to_text
 
 Span = tuple[int, int]
 
@@ -23,7 +23,7 @@ _NULL = "tag:yaml.org,2002:null"
 
 def with_entries(data: bytes, name: str, more: Sequence[Entry]) -> bytes:
     """`data` with `more` after its last entry."""
-    old, text = parse_known(data, name), _Text(data, name)
+    old, text = parse_known(data, name), _YamlText(data, name)
     listed = child(text.root, "entries")
     if isinstance(listed, yaml.SequenceNode) and listed.value and not listed.flow_style:
         at, indent = text.lines_of(listed.value[-1])[1], text.indent(listed.value[-1])
@@ -44,7 +44,7 @@ def with_entries(data: bytes, name: str, more: Sequence[Entry]) -> bytes:
 
 def without_entries(data: bytes, name: str, gone: Collection[int]) -> bytes:
     """`data` without the patterns at these places of `parse_known`'s list, and without entries that they empty."""
-    old, text = parse_known(data, name), _Text(data, name)
+    old, text = parse_known(data, name), _YamlText(data, name)
     listed, places = child(text.root, "entries"), itertools.count()
     spans: list[Span] = []
     emptied = []
@@ -121,16 +121,15 @@ def _items(node: yaml.Node | None) -> list[yaml.Node]:
     return [item for item in items if item.tag != _NULL]
 
 
-class _Text:
+class _YamlText:
     """The file's characters, and where its nodes are among them."""
 
     def __init__(self, data: bytes, name: str) -> None:
         self._name = name
-        self._bom = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
-        try:
-            self.text = data.decode("utf-8-sig")
-        except UnicodeError as error:
-            raise InputError(name, "save this file as UTF-8, so that it can be edited") from error
+        self.text = to_text(data)
+        if not data.endswith(self.text.encode()):
+            raise InputError(name, "save this file as UTF-8, so that it can be edited")
+        self._bom = data.removesuffix(self.text.encode()) if self.text else b""
         self.root = compose(self.text.encode(), name)
         self._starts = [0, *(end.end() for end in _LINE_END.finditer(self.text)), len(self.text)]
         self._newline = "\r\n" if "\r\n" in self.text else "\n"

@@ -13,15 +13,15 @@ from ci.diagnose.logscan import LogScan
 from ci.errors import InputError
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
-from ci.formats.lines import UTF16_MARKS
 from ci.formats.overlap import counted_once, in_ids_of
-from ci.formats.sources import Content, Entry, find, opened, whole
+from ci.formats.sources import FileContent, InputFile, find, opened, whole
 from ci.formats.streams import BrokenFileError
 from ci.model import Environment, Run
+from ci.text.decode import to_text
 
 _JOURNAL = re.compile(r"journal.*\.jsonl")
-_OUR_RESULTS = re.compile(rb'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"run"\s*:')
-_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml|(?:<!--[^>]*>\s*)?<testsuites?[\s>/])|\xff\xfe<\0|\xfe\xff\0<")
+_OUR_RESULTS = re.compile(r'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"run"\s*:')
+_XML = re.compile(r"\s*(?:<\?xml|(?:<!--[^>]*>\s*)?<testsuites?[\s>/])")
 _NOT_RESULTS = re.compile(
     r".*\.(?:py[ci]?|sh|bat|ps1|cmake|c|cc|cpp|cu|h|hpp|js|css|jsonl?|ya?ml|toml|ini|cfg|[ct]sv|md|rst|html?|svg"
     r"|patch|diff|pt|pth|npz|whl|jar|xlsx|docx)|lasttest.*\.log"
@@ -46,7 +46,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     exist or holds no results, and when nothing at all could be read.
     """
     found = {source: find(source) for source in sources}
-    entries: dict[PurePosixPath, Entry] = {}
+    entries: dict[PurePosixPath, InputFile] = {}
     for entry in (entry for group in found.values() for entry in group):
         first = entries.setdefault(entry.place, entry)
         if entry.named and not first.named:
@@ -62,7 +62,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     return _squared(reads)
 
 
-def _read_all(entries: list[Entry], rules: Rules) -> Iterator[_Read]:
+def _read_all(entries: list[InputFile], rules: Rules) -> Iterator[_Read]:
     """Reads the files of one disk or archive. A `ci run` folder is read once, and the other files in it are not."""
     journals = {entry.place.parent: entry for entry in entries if _JOURNAL.fullmatch(entry.name)}
     jobs = {folder: _died(journal) for folder, journal in journals.items()}
@@ -78,16 +78,16 @@ def _read_all(entries: list[Entry], rules: Rules) -> Iterator[_Read]:
             yield pending.pop(folder)
 
 
-def _folder_of(entry: Entry) -> str:
+def _folder_of(entry: InputFile) -> str:
     return re.sub(r"[/\\]?[^/\\]*$", "", entry.source, count=1) or "."
 
 
-def _died(journal: Entry) -> _Read:
+def _died(journal: InputFile) -> _Read:
     gap = f"the job died before it wrote {RESULTS_FILE}"
     return _Read(Run(_folder_of(journal), gaps=(gap,)), journal.place.parent)
 
 
-def _read_job(entry: Entry, has_journal: bool) -> _Read | None:
+def _read_job(entry: InputFile, has_journal: bool) -> _Read | None:
     """None for another program's `results.json`."""
     data = b""
     try:
@@ -95,12 +95,12 @@ def _read_job(entry: Entry, has_journal: bool) -> _Read | None:
             data = whole(content.blocks)
         return _Read(decode_run(data, _folder_of(entry)), entry.place.parent)
     except (BrokenFileError, InputError) as error:
-        if has_journal or not data.strip() or _OUR_RESULTS.match(data):
+        if has_journal or not data.strip() or _OUR_RESULTS.match(to_text(data[:1024])):
             return _broken(entry, error, entry.place.parent)
     return None
 
 
-def _read_file(entry: Entry, rules: Rules) -> Iterator[_Read]:
+def _read_file(entry: InputFile, rules: Rules) -> Iterator[_Read]:
     if not entry.named and _NOT_RESULTS.fullmatch(entry.name):
         return
     try:
@@ -119,12 +119,12 @@ def _read_file(entry: Entry, rules: Rules) -> Iterator[_Read]:
         yield _broken(entry, error, entry.place)
 
 
-def _broken(entry: Entry, error: BrokenFileError | InputError, place: PurePosixPath) -> _Read:
+def _broken(entry: InputFile, error: BrokenFileError | InputError, place: PurePosixPath) -> _Read:
     cause = error.cause if isinstance(error, InputError) else str(error)
     return _Read(Run(entry.source, gaps=(cause,)), place, readable=False)
 
 
-def _read_report(entry: Entry, content: Content) -> Run | None:
+def _read_report(entry: InputFile, content: FileContent) -> Run | None:
     if entry.name.endswith(".xml") or _XML.match(content.head):
         return parse_junit(content.blocks, entry.source)
     if _OUR_RESULTS.match(content.head):
@@ -132,15 +132,15 @@ def _read_report(entry: Entry, content: Content) -> Run | None:
     return None
 
 
-def _read_log(entry: Entry, content: Content, rules: Rules) -> Run | None:
+def _read_log(entry: InputFile, content: FileContent, rules: Rules) -> Run | None:
     """None for a file that lies among results and plainly is not one."""
     head = content.head
     if entry.name.endswith(".zip"):
         raise BrokenFileError("not a zip archive" if head else "the file is empty")
-    binary = b"\0" in head[:1024] and not head.startswith(UTF16_MARKS) and not entry.name.endswith(".log")
+    binary = "\0" in head[:1024] and not entry.name.endswith(".log")
     if entry.named and (binary or not head.strip()):
         raise BrokenFileError("not a report or a log: it is a binary file" if binary else "the file is empty")
-    if binary or (head.startswith(b"#!") and not entry.named):
+    if binary or (head.startswith("#!") and not entry.named):
         return None
     from ci.formats.console import parse_log  # its patterns take long to compile, and reports need none of them
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from ci.known.changed import Sides
+from ci.known.changed import ChangedEntries
 from ci.known.failures import KnownFailures
 from ci.model import Environment, file_of
 from ci.results.model import Gap
@@ -16,7 +16,7 @@ from ci.triage.report import Report
 class Knowledge:
     """The entries as the change leaves them, and how it alters them."""
 
-    def __init__(self, known: KnownFailures, sides: Sides) -> None:
+    def __init__(self, known: KnownFailures, sides: ChangedEntries) -> None:
         self.known = known
         self.warnings = [*sides.warnings, *known.warnings]
         self.gaps = [Gap(reason) for reason in sides.broken]  # a change that breaks their file does not pass

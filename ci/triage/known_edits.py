@@ -7,7 +7,7 @@ from typing import Literal
 
 from ci.known.entry import Entry
 from ci.known.failures import KnownFailures
-from ci.known.index import Index
+from ci.known.index import EntryIndex
 from ci.model import Environment, file_of
 from ci.results.baseline import Baseline
 from ci.results.suite import SuiteResults
@@ -49,7 +49,7 @@ class Edits:
 
     def _hidden(self, sheets: Sequence[SuiteResults], bases: Bases) -> list[int]:
         """For each added entry, the tests that it skips or excuses."""
-        index = Index(self._added.entries)
+        index = EntryIndex(self._added.entries)
         hidden = [0] * len(index.entries)
         for sheet in sheets if index.entries else ():
             unrun = _unrun(sheet, bases.get((sheet.platform, sheet.suite)))
@@ -61,7 +61,7 @@ class Edits:
 
     def _fates(self, sheets: Sequence[SuiteResults], bases: Bases) -> list[Counter[str]]:
         """For each removed entry, how its tests ended, leaving out those that its altered form still names."""
-        index = Index(self._removed)
+        index = EntryIndex(self._removed)
         fates: list[Counter[str]] = [Counter() for _ in self._removed]
         for sheet in sheets if self._removed else ():
             key = sheet.platform, sheet.suite

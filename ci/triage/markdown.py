@@ -13,6 +13,7 @@ import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
+from ci.text.decode import to_text
 from ci.text.safe import code, plain, prose
 from ci.text.words import count
 from ci.triage import phrases
@@ -55,7 +56,7 @@ def report_markdown(report: Report, occasion: Occasion | None = None, *, templat
     ending = "\n\n" + f"{hidden}\n" * bool(hidden) + MARKER
     if template:
         try:
-            return _fitted(environment.from_string(Path(template).read_text("utf-8-sig")), values, ending)
+            return _fitted(environment.from_string(to_text(Path(template).read_bytes())), values, ending)
         except Exception as error:  # a template can raise anything, and none of it may cost the verdict
             values["notices"] = [*values["notices"], f"The template {Path(template).name} was not used: {_why(error)}"]
     return _fitted(environment.get_template("comment.md.j2"), values, ending)

@@ -8,7 +8,7 @@ from ci.change.local import describe_change, suite_roots
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
 from ci.formats.cases import Issue
-from ci.known.changed import Reader, read_sides
+from ci.known.changed import Reader, read_changed_entries
 from ci.known.load import load_known
 from ci.model import Run
 from ci.plan.model import Plan
@@ -57,7 +57,9 @@ def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
 
 
 def _knowledge(request: Request) -> Knowledge:
-    sides = read_sides(request.changed, request.config, request.base_commit, request.read_base, request.read_head)
+    sides = read_changed_entries(
+        request.changed, request.config, request.base_commit, request.read_base, request.read_head
+    )
     return Knowledge(load_known(request.config, issues=request.issues, instead=sides.head), sides)
 
 

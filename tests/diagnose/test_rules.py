@@ -1,16 +1,16 @@
 """The shipped pack, and the rules that users write."""
 
-import msgspec
+from typing import get_args
+
 import pytest
 import yaml
 
 from ci.config.dtypes import CAPABILITIES
 from ci.config.load import load_config
-from ci.diagnose import cause
 from ci.diagnose.engine import Rules
 from ci.diagnose.logscan import LogScan
 from ci.diagnose.pack import FILES, FOLDER
-from ci.diagnose.rule import Rule, shipped
+from ci.diagnose.rule import Role, Rule, Shipped, shipped
 from ci.errors import InputError
 from ci.model import Failure
 
@@ -25,20 +25,12 @@ def configured(write, rules):
 def test_the_pack_is_whole():
     assert sorted(FILES) == sorted(path.stem for path in FOLDER.iterdir())
     assert len(set(IDS)) == len(IDS)
-    assert {
-        cause.ERROR_LINE,
-        cause.KILLED,
-        cause.HOST_MEMORY,
-        *cause.JOB_ENDS,
-        *cause.OF_A_CHILD,
-        *cause.DOWNLOADS,
-        *cause.WRAPPERS,
-    } <= set(IDS)
+    assert {role for rule in shipped() for role in rule.roles} == set(get_args(Role))
 
 
 @pytest.mark.parametrize("rule", shipped(), ids=IDS)
 def test_shipped_rule(rule):
-    Rule(**msgspec.structs.asdict(rule))  # the checks that a user's rule gets
+    Rule(**{key: getattr(rule, key) for key in Rule.__struct_fields__})  # the checks that a user's rule gets
     assert rule.explanation and rule.advice and rule.examples
     assert rule.lacks in ("", *CAPABILITIES)
     vague = {each.id: each for each in shipped() if each.vague}
@@ -50,7 +42,7 @@ def test_shipped_rule(rule):
 
 def test_the_pack_has_no_misspelt_key():
     keys = {key for name in FILES for rule in yaml.safe_load((FOLDER / f"{name}.yaml").read_bytes()) for key in rule}
-    assert keys <= set(Rule.__struct_encode_fields__)
+    assert keys <= set(Shipped.__struct_encode_fields__)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +102,26 @@ def test_the_same_id_replaces_or_disables(write):
     )
     assert rules.diagnose(Failure("OSError: [Errno 28] No space left on device")).rule == ""
     assert rules.diagnose(Failure("RuntimeError: Ninja is required to load C++ extensions")).category == "code"
+
+
+@pytest.mark.parametrize("rule", [rule for rule in shipped() if {"wrapper", "status"} & rule.roles], ids=lambda r: r.id)
+@pytest.mark.parametrize("how", ["off", "replaced", "overridden"])
+def test_no_rule_of_a_user_makes_a_wrapper_the_cause(rule, how):
+    own = Rule(id="own" if how == "overridden" else rule.id, pattern=rule.pattern, category="code")
+    rules = Rules([Rule(id=rule.id, enabled=False) if how == "off" else own])
+    for example in rule.examples:
+        assert rules.matcher.match(example).roles == rule.roles
+        assert rules.diagnose(Failure(example, stderr="KeyError: 'real'")).cause == "KeyError: 'real'"
+
+
+def test_a_compilers_error_stays_the_cause_with_its_rule_off():
+    rules = Rules([Rule(id="compile-error", enabled=False)])
+    scan = LogScan(rules)
+    scan.feed(
+        b"a.cpp:1:2: error: no 'x'\ncurl: (6) Could not resolve host: a\n##[error]Process completed with exit code 1."
+    )
+    found = rules.diagnose(scan.failures()[0])
+    assert (found.category, found.rule, found.cause) == ("code", "", "a.cpp:1:2: error: no 'x'")
 
 
 @pytest.mark.parametrize(

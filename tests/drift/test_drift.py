@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from ci.drift.check import check
-from ci.drift.lookup import Upstream
-from ci.drift.sources import Sources
+from ci.drift.lookup import UpstreamFiles
+from ci.drift.sources import PythonFiles
 
 INSTANTIATE = """
 from torch.testing._internal import common_device_type as device
@@ -45,10 +45,10 @@ TAKE = "from test_a import TestA"
 
 def run(source, upstream=None, local=None, before=()):
     def sources(files, **options):
-        return Sources(files, lambda path: files[path].encode() if files.get(path) is not None else None, **options)
+        return PythonFiles(files, lambda path: files[path].encode() if files.get(path) is not None else None, **options)
 
     now = sources(UPSTREAM | (upstream or {}), local=False)
-    theirs = Upstream(now, sources(dict.fromkeys(before), local=False), "test", ("torch",))
+    theirs = UpstreamFiles(now, sources(dict.fromkeys(before), local=False), "test", ("torch",))
     return check(sources({"context.py": CONTEXT, "mine.py": source, **(local or {})}, local=True), ["mine.py"], theirs)
 
 

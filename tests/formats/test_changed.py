@@ -19,7 +19,7 @@ def test_a_list_as_tools_and_people_write_it(tmp_path, text):
 
 
 @pytest.mark.parametrize(
-    "data", ["a.py\n".encode("utf-16"), b"a.py\0b.py\0", b"diff --git a/x b/x\n", b" a.py | 2 +-\n"]
+    "data", ["a.py\n".encode("utf-16-le"), b"a.py\0b.py\0", b"diff --git a/x b/x\n", b" a.py | 2 +-\n"]
 )
 def test_anything_else_is_refused(tmp_path, data):
     (tmp_path / "changed").write_bytes(data)

@@ -81,7 +81,7 @@ def test_tests_are_found_after_a_long_build(read_log):
 def test_endless_line_keeps_its_ends():
     blocks = list(whole_lines([b"head", *[b"x" * MAX_LINE] * 50, b"tail\nnext"]))
     assert max(map(len, blocks)) < MAX_LINE
-    assert (blocks[0][:4], blocks[0][-5:], blocks[1]) == (b"head", b"tail\n", b"next\n")
+    assert (blocks[0][:4], blocks[0][-5:], blocks[1]) == ("head", "tail\n", "next\n")
 
 
 LINES = [

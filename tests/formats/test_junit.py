@@ -7,12 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ci.formats.junit import read_junit
+from ci.errors import InputError
+from ci.formats.junit import parse_junit
+from ci.formats.streams import blocks_of
+from ci.model import Run
 from ci.text.shorten import LIMIT
 
 
 def read(xml):
-    return read_junit(io.BytesIO(xml if isinstance(xml, bytes) else xml.encode()), "report.xml")
+    try:
+        return parse_junit(blocks_of(io.BytesIO(xml if isinstance(xml, bytes) else xml.encode())), "report.xml")
+    except InputError as error:
+        return Run("report.xml", gaps=(error.cause,))
 
 
 def suite(*cases, header='name="pytest"'):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ci.formats.junit import read_junit
+from ci.formats.junit import parse_junit
 from ci.formats.junit_writer import write_junit
 from ci.model import Failure, Result, Run
 
@@ -64,7 +64,7 @@ def test_our_own_reader_gets_the_results_back(tmp_path):
     tree = written(tmp_path, results)
     assert tree.find(".//failure").get("message") == "ValueError: wrong"
     with (tmp_path / "ours.xml").open("rb") as stream:
-        run = read_junit(stream, "ours.xml")
+        run = parse_junit([stream.read()], "ours.xml")
     assert [(each.test, each.outcome, each.note) for each in run.results] == [
         (e.test, e.outcome, e.note) for e in results
     ]

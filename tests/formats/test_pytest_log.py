@@ -1,12 +1,11 @@
 """The console output of real pytest runs must say what the JUnit report of the same run says."""
 
-import io
 import re
 from collections import Counter
 
 import pytest
 
-from ci.formats.junit import read_junit
+from ci.formats.junit import parse_junit
 
 SUITE = """
 import sys, unittest
@@ -111,7 +110,7 @@ def real(tmp_path_factory, run_python):
     def real(options, **env):
         if options not in done:
             log = run_python(folder, *PYTEST, "-p", "pytest_rerunfailures", *options.split(), **env)
-            done[options] = log, read_junit(io.BytesIO((folder / "report.xml").read_bytes()), "report.xml")
+            done[options] = log, parse_junit([(folder / "report.xml").read_bytes()], "report.xml")
         return done[options]
 
     return real

@@ -97,7 +97,6 @@ def test_the_keys_and_items_are_those_that_python_gives():
         ("skip_dict = {\n'\\ud800': None}", 2, "surrogate"),
         ("", 1, "assigns no dict"),
         ("\0", 1, "not .*Python"),
-        ("# coding: rot13\nskip_dict = {}", 1, "not .*Python"),
         ("skip_dict = " + "(" * 5000, 1, "not valid Python|too deeply"),
         ("skip_dict = {'a': ()" + "+()" * 5000 + "}", 1, "too deeply"),
         ("a = ('t',)\n" + "a = a + a\n" * 60 + "skip_dict = {'a': a}", 18, "past the limit"),

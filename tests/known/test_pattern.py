@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ci.known.entry import Entry
-from ci.known.index import Index
+from ci.known.index import EntryIndex
 from ci.known.pattern import escape, keyword_pattern, matches, parse_pattern
 
 TEST = "nn/test_a.py::TestA::test_add[float16-x::y]"
@@ -77,7 +77,7 @@ PATTERNS = st.one_of(
 @given(st.lists(PATTERNS, max_size=12), st.lists(TESTS | st.just("a.py"), max_size=12))
 def test_the_index_finds_what_trying_each_entry_finds(patterns, tests):
     entries = [Entry(pattern=pattern, file="f", line=at, start=at) for at, pattern in enumerate(patterns)]
-    index = Index(entries)
+    index = EntryIndex(entries)
     for test in tests:
         assert index.find(test) == [entry for entry in entries if entry.pattern.selects(test)]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from ci.known.file import parse_known
-from ci.known.prune import standings
+from ci.known.prune import pass_streaks
 from ci.model import Environment
 from ci.state.model import History, RecordedRun
 
@@ -20,7 +20,7 @@ def history(platform, letters, *, whole=True, torch="2.8"):
 
 def passes(entry, *histories, platforms=("arc",)):
     entries = parse_known(f"entries: [{{{entry}}}]".encode(), "k")
-    return standings(entries, histories, [(platform, "ops") for platform in platforms])[0].passes
+    return pass_streaks(entries, histories, [(platform, "ops") for platform in platforms])[0].passes
 
 
 @pytest.mark.parametrize(

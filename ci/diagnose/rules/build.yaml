@@ -125,6 +125,7 @@
 
 - id: build-failed
   category: code
+  roles: [child]
   vague: true
   pattern: |
     ^ninja: build stopped|\bmake(\[\d+\])?: \*\*\* |ld returned \d+ exit status|linker command failed|\d+ errors? generated

@@ -29,6 +29,7 @@
 
 - id: dataloader-worker-gone
   category: infra
+  roles: [child]
   vague: true
   pattern: |
     DataLoader worker \(pid.*\) (exited unexpectedly|is killed by signal)|Pin memory thread exited unexpectedly
@@ -39,6 +40,7 @@
 
 - id: worker-raised
   category: code
+  roles: [wrapper, child]
   vague: true
   pattern: |
     ^([\w.]+: )?Caught \w+ in (DataLoader worker process|pin memory thread|replica)

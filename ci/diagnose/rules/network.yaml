@@ -10,6 +10,7 @@
 
 - id: name-resolution
   category: infra
+  roles: [download]
   machine: true
   pattern: |
     Temporary failure (in name resolution|resolving)|Name or service not known|(Could not|Couldn't|[Uu]nable to) resolve (host|proxy)|Failed to resolve '
@@ -22,6 +23,7 @@
 
 - id: certificate
   category: infra
+  roles: [download]
   machine: true
   pattern: |
     SSL certificate problem|CERTIFICATE_VERIFY_FAILED|certificate verif(y|ication) failed|x509: certificate|unable to get local issuer certificate
@@ -32,6 +34,7 @@
 
 - id: server-unavailable
   category: infra
+  roles: [download]
   machine: true
   pattern: |
     HTTP Error (429|50[0234])|\b(429 Client|50[0234] Server) Error|returned error: (429|50[0234])|too many (429|50\d) error responses
@@ -63,6 +66,7 @@
 
 - id: download-failed
   category: infra
+  roles: [download]
   machine: true
   pattern: |
     Network is unreachable|No route to host|ProxyError|Tunnel connection failed|Proxy CONNECT aborted|Conda(HTTP|SSL)Error

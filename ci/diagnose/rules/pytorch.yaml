@@ -75,6 +75,7 @@
 
 - id: test-wrapper
   category: code
+  roles: [wrapper]
   vague: true
   pattern: |
     Caused by \w+ input at index|^RuntimeError: Comparing( |$)|Failed to import test module|BackendCompilerFailed

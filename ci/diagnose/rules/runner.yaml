@@ -1,6 +1,7 @@
 # GitHub Actions, Jenkins and Docker.
 - id: runner-lost
   category: infra
+  roles: [job-end]
   machine: true
   pattern: |
     The runner has received a shutdown signal|lost communication with the server|was not acquired by Runner|hosted runner encountered an error
@@ -15,6 +16,7 @@
 
 - id: job-timeout
   category: timeout
+  roles: [job-end]
   pattern: |
     has exceeded the maximum execution time|The action .*has timed out|Cancelling nested steps due to timeout
     Timeout has been exceeded|Build timed out \(after|execution took longer than|Too long with no output|Timeout of \d+ms hit
@@ -60,6 +62,7 @@
 
 - id: exit-status
   category: code
+  roles: [status, child]
   vague: true
   pattern: |
     Process completed with exit code|script returned exit code|(failed|terminated) with exit code|Job failed: exit

@@ -30,6 +30,7 @@
 
 - id: host-out-of-memory
   category: infra
+  roles: [host-memory]
   pattern: |
     (?i)cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory|std::bad_alloc|bad allocation
     ^([\w.]+\._Array)?MemoryError\b|(UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR|CL)_OUT_OF_HOST_MEMORY
@@ -165,6 +166,7 @@
 
 - id: killed
   category: infra
+  roles: [killed]
   vague: true
   pattern: |
     ^Killed$|\d+ Killed( |$)|(with|by|signal|Signals\.) ?SIGKILL|(exit code|exit status|exitcode *:) (137|-9)\b|Signal 9 \(SIGKILL\)|Subprocess killed

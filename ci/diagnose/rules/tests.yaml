@@ -46,6 +46,7 @@
 
 - id: test-status
   category: code
+  roles: [status, child]
   vague: true
   pattern: \*\*\*(Failed|Not Run)|^Errors while running CTest|^\[ +FAILED +\]|^FAILED \((failures|errors)=|^=* ?\d+ (failed|errors?)\b.* in \d|^\S+::\S+ (FAILED|ERROR)\b
   explanation: A test failed, and no message in its output is known as an error.
@@ -54,6 +55,7 @@
 
 - id: error-line
   category: code
+  roles: [error-line, child]
   vague: true
   pattern: |
     ^(\S+: )?\[?(Error|ERROR|error|fatal|FATAL|Fatal|FAIL|FAILED)\]?[: ]|^E: |^npm (ERR!|error)
