@@ -8,17 +8,18 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
+from github.Artifact import Artifact
+from github.WorkflowJob import WorkflowJob
+from github.WorkflowRun import WorkflowRun
 from msgspec.structs import replace
 
-from ci.bot.downloads import Reading, read_all
+from ci.bot.downloads import Download, read_all
 from ci.bot.planned import unpack_plan
 from ci.diagnose.engine import Rules
 from ci.errors import InputError
-from ci.github.client import Client
-from ci.github.records import Artifact, WorkflowJob, WorkflowRun
+from ci.github.client import Client, has_failed
 from ci.model import Run
 from ci.plan.model import Job, Plan
 from ci.results.model import Gap
@@ -29,7 +30,7 @@ _PLAN = re.compile(r"xpu-ci-plan-([0-9]{1,4})")
 _RESULT = re.compile(r"xpu-ci-result-(.+)-([0-9]{1,4})")
 
 
-class Execution(NamedTuple):
+class JobExecution(NamedTuple):
     """The last time that a job really ran. A partial rerun lists the other jobs again, with their old start."""
 
     ran: WorkflowJob  # has the attempt and the log
@@ -37,13 +38,13 @@ class Execution(NamedTuple):
 
 
 @dataclass
-class Harvest:
+class WorkflowResults:
     """All that one workflow run gives triage. Jobs go by their id in the plan, and others by their name."""
 
     runs: list[Run] = field(default_factory=list)
     plan: Plan | None = None
     claimed_base: str = ""
-    jobs: dict[str, Execution] = field(default_factory=dict)
+    jobs: dict[str, JobExecution] = field(default_factory=dict)
     empty: set[str] = field(default_factory=set)  # jobs that ran, and left no results
     infra: dict[str, bool] = field(default_factory=dict)  # of the jobs whose log was read: did the machine stop it?
     gaps: list[Gap] = field(default_factory=list)
@@ -60,13 +61,13 @@ def is_ours(artifacts: Sequence[Artifact]) -> bool:
     return any(_PLAN.fullmatch(artifact.name) for artifact in artifacts)
 
 
-def executions(jobs: Sequence[WorkflowJob]) -> dict[str, Execution]:
+def executions(jobs: Sequence[WorkflowJob]) -> dict[str, JobExecution]:
     """By name, the jobs that were not skipped."""
     by_name: dict[str, list[WorkflowJob]] = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: (job.run_attempt, job.failed)):
+    for job in sorted(jobs, key=lambda job: (job.run_attempt, has_failed(job))):
         by_name[job.name].append(job)
     return {
-        name: Execution(next(job for job in every if _same_start(job, every[-1])), every[-1])
+        name: JobExecution(next(job for job in every if _same_start(job, every[-1])), every[-1])
         for name, every in by_name.items()
         if every[-1].conclusion != "skipped"
     }
@@ -74,13 +75,13 @@ def executions(jobs: Sequence[WorkflowJob]) -> dict[str, Execution]:
 
 def _same_start(job: WorkflowJob, last: WorkflowJob) -> bool:
     return job is last or (
-        last.started_at is not None and (job.started_at, job.failed) == (last.started_at, last.failed)
+        last.started_at is not None and (job.started_at, has_failed(job)) == (last.started_at, has_failed(last))
     )
 
 
-def harvest(client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rules: Rules) -> Harvest:
-    """Whatever cannot be read becomes a gap."""
-    found, ran = Harvest(), executions(client.jobs(run.id))
+def collect(client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rules: Rules) -> WorkflowResults:
+    """Downloads and reads the run's plan and results. Whatever cannot be read becomes a gap."""
+    found, ran = WorkflowResults(), executions(client.fetch(run.jobs("all")))
     _take_plan(client, artifacts, ran, found)
     planned = {job.id: job for job in found.plan.jobs()} if found.plan else {}
     for name, execution in ran.items():
@@ -92,10 +93,12 @@ def harvest(client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rul
     return found
 
 
-def _take_plan(client: Client, artifacts: Sequence[Artifact], ran: dict[str, Execution], found: Harvest) -> None:
+def _take_plan(
+    client: Client, artifacts: Sequence[Artifact], ran: dict[str, JobExecution], found: WorkflowResults
+) -> None:
     plans = {int(name[1]): each for each in artifacts if (name := _PLAN.fullmatch(each.name))}
     planners = [each.ran for name, each in ran.items() if name.rpartition("/ ")[2].casefold() == "plan"]
-    if any(job.failed for job in planners):
+    if any(has_failed(job) for job in planners):
         found.gaps.append(Gap("the plan job did not succeed, so it is not known what should have run"))
     elif not plans:
         found.gaps.append(Gap("the run left no plan, so it is not known what should have run"))
@@ -103,32 +106,32 @@ def _take_plan(client: Client, artifacts: Sequence[Artifact], ran: dict[str, Exe
         found.gaps.append(Gap("the run's artifacts have expired, so all its jobs must run again"))
     else:
         try:
-            with tempfile.TemporaryDirectory() as folder:
-                client.download_artifact(newest.id, Path(folder, "plan.zip"))
-                found.plan, found.claimed_base = unpack_plan(Path(folder, "plan.zip"), newest.name)
+            with tempfile.TemporaryFile() as archive:
+                client.download(newest, archive)
+                found.plan, found.claimed_base = unpack_plan(archive, newest.name)
         except InputError as error:
             found.gaps.append(Gap(f"the plan cannot be read: {error.cause}"))
 
 
 def _take_results(
-    client: Client, artifacts: Sequence[Artifact], planned: dict[str, Job], rules: Rules, found: Harvest
+    client: Client, artifacts: Sequence[Artifact], planned: dict[str, Job], rules: Rules, found: WorkflowResults
 ) -> None:
     named = {each: (name[1], int(name[2])) for each in artifacts if (name := _RESULT.fullmatch(each.name))}
     if found.plan:
         strays = sorted({job for job, _ in named.values()} - planned.keys())
         found.warnings += [f"the results of {job} are ignored, as the newest plan has no such job" for job in strays]
     wanted = sorted((each for each in named if named[each][0] in planned), key=lambda each: named[each][1])
-    for artifact, reading in read_all(client, wanted, rules):
+    for artifact, download in read_all(client, wanted, rules):
         job, attempt = planned[named[artifact][0]], named[artifact][1]
-        if reading.unreachable:  # an earlier attempt's too: it may hold a failure that a retry hides
-            reason = f"job {job.id}: {artifact.name} could not be downloaded: {reading.problem}"
+        if download.unreachable:  # an earlier attempt's too: it may hold a failure that a retry hides
+            reason = f"job {job.id}: {artifact.name} could not be downloaded: {download.problem}"
             found.gaps.append(Gap(reason, job.platform, job.suite, job.id))
-        if [run.job for run in reading.runs] == [job.id]:
+        if [run.job for run in download.runs] == [job.id]:
             found.empty.discard(job.id)
-            found.runs.append(_as_job(reading.runs[0], job, attempt))
+            found.runs.append(_as_job(download.runs[0], job, attempt))
         else:
             found.empty.add(job.id)
-            why = reading.problem or next((gap for run in reading.runs for gap in run.gaps), "they are not its own")
+            why = download.problem or next((gap for run in download.runs for gap in run.gaps), "they are not its own")
             found.runs.append(_as_job(Run("", gaps=(f"its results cannot be read: {why}",)), job, attempt))
 
 
@@ -136,30 +139,30 @@ def _as_job(run: Run, job: Job, attempt: int) -> Run:
     return replace(run, source=f"job {job.id}", platform=job.platform, suite=job.suite, job=job.id, attempt=attempt)
 
 
-def _take_logs(client: Client, planned: dict[str, Job], rules: Rules, found: Harvest) -> None:
+def _take_logs(client: Client, planned: dict[str, Job], rules: Rules, found: WorkflowResults) -> None:
     """Gives each job whose last attempt left no results a run that says why, so that no earlier attempt counts."""
     uploaded = {run.job: run.attempt for run in found.runs}
     silent = {
         ran: planned[name]
         for name, (ran, _) in found.jobs.items()
-        if name in planned and (uploaded.get(name, 0) < ran.run_attempt or (name in found.empty and ran.failed))
+        if name in planned and (uploaded.get(name, 0) < ran.run_attempt or (name in found.empty and has_failed(ran)))
     }
-    for ran, reading in read_all(client, list(silent), rules):
+    for ran, download in read_all(client, list(silent), rules):
         job = silent[ran]
-        run, found.infra[job.id] = _log_run(ran, reading, rules)
+        run, found.infra[job.id] = _log_run(ran, download, rules)
         found.empty.add(job.id)
         found.runs = [each for each in found.runs if each.job != job.id or each.attempt < ran.run_attempt]
         found.runs.append(_as_job(run, job, ran.run_attempt))
 
 
-def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, found: Harvest) -> None:
+def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, found: WorkflowResults) -> None:
     """Where tests never started, the reason is in a job before them: the plan, or a build."""
     waiting = [job for job in planned.values() if job.id not in found.jobs]
     if found.plan and not waiting:
         return
-    failed = [each.ran for name, each in found.jobs.items() if name not in planned and each.ran.failed]
-    for ran, reading in read_all(client, failed[:MAX_EARLY_LOGS], rules):
-        run, found.infra[ran.name] = _log_run(ran, reading, rules)
+    failed = [each.ran for name, each in found.jobs.items() if name not in planned and has_failed(each.ran)]
+    for ran, download in read_all(client, failed[:MAX_EARLY_LOGS], rules):
+        run, found.infra[ran.name] = _log_run(ran, download, rules)
         if waiting:
             job = next((job for job in waiting if job.os in ran.name), waiting[0])
             found.runs.append(replace(run, platform=job.platform, suite=job.suite, job=ran.name))
@@ -167,19 +170,21 @@ def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, 
             found.gaps.append(Gap(f"job {ran.name}: {run.gaps[0]}", job=ran.name))
 
 
-def _log_run(job: WorkflowJob, reading: Reading, rules: Rules) -> tuple[Run, bool]:
+def _log_run(job: WorkflowJob, download: Download, rules: Rules) -> tuple[Run, bool]:
     """What ended a job, and whether that was the machine. A step that fails says so, and a lost runner does not."""
-    faults = [fault for run in reading.runs if run.fault and job.failed for fault in (run.fault, *run.other_faults)]
+    faults = [
+        fault for run in download.runs if run.fault and has_failed(job) for fault in (run.fault, *run.other_faults)
+    ]
     if faults:
         diagnoses = [rules.diagnose(fault) for fault in faults]
         why, infra = diagnoses[0].cause, all(each.category == "infra" for each in diagnoses)
     elif not job.conclusion:
         why, infra = "it has not finished", False
-    elif not job.failed:
+    elif not has_failed(job):
         why, infra = "its upload is missing", True
-    elif reading.unreachable:
-        why, infra = f"its log cannot be read either: {reading.problem}", False
-    elif any(result.failures for run in reading.runs for result in run.results):
+    elif download.unreachable:
+        why, infra = f"its log cannot be read either: {download.problem}", False
+    elif any(result.failures for run in download.runs for result in run.results):
         why, infra = "its log shows failed tests", False
     else:
         why, infra = "it was cancelled" if job.conclusion == "cancelled" else "its runner was lost", True

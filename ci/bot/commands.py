@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ci.github.check import Entry
-from ci.github.client import Client
-from ci.github.records import Comment
+from github.IssueComment import IssueComment
+
+from ci.github.check import OwnCheck
+from ci.github.client import Client, author, text_of
 
 MAX_REASON = 200
 USAGE = "the commands are /ci retry and /ci accept CLUSTER REASON"
@@ -46,38 +47,40 @@ def parse(text: str) -> Commands:
     return commands
 
 
-def accepting(client: Client, comments: Sequence[Comment], checks: Sequence[Entry], shown: bool) -> list[Comment]:
+def accepting(
+    client: Client, comments: Sequence[IssueComment], checks: Sequence[OwnCheck], shown: bool
+) -> list[IssueComment]:
     """The comments whose acceptances hold for the commit that has `checks`.
 
     They are by people who have write access now, and were written while the commit's report stood: either an earlier
     check run says so, or the report is still `shown` and they came after it.
     """
-    known = {comment for entry in checks for comment in entry.ledger.commands}
+    known = {comment for entry in checks for comment in entry.memo.commands}
     since = _first_report(checks) if shown else None
     return [
         comment
         for comment in comments
         if (comment.id in known or (since and comment.created_at >= since))
-        and parse(comment.text).accepts
+        and parse(text_of(comment)).accepts
         and may_command(client, comment)
     ]
 
 
-def may_command(client: Client, comment: Comment) -> bool:
+def may_command(client: Client, comment: IssueComment) -> bool:
     """Whether a person with write access wrote it. Apps repeat what others wrote, so they never may."""
-    return bool(comment.author) and not comment.author.endswith("[bot]") and client.can_write(comment.author)
+    return bool(author(comment)) and not author(comment).endswith("[bot]") and client.can_write(author(comment))
 
 
-def accepted(comments: Sequence[Comment]) -> dict[str, str]:
+def accepted(comments: Sequence[IssueComment]) -> dict[str, str]:
     """For each cluster, who accepted it and why."""
     return {
-        cluster: f"{comment.author}: {reason}"
+        cluster: f"{author(comment)}: {reason}"
         for comment in comments
-        for cluster, reason in parse(comment.text).accepts.items()
+        for cluster, reason in parse(text_of(comment)).accepts.items()
     }
 
 
-def _first_report(checks: Sequence[Entry]) -> datetime | None:
+def _first_report(checks: Sequence[OwnCheck]) -> datetime | None:
     """Of the commit's newest run: between two of its runs, the head may have been another commit."""
-    newest = max((entry.ledger.position[0] for entry in checks), default=0)
-    return next((entry.check.started_at for entry in checks if entry.ledger.position[0] == newest), None)
+    newest = max((entry.memo.position[0] for entry in checks), default=0)
+    return next((entry.check.started_at for entry in checks if entry.memo.position[0] == newest), None)

@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from pathlib import Path
+from typing import IO
 
 from ci.config.dtypes import DTYPES, OTHER
 from ci.config.schema import Config
@@ -21,7 +21,7 @@ from ci.text.words import some
 MAX_PLAN = 64 << 20
 
 
-def unpack_plan(archive: Path, name: str) -> tuple[Plan, str]:
+def unpack_plan(archive: IO[bytes], name: str) -> tuple[Plan, str]:
     """The plan in a downloaded artifact, and the base commit that it claims."""
     try:
         with breaking(), zipfile.ZipFile(archive) as files:

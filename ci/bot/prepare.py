@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ci.bot.tested_change import Subject, queued_subject
+from ci.bot.tested_change import TestedChange, queued_change
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.github.client import Client, GitHubError
-from ci.github.comment import standing_memo
+from ci.github.client import Client
+from ci.github.comment import latest_memo
 from ci.github.event import Event
+from ci.github.retry import GitHubError
 
 
 def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str]:
@@ -20,9 +21,9 @@ def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str
     first: Iterable[str] = ()
     warnings: list[str] = []
     try:
-        if subject := _subject(client, event):
-            labels, changed, warnings = subject.labels, subject.changed, subject.warnings
-            first = standing_memo(client, client.comments(subject.pull.number), config.github.bot_login).tests
+        if change := _change(client, event):
+            labels, changed, warnings = change.labels, change.changed, change.warnings
+            first = latest_memo(client, client.comments(change.pull.number), config.github.bot_login).tests
         else:
             warnings.append("the merge queue's branch names no pull request, so labels and changed files are not known")
     except GitHubError as error:
@@ -36,11 +37,11 @@ def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str
     return warnings
 
 
-def _subject(client: Client, event: Event) -> Subject | None:
+def _change(client: Client, event: Event) -> TestedChange | None:
     if event.pull_request:
-        return Subject(client, client.pull(event.pull_request.number), event.pull_request.head.sha)
+        return TestedChange(client, client.pull(event.pull_request.number), event.pull_request.head.sha)
     group = event.merge_group
-    return queued_subject(client, group.head_ref, group.head_sha) if group else None
+    return queued_change(client, group.head_ref, group.head_sha) if group else None
 
 
 def _harmless_labels(event: Event, config: Config) -> list[str]:

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from ci.config.github import GitHub
 from ci.errors import InputError
 from ci.github import check, comment
-from ci.github.client import Client, GitHubError
+from ci.github.client import Client
 from ci.github.comment import Memo
-from ci.github.transport import DeniedError
+from ci.github.retry import DeniedError, GitHubError
 from ci.text.safe import plain
 from ci.text.words import count, some
 from ci.triage.markdown import Occasion, report_markdown
@@ -26,8 +26,8 @@ MAX_FIRST = 500
 
 
 @dataclass
-class Outcome:
-    """What the bot did."""
+class BotResult:
+    """What the bot did, for the command to print."""
 
     text: str = ""  # the report, where there is one
     messages: list[str] = field(default_factory=list)
@@ -36,7 +36,7 @@ class Outcome:
 
     @contextlib.contextmanager
     def trying(self, what: str, permission: str, *, vital: bool = False) -> Iterator[None]:
-        """One write that fails stops no other."""
+        """Turns a failed write into a warning, so that it stops no other."""
         try:
             yield
         except DeniedError as error:
@@ -49,17 +49,17 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Publication:
-    """One report, and the circumstances that are shown with it."""
+class ReportView:
+    """Renders one report as a comment and as a check run."""
 
     report: Report
     occasion: Occasion
     settings: GitHub
     memo: Memo  # says which run and commit it is about
 
-    def text(self, standing: Memo, *, remember: bool = False) -> str:
+    def text(self, previous: Memo, *, remember: bool = False) -> str:
         """The Markdown, with what is new since the push before."""
-        earlier = standing.earlier if standing.commit == self.memo.commit != "" else standing.clusters
+        earlier = previous.earlier if previous.commit == self.memo.commit != "" else previous.clusters
         occasion = dataclasses.replace(self.occasion, earlier=earlier)
         hidden = replace(self._remembered(), earlier=earlier).line() if remember else ""
         return report_markdown(self.report, occasion, template=self.settings.template, hidden=hidden)
@@ -72,39 +72,39 @@ class Publication:
         known = len(clusters) <= MAX_CLUSTERS and (clusters or not self.report.incomplete)
         return replace(self.memo, clusters=clusters if known else None, tests=first)
 
-    def verdict(self, text: str) -> check.Verdict:
+    def check_content(self, text: str) -> check.CheckContent:
         """The check run. It waits for jobs that run again, unless a regression has settled it."""
         report, occasion = self.report, self.occasion
         title = plain(report.headline, 200)
         annotations = _annotations(report.failures, occasion.shadow)
         if occasion.shadow:
-            return check.Verdict("neutral", f"Shadow mode. {title}", text, occasion.run_url, annotations)
+            return check.CheckContent("neutral", f"Shadow mode. {title}", text, occasion.run_url, annotations)
         if occasion.rerunning and report.status != "regression":
-            return check.Verdict(None, "Waiting for jobs that run again.", text, occasion.run_url, annotations)
+            return check.CheckContent(None, "Waiting for jobs that run again.", text, occasion.run_url, annotations)
         passed = report.status == "pass"
-        return check.Verdict("success" if passed else "failure", title, text, occasion.run_url, annotations)
+        return check.CheckContent("success" if passed else "failure", title, text, occasion.run_url, annotations)
 
     def put_comment(self, client: Client, number: int, *, create: bool = True) -> bool:
         """Writes the comment, unless it already shows a later report."""
 
-        def write(standing: Memo) -> str | None:
-            # A report from outside any run takes the place of the standing one.
-            memo = self.memo if self.memo.position[0] else replace(self.memo, position=standing.position)
-            if standing.position > memo.position:
+        def write(previous: Memo) -> str | None:
+            # A report from outside any run takes the place of the previous one.
+            memo = self.memo if self.memo.position[0] else replace(self.memo, position=previous.position)
+            if previous.position > memo.position:
                 return None
-            return dataclasses.replace(self, memo=memo).text(standing, remember=True)
+            return dataclasses.replace(self, memo=memo).text(previous, remember=True)
 
         return comment.put(client, number, self.settings.bot_login, write, create=create)
 
 
-def write_summary(text: str, outcome: Outcome) -> None:
+def write_summary(text: str, result: BotResult) -> None:
     """Adds to the step summary, where there is one."""
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with Path(path).open("a", encoding="utf-8", newline="\n") as file:
                 file.write(f"{text}\n")
         except OSError as error:
-            outcome.warnings.append(f"could not write the step summary {path}: {error.strerror}")
+            result.warnings.append(f"could not write the step summary {path}: {error.strerror}")
 
 
 def _annotations(findings: Sequence[Finding], shadow: bool) -> list[check.Annotation]:

@@ -7,20 +7,23 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from github.IssueComment import IssueComment
+from github.WorkflowRun import WorkflowRun
+
 from ci.bot import commands, reruns
-from ci.bot.collect import Harvest, harvest
+from ci.bot.collect import WorkflowResults, collect
 from ci.bot.commands import Commands
-from ci.bot.judge import judge, unjudged
+from ci.bot.judge import failed_report, judge
 from ci.bot.planned import uncovered
-from ci.bot.publish import Outcome, Publication, write_summary
-from ci.bot.tested_change import Subject, subject_of
+from ci.bot.publish import BotResult, ReportView, write_summary
+from ci.bot.tested_change import TestedChange, change_of
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
 from ci.errors import InputError
 from ci.github import check
-from ci.github.client import Client, GitHubError
-from ci.github.comment import Memo, standing_memo
-from ci.github.records import Comment, WorkflowRun
+from ci.github.client import Client, author, text_of
+from ci.github.comment import Memo, latest_memo
+from ci.github.retry import GitHubError
 from ci.text.words import some
 from ci.triage.markdown import Occasion
 from ci.triage.report import Report
@@ -37,122 +40,123 @@ class Bot:
     shadow: bool = False
     dry_run: bool = False
 
-    def report_run(self, number: int) -> Outcome:
+    def report_run(self, number: int) -> BotResult:
         """Reports on a run as it is now, whichever attempt the caller heard of."""
         run = self.client.run(number)
         if run.status != "completed":
             return _nothing(f"attempt {run.run_attempt} of the run has not finished, and is reported when it has")
         if run.conclusion in ("skipped", "action_required"):
             return _nothing("the run was skipped, or waits for approval")
-        subject = subject_of(self.client, run)
-        if subject is None:
+        change = change_of(self.client, run)
+        if change is None:
             return _nothing("the run belongs to no pull request")
-        if run.conclusion == "cancelled" and self._superseded(run, subject):
+        if run.conclusion == "cancelled" and self._superseded(run, change):
             return _nothing("the run was cancelled, and a newer one takes its place")
-        return _Reporting(self, run, subject).report(Commands())
+        return _Reporting(self, run, change).report(Commands())
 
-    def obey(self, number: int, comment_id: int) -> Outcome:
+    def obey(self, number: int, comment_id: int) -> BotResult:
         """Carries out the commands in a comment on a pull request, and reports again."""
         comments = self.client.comments(number)
         comment = next((each for each in comments if each.id == comment_id), None)
-        if comment is None or not (asked := commands.parse(comment.text)):
+        if comment is None or not (asked := commands.parse(text_of(comment))):
             return _nothing("the comment holds no command")
         if not commands.may_command(self.client, comment):
-            return _nothing(f"{comment.author} has no write access, so the command is ignored")
-        memo, pull = standing_memo(self.client, comments, self.config.github.bot_login), self.client.pull(number)
+            return _nothing(f"{author(comment)} has no write access, so the command is ignored")
+        memo, pull = latest_memo(self.client, comments, self.config.github.bot_login), self.client.pull(number)
         run = self.client.run(memo.position[0]) if memo.origin != "file" and memo.commit == pull.head.sha else None
-        subject = run and subject_of(self.client, run)
-        if not run or not subject or not subject.is_current or pull.state != "open":
-            outcome, understood = _nothing("the pull request is closed, or its newest commit has no report yet"), False
+        change = run and change_of(self.client, run)
+        if not run or not change or not change.is_current or pull.state != "open":
+            result, understood = _nothing("the pull request is closed, or its newest commit has no report yet"), False
         elif run.status != "completed":
-            outcome, understood = _nothing("jobs are running; the next report takes acceptances in"), not asked.unclear
+            result, understood = _nothing("jobs are running; the next report takes acceptances in"), not asked.unclear
         else:
-            reporting = _Reporting(self, run, subject)
-            outcome, understood = reporting.report(asked), not reporting.refusals
+            reporting = _Reporting(self, run, change)
+            result, understood = reporting.report(asked), not reporting.refusals
         if not self.dry_run:
-            with outcome.trying("react to the command", "pull-requests"):
-                self.client.react(comment.id, "+1" if understood else "confused")
-        return outcome
+            with result.trying("react to the command", "pull-requests"):
+                self.client.call(lambda: comment.create_reaction("+1" if understood else "confused"))
+        return result
 
-    def _superseded(self, run: WorkflowRun, subject: Subject) -> bool:
-        others = self.client.runs_of(run.workflow_id, run.head_sha) if subject.is_current else []
+    def _superseded(self, run: WorkflowRun, change: TestedChange) -> bool:
+        workflow = self.client.repo.get_workflow(run.workflow_id)
+        others = self.client.fetch(workflow.get_runs(head_sha=run.head_sha)) if change.is_current else []
         later = (each for each in others if each.id > run.id and each.event == run.event)
-        return not subject.is_current or any(each.conclusion != "skipped" for each in later)
+        return not change.is_current or any(each.conclusion != "skipped" for each in later)
 
 
 class _Reporting:
-    """One report on one run."""
+    """Judges one run, starts its reruns, and publishes the report."""
 
-    def __init__(self, bot: Bot, run: WorkflowRun, subject: Subject) -> None:
+    def __init__(self, bot: Bot, run: WorkflowRun, change: TestedChange) -> None:
         self.refusals: list[str] = []  # what a command asked for and did not get
-        self._bot, self._run, self._subject = bot, run, subject
+        self._bot, self._run, self._change = bot, run, change
         self._client, self._settings = bot.client, bot.config.github
-        self._outcome = Outcome()
+        self._result = BotResult()
         self._notices: list[str] = []
-        self._standing = Memo()
-        self._accepting: list[Comment] = []
+        self._previous = Memo()
+        self._accepting: list[IssueComment] = []
 
-    def report(self, asked: Commands) -> Outcome:
-        run, outcome = self._run, self._outcome
+    def report(self, asked: Commands) -> BotResult:
+        run, result = self._run, self._result
         position = run.id, run.run_attempt, time.time()
         try:
             found, report = self._judge()
         except InputError as error:  # a check that never appears would tell nobody why
-            found, report, outcome.error = Harvest(), unjudged(error), error
+            found, report, result.error = WorkflowResults(), failed_report(error), error
         before = self._checks_so_far()
-        newest = max((entry.ledger.position for entry in before), default=(0, 0, 0))
+        newest = max((entry.memo.position for entry in before), default=(0, 0, 0))
         if newest > position:
             return _nothing("a later run or attempt of this commit has been reported")
-        if outcome.error and newest[:2] == position[:2]:
-            raise outcome.error
+        if result.error and newest[:2] == position[:2]:
+            raise result.error
         self._check_commands(asked, report)
-        publication = Publication(
+        view = ReportView(
             report,
             self._occasion(found, report, asked),
             self._settings,
-            Memo(position=position, origin="queue" if self._subject.queued_onto else "run", commit=self._pull_commit),
+            Memo(position=position, origin="queue" if self._change.queued_onto else "run", commit=self._pull_commit),
         )
-        outcome.text = publication.text(self._standing)
-        outcome.messages.append(report.headline)
+        result.text = view.text(self._previous)
+        result.messages.append(report.headline)
         if not self._bot.dry_run:
-            ledger = check.Ledger(position=position, commands=tuple(comment.id for comment in self._accepting))
-            self._publish(publication, ledger, before)
-        return outcome
+            memo = check.CheckMemo(position=position, commands=tuple(comment.id for comment in self._accepting))
+            self._publish(view, memo, before)
+        return result
 
     @property
     def _pull_commit(self) -> str:
         """The commit that acceptances are given for. The merge queue tests the same one."""
-        return self._subject.pull.head.sha if self._subject.queued_onto else self._subject.head
+        return self._change.pull.head.sha if self._change.queued_onto else self._change.head
 
-    def _judge(self) -> tuple[Harvest, Report]:
-        config, subject, rules = self._bot.config, self._subject, Rules(self._bot.config.rules)
-        found = harvest(self._client, self._run, self._client.artifacts(self._run.id), rules)
-        subject.weigh_claim(found.claimed_base)
+    def _judge(self) -> tuple[WorkflowResults, Report]:
+        config, change, rules = self._bot.config, self._change, Rules(self._bot.config.rules)
+        found = collect(self._client, self._run, self._client.fetch(self._run.get_artifacts()), rules)
+        change.verify_base(found.claimed_base)
         if found.plan:
-            found.gaps += uncovered(found.plan, config, subject.labels, subject.changed)
-        self._standing, self._accepting = self._conversation()
+            found.gaps += uncovered(found.plan, config, change.labels, change.changed)
+        self._previous, self._accepting = self._conversation()
         accepted = commands.accepted(self._accepting)
         request = Request(config=config, rules=rules, state=self._bot.state, accepted=accepted)
-        return found, judge(found, subject, request)
+        return found, judge(found, change, request)
 
-    def _conversation(self) -> tuple[Memo, list[Comment]]:
+    def _conversation(self) -> tuple[Memo, list[IssueComment]]:
         """What the comment says so far, and the acceptances. Without them the verdict can only be stricter."""
-        standing = Memo()
+        previous = Memo()
         try:
-            comments = self._client.comments(self._subject.pull.number)
-            standing = standing_memo(self._client, comments, self._settings.bot_login)
-            if not any(commands.parse(comment.text).accepts for comment in comments):
-                return standing, []
-            checks = check.history(self._client, self._pull_commit, self._settings.check_name)
-            shown = self._subject.is_current and standing.commit == self._pull_commit
-            return standing, commands.accepting(self._client, comments, checks, shown)
+            comments = self._client.comments(self._change.pull.number)
+            previous = latest_memo(self._client, comments, self._settings.bot_login)
+            if not any(commands.parse(text_of(comment)).accepts for comment in comments):
+                return previous, []
+            checks = check.own_checks(self._client, self._pull_commit, self._settings.check_name)
+            shown = self._change.is_current and previous.commit == self._pull_commit
+            return previous, commands.accepting(self._client, comments, checks, shown)
         except GitHubError as error:
-            self._subject.warnings.append(f"acceptances could not be read, so none counts: {error.cause}")
-            return standing, []
+            self._change.warnings.append(f"acceptances could not be read, so none counts: {error.cause}")
+            return previous, []
 
-    def _checks_so_far(self) -> list[check.Entry]:
+    def _checks_so_far(self) -> list[check.OwnCheck]:
         with contextlib.suppress(GitHubError):  # writing the check will say what is wrong
-            return check.history(self._client, self._subject.head, self._settings.check_name)
+            return check.own_checks(self._client, self._change.head, self._settings.check_name)
         return []
 
     def _check_commands(self, asked: Commands, report: Report) -> None:
@@ -161,84 +165,84 @@ class _Reporting:
         if absent := [cluster for cluster in asked.accepts if cluster not in accepted]:
             self.refusals.append(f"Not accepted, as no such cluster blocks this commit: {some(absent)}.")
 
-    def _occasion(self, found: Harvest, report: Report, asked: Commands) -> Occasion:
+    def _occasion(self, found: WorkflowResults, report: Report, asked: Commands) -> Occasion:
         rerunning = self._rerun(found, report, asked.retry)
         return Occasion(
-            commit=self._subject.head,
+            commit=self._change.head,
             run_url=self._run.html_url,
             attempt=self._run.run_attempt,
             logs=found.log_urls,
-            queue=bool(self._subject.queued_onto),
+            queue=bool(self._change.queued_onto),
             shadow=self._bot.shadow,
             rerunning=rerunning,
             notices=(*self.refusals, *self._notices),
         )
 
-    def _rerun(self, found: Harvest, report: Report, on_request: bool) -> bool:
+    def _rerun(self, found: WorkflowResults, report: Report, on_request: bool) -> bool:
         """Starts a new attempt where one is due, and says whether it did."""
         rerun = self._asked_rerun(found, report) if on_request else self._due_rerun(found, report)
         if rerun is None:
             return False
         jobs = some(rerun.jobs) or "every job"
         if self._bot.dry_run:
-            self._outcome.messages.append(f"would run again: {jobs}")
+            self._result.messages.append(f"would run again: {jobs}")
             return False
-        with self._outcome.trying("run jobs again", "actions"):
+        with self._result.trying("run jobs again", "actions"):
             self._client.rerun(self._run, rerun.what)
             self._notices.append(f"Running again, {'as asked' if on_request else 'after a machine fault'}: {jobs}.")
-            self._outcome.messages.append(f"running again: {jobs}")
+            self._result.messages.append(f"running again: {jobs}")
             return True
         (self.refusals if on_request else self._notices).append(f"GitHub refused to run again: {jobs}.")
         return False
 
-    def _asked_rerun(self, found: Harvest, report: Report) -> reruns.Rerun | None:
-        if self._subject.queued_onto:
+    def _asked_rerun(self, found: WorkflowResults, report: Report) -> reruns.JobsToRerun | None:
+        if self._change.queued_onto:
             self.refusals.append("Nothing was run again: add the pull request to the merge queue again.")
             return None
         if (rerun := reruns.for_command(found, report)) is None:
             self._notices.append("Nothing was run again, as nothing blocks this commit.")
         return rerun
 
-    def _due_rerun(self, found: Harvest, report: Report) -> reruns.Rerun | None:
-        wanted = self._subject.is_current and self._subject.pull.state == "open" and self._run.conclusion != "cancelled"
+    def _due_rerun(self, found: WorkflowResults, report: Report) -> reruns.JobsToRerun | None:
+        wanted = self._change.is_current and self._change.pull.state == "open" and self._run.conclusion != "cancelled"
         rerun = reruns.for_infra(found, report) if wanted else None
         if rerun and self._run.run_attempt > self._settings.max_reruns:
             self._notices.append(f"No automatic rerun is left for {some(rerun.jobs)}.")
             return None
         return rerun
 
-    def _publish(self, what: Publication, ledger: check.Ledger, before: list[check.Entry]) -> None:
-        subject, outcome = self._subject, self._outcome
-        write_summary(outcome.text, outcome)
-        with outcome.trying("write the check run", "checks", vital=True):
-            verdict = what.verdict(outcome.text)
-            check.put(self._client, subject.head, self._settings.check_name, verdict, ledger, before)
-        if subject.queued_onto:  # the queue is heard of only when it holds the change back, and when that ends
+    def _publish(self, what: ReportView, memo: check.CheckMemo, before: list[check.OwnCheck]) -> None:
+        change, result = self._change, self._result
+        write_summary(result.text, result)
+        with result.trying("write the check run", "checks", vital=True):
+            content = what.check_content(result.text)
+            check.put(self._client, change.head, self._settings.check_name, content, memo, before)
+        if change.queued_onto:  # the queue is heard of only when it holds the change back, and when that ends
             wanted = self._run.conclusion != "cancelled" and (
-                what.report.status != "pass" or self._standing.origin == "queue"
+                what.report.status != "pass" or self._previous.origin == "queue"
             )
         else:
-            wanted = subject.is_current
+            wanted = change.is_current
         if wanted:
-            with outcome.trying("write the comment", "pull-requests"):
-                abandoned = subject.pull.state != "open" and not subject.pull.merged_at
-                what.put_comment(self._client, subject.pull.number, create=not abandoned)
+            with result.trying("write the comment", "pull-requests"):
+                abandoned = change.pull.state != "open" and not change.pull.merged_at
+                what.put_comment(self._client, change.pull.number, create=not abandoned)
 
 
-def post_report(publication: Publication, client: Client, number: int) -> Outcome:
+def post_report(view: ReportView, client: Client, number: int) -> BotResult:
     """Posts a report that was made elsewhere. It gets no check run, as nothing ties it to a commit."""
     run, attempt = (os.environ.get(name, "") for name in ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT"))
     position = (int(run), int(attempt), time.time()) if run.isdecimal() and attempt.isdecimal() else (0, 0, 0)
-    commit = publication.occasion.commit
-    outcome = Outcome(publication.text(Memo()), [publication.report.headline])
-    write_summary(outcome.text, outcome)
-    with outcome.trying("write the comment", "pull-requests", vital=True):
+    commit = view.occasion.commit
+    result = BotResult(view.text(Memo()), [view.report.headline])
+    write_summary(result.text, result)
+    with result.trying("write the comment", "pull-requests", vital=True):
         head = client.pull(number).head.sha
-        placed = dataclasses.replace(publication, memo=Memo(position=position, commit=head))
+        placed = dataclasses.replace(view, memo=Memo(position=position, commit=head))
         if commit not in ("", head) or not placed.put_comment(client, number):
-            outcome.messages.append("no comment was written: a later push or run has taken this one's place")
-    return outcome
+            result.messages.append("no comment was written: a later push or run has taken this one's place")
+    return result
 
 
-def _nothing(reason: str) -> Outcome:
-    return Outcome(messages=[f"nothing to report: {reason}"])
+def _nothing(reason: str) -> BotResult:
+    return BotResult(messages=[f"nothing to report: {reason}"])

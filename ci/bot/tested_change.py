@@ -7,27 +7,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from github.PullRequest import PullRequest
+from github.WorkflowRun import WorkflowRun
+
 from ci.git import commands as git
-from ci.github.client import Client, GitHubError
-from ci.github.records import Pull, WorkflowRun
+from ci.github.client import Client
+from ci.github.retry import GitHubError
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _QUEUE_BRANCH = re.compile(r"(?:refs/heads/)?gh-readonly-queue/.+/pr-(\d+)-([0-9a-f]{40,64})")
 
 
 @dataclass
-class Subject:
+class TestedChange:
     """A pull request, at one commit or in the merge queue."""
 
     client: Client
-    pull: Pull
+    pull: PullRequest
     head: str  # the commit that gets the check
     queued_onto: str = ""  # in a merge queue, the commit that it was put on top of
-    twins: Sequence[Pull] = ()  # the same commit, proposed for other base branches
+    twins: Sequence[PullRequest] = ()  # the same commit, proposed for other base branches
     warnings: list[str] = field(default_factory=list)
     _verified_base: str = ""
 
-    def weigh_claim(self, commit: str) -> None:
+    def verify_base(self, commit: str) -> None:
         """Takes what the plan job says it was merged onto as the base, if that is on the base branch."""
         if self.queued_onto or not commit:
             return
@@ -60,7 +63,7 @@ class Subject:
         """The changed files, or None where GitHub does not give them all."""
         try:
             if self.is_current and self.queued_onto in ("", self.base):
-                paths = self.client.pull_files(self.pull.number)
+                paths = self.client.pull_files(self.pull)
             else:
                 paths = self.client.compare(self.base, self.head)[1]
         except GitHubError as error:
@@ -108,22 +111,22 @@ class Subject:
             return ""
 
 
-def subject_of(client: Client, run: WorkflowRun) -> Subject | None:
-    """None for a run that belongs to no pull request. A run's own list of them is empty for a fork."""
+def change_of(client: Client, run: WorkflowRun) -> TestedChange | None:
+    """Finds the pull request of a run, if it has one. The run's own list of them is empty for a fork."""
     if run.event == "merge_group":
-        return queued_subject(client, run.head_branch or "", run.head_sha)
+        return queued_change(client, run.head_branch or "", run.head_sha)
     if run.event != "pull_request" or not run.head_repository or not run.head_branch:
         return None
     pulls = client.pulls_from(run.head_repository.full_name, run.head_branch)
 
-    def fit(pull: Pull) -> tuple[bool, bool]:
+    def fit(pull: PullRequest) -> tuple[bool, bool]:
         return pull.head.sha == run.head_sha, pull.state == "open"
 
     best = [pull for pull in pulls if fit(pull) == max(map(fit, pulls))]
-    return Subject(client, best[0], run.head_sha, twins=best[1:]) if best else None
+    return TestedChange(client, best[0], run.head_sha, twins=best[1:]) if best else None
 
 
-def queued_subject(client: Client, branch: str, head: str) -> Subject | None:
-    """GitHub names a queue's branch after the pull request and the commit below it."""
+def queued_change(client: Client, branch: str, head: str) -> TestedChange | None:
+    """Finds the pull request of a merge queue's branch, which is named after it and the commit below it."""
     found = _QUEUE_BRANCH.fullmatch(branch)
-    return Subject(client, client.pull(int(found[1])), head, queued_onto=found[2]) if found else None
+    return TestedChange(client, client.pull(int(found[1])), head, queued_onto=found[2]) if found else None

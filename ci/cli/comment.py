@@ -16,7 +16,7 @@ from ci.github.site import Site, locate_run
 from ci.triage.report import VERSION, Report
 
 if TYPE_CHECKING:
-    from ci.bot.publish import Outcome
+    from ci.bot.publish import BotResult
 
 
 @click.command("comment")
@@ -52,20 +52,20 @@ def command(
         raise click.UsageError("--pr goes with --report; a run knows its own pull request")
     gc.disable()  # as in `ci triage`
     if report:
-        outcome = _post(report, optional_config(config_path), pr, shadow, dry_run)
+        result = _post(report, optional_config(config_path), pr, shadow, dry_run)
     else:
-        outcome = _act(run, config_path, state, shadow, dry_run)
-    if outcome.text and (dry_run or outcome.warnings):
-        click.echo(outcome.text)
-    for message in outcome.messages:
+        result = _act(run, config_path, state, shadow, dry_run)
+    if result.text and (dry_run or result.warnings):
+        click.echo(result.text)
+    for message in result.messages:
         options.say(message)
-    options.warn(outcome.warnings)
-    if outcome.error:
-        raise outcome.error
+    options.warn(result.warnings)
+    if result.error:
+        raise result.error
 
 
-def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: bool) -> "Outcome":
-    from ci.bot.publish import Outcome, Publication
+def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: bool) -> "BotResult":
+    from ci.bot.publish import BotResult, ReportView
     from ci.bot.report import post_report
     from ci.github.client import Client
     from ci.github.comment import Memo
@@ -73,18 +73,16 @@ def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: boo
 
     report, pull = read_versioned(path, Report, "triage report", VERSION), read_event().pull_request
     commit = pull.head.sha if pull and pr in (None, pull.number) else ""
-    publication = Publication(
-        report, Occasion(commit=commit, shadow=shadow or config.github.shadow), config.github, Memo()
-    )
+    view = ReportView(report, Occasion(commit=commit, shadow=shadow or config.github.shadow), config.github, Memo())
     if dry_run:
-        return Outcome(publication.text(Memo()))
+        return BotResult(view.text(Memo()))
     if not (number := pr or (pull and pull.number)):
         raise click.UsageError("name the pull request with --pr, or print the comment with --dry-run")
-    return post_report(publication, Client(_with_token(Site.from_environment())), number)
+    return post_report(view, Client(_with_token(Site.from_environment())), number)
 
 
-def _act(run: str | None, config_path: Path | None, state: Path | None, shadow: bool, dry_run: bool) -> "Outcome":
-    from ci.bot.publish import Outcome
+def _act(run: str | None, config_path: Path | None, state: Path | None, shadow: bool, dry_run: bool) -> "BotResult":
+    from ci.bot.publish import BotResult
     from ci.bot.report import Bot
     from ci.github.client import Client
 
@@ -99,7 +97,7 @@ def _act(run: str | None, config_path: Path | None, state: Path | None, shadow: 
         return bot.report_run(number)
     if event.issue and event.issue.pull_request and event.comment and event.action == "created":
         return bot.obey(event.issue.number, event.comment.id)
-    return Outcome(messages=["nothing to report: this is no new comment on a pull request"])
+    return BotResult(messages=["nothing to report: this is no new comment on a pull request"])
 
 
 def _with_token(site: Site) -> Site:

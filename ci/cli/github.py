@@ -35,5 +35,6 @@ def prepare(out: Path, config_path: Path | None) -> None:
     from ci.config.find import optional_config
     from ci.github.client import Client
     from ci.github.event import read_event
+    from ci.github.site import Site
 
-    options.warn(prepare(Client.from_environment(), read_event(), optional_config(config_path), out))
+    options.warn(prepare(Client(Site.from_environment()), read_event(), optional_config(config_path), out))

@@ -7,7 +7,7 @@ import click
 from ci.cli import _options as options
 from ci.config.load import DEFAULT_PATH
 from ci.git import commands as git
-from ci.init.write import Wishes, init
+from ci.init.write import InitOptions, init
 
 
 @click.command("init")
@@ -48,7 +48,7 @@ def command(
     Example:
       ci init --platform pvc-linux=self-hosted,pvc --suite ops=test/xpu --shadow
     """
-    wishes = Wishes(
+    given = InitOptions(
         config=config_path or DEFAULT_PATH,
         uses=uses,
         platforms=platforms,
@@ -57,5 +57,5 @@ def command(
         shadow=shadow,
         force=force,
     )
-    for line in init((git.top_level(Path.cwd()) or Path.cwd()).resolve(), wishes):
+    for line in init((git.top_level(Path.cwd()) or Path.cwd()).resolve(), given):
         options.say(line)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ci.blame.result import read_blames
-from ci.bot.tracking.update import VERSION, Request, track
+from ci.bot.tracking.update import VERSION, TrackOptions, track
 from ci.cli import _options as options
 from ci.cli import _views as views
 from ci.config.find import optional_config
@@ -30,9 +30,9 @@ def command(
     Example:
       ci track --state state --dry-run
     """
-    request = Request(optional_config(config_path), state, platform, read_blames(blame_files), dry_run, options.warn)
+    given = TrackOptions(optional_config(config_path), state, platform, read_blames(blame_files), dry_run, options.warn)
     issues = []
-    for issue in track(request):
+    for issue in track(given):
         issues.append(issue)
         if style == "text" and dry_run:
             click.echo(f"# {issue.title}\n\n{issue.body}")

@@ -1,4 +1,4 @@
-"""The check run that holds the verdict, and the ledger inside it."""
+"""The check run that holds the verdict, and the memo that is hidden in it."""
 
 import re
 import uuid
@@ -8,32 +8,33 @@ from itertools import islice, zip_longest
 from typing import Literal, NamedTuple
 
 import msgspec
+from github.CheckRun import CheckRun
 
-from ci.github.client import Client, GitHubError
+from ci.github.client import Client
 from ci.github.comment import Position
-from ci.github.records import CheckRun
+from ci.github.retry import GitHubError
 
 VERSION = 1
 MAX_ANNOTATIONS = 50  # what one request takes
 MAX_LINE = 2**31 - 1
 
 _KEY = "xpu-ci:"
-_LEDGER = re.compile(r"<!-- xpu-ci:ledger (\{.*\}) -->")
+_MEMO = re.compile(r"<!-- xpu-ci:ledger (\{.*\}) -->")
 
 
-class Ledger(msgspec.Struct, frozen=True, kw_only=True):
-    """What a report rested on. It is bound to the commit, and only a token that may write checks can make one."""
+class CheckMemo(msgspec.Struct, frozen=True, kw_only=True):
+    """What the bot remembers of a report. It is bound to the commit, and only a token for checks can write one."""
 
     version: int = VERSION
     position: Position
     commands: tuple[int, ...] = ()  # the comments whose `/ci accept` was given for this commit
 
 
-class Entry(NamedTuple):
+class OwnCheck(NamedTuple):
     """One of the bot's check runs."""
 
     check: CheckRun
-    ledger: Ledger
+    memo: CheckMemo
 
 
 class Annotation(NamedTuple):
@@ -47,7 +48,7 @@ class Annotation(NamedTuple):
     message: str
 
 
-class Verdict(NamedTuple):
+class CheckContent(NamedTuple):
     """What a check run shows."""
 
     conclusion: Literal["success", "failure", "neutral"] | None  # None while jobs run again
@@ -57,42 +58,44 @@ class Verdict(NamedTuple):
     annotations: Sequence[Annotation]
 
 
-def history(client: Client, commit: str, name: str) -> list[Entry]:
+def own_checks(client: Client, commit: str, name: str) -> list[OwnCheck]:
     """The bot's check runs on a commit, oldest first. A job that merely has the same name is not among them."""
-    return [Entry(check, ledger) for check in client.check_runs(commit, name) if (ledger := _ledger_of(check))]
+    return [OwnCheck(check, memo) for check in client.check_runs(commit, name) if (memo := _memo_of(check))]
 
 
-def put(client: Client, commit: str, name: str, verdict: Verdict, ledger: Ledger, before: Sequence[Entry]) -> None:
+def put(
+    client: Client, commit: str, name: str, content: CheckContent, memo: CheckMemo, before: Sequence[OwnCheck]
+) -> None:
     """Completes the check run that is waiting, or else makes a new one: annotations cannot be taken off an old one."""
     waiting = before[-1].check if before and before[-1].check.status != "completed" else None
     state = (
-        {"status": "completed", "conclusion": verdict.conclusion} if verdict.conclusion else {"status": "in_progress"}
+        {"status": "completed", "conclusion": content.conclusion} if content.conclusion else {"status": "in_progress"}
     )
-    hidden = f"<!-- xpu-ci:ledger {msgspec.json.encode(ledger).decode()} -->"
-    output = {"title": verdict.title, "summary": verdict.summary, "text": hidden}
-    annotations = [_annotation(each) for each in islice(_in_turn(verdict.annotations), MAX_ANNOTATIONS)]
+    hidden = f"<!-- xpu-ci:ledger {msgspec.json.encode(memo).decode()} -->"
+    output = {"title": content.title, "summary": content.summary, "text": hidden}
+    annotations = [_annotation(each) for each in islice(_in_turn(content.annotations), MAX_ANNOTATIONS)]
 
     def send(more: dict[str, object]) -> None:
-        fields = {**state, "details_url": verdict.url, "output": {**output, **more}}
+        fields = {**state, "details_url": content.url, "output": {**output, **more}}
         client.put_check_run(commit, name, f"{_KEY}{uuid.uuid4().hex}", fields, waiting)
 
     try:
-        send({"annotations": annotations} if verdict.conclusion else {})
+        send({"annotations": annotations} if content.conclusion else {})
     except GitHubError as error:
         if error.status != 422 or not annotations:
             raise
         send({})  # a path that GitHub rejects must not cost the verdict
 
 
-def _ledger_of(check: CheckRun) -> Ledger | None:
-    found = _LEDGER.fullmatch((check.output.text or "").strip())
+def _memo_of(check: CheckRun) -> CheckMemo | None:
+    found = _MEMO.fullmatch((check.output.text or "").strip())
     if not found or not (check.external_id or "").startswith(_KEY):
         return None
     try:
-        ledger = msgspec.json.decode(found[1], type=Ledger)
+        memo = msgspec.json.decode(found[1], type=CheckMemo)
     except msgspec.MsgspecError:
         return None
-    return ledger if ledger.version <= VERSION else None
+    return memo if memo.version <= VERSION else None
 
 
 def _in_turn(annotations: Sequence[Annotation]) -> Iterator[Annotation]:

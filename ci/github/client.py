@@ -1,235 +1,209 @@
-"""The calls that xpu-ci makes to one repository. Each raises `GitHubError` once its retries are spent."""
+"""The calls that xpu-ci makes to one repository, through PyGithub. Each raises `GitHubError` after its retries."""
 
 import functools
-import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Literal
+import io
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import IO, Any, Literal, TypeVar
 from urllib.parse import quote
 
-from ci.github.records import (
-    Answer,
-    Artifact,
-    ChangedFile,
-    CheckRun,
-    Comment,
-    Comparison,
-    Issue,
-    Pull,
-    User,
-    WorkflowJob,
-    WorkflowRun,
-)
-from ci.github.site import Site
-from ci.github.transport import DeniedError, GitHubError, Transport
+import github
+import requests
+from github.Artifact import Artifact
+from github.CheckRun import CheckRun
+from github.File import File
+from github.Issue import Issue
+from github.IssueComment import IssueComment
+from github.PullRequest import PullRequest
+from github.WorkflowJob import WorkflowJob
+from github.WorkflowRun import WorkflowRun
 
-__all__ = ["Client", "GitHubError"]
+from ci import __version__
+from ci.github.retry import DeniedError, GitHubError, TransientError, retrying
+from ci.github.site import Site
 
 MAX_PULL_FILES = 3000  # GitHub lists no more than these
 MAX_COMPARED_FILES = 300
 MAX_DOWNLOAD = 1 << 30
 MAX_CONTENTS = 16 << 20
+TIMEOUT = 60
 
-
-class _Permission(Answer, frozen=True, kw_only=True):
-    permission: str
+T = TypeVar("T")
 
 
 class Client:
-    """One repository."""
+    """One repository. PyGithub fetches lazily, so what a method returns is fetched whole, inside the retries."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
-        self._api = Transport(site.api_url, site.token)
-        self._repo = f"/repos/{site.repository}"
-        self._writers: dict[str, bool] = {}
+        self._github = github.Github(
+            auth=github.Auth.Token(site.token) if site.token else None,
+            base_url=site.api_url,
+            timeout=TIMEOUT,
+            user_agent=f"xpu-ci/{__version__}",
+            per_page=100,
+            retry=None,  # PyGithub's own would repeat a POST that has landed
+            seconds_between_requests=0,
+            seconds_between_writes=0,
+            lazy=True,
+        )
+        self.repo = self._github.get_repo(site.repository)
+        self.can_write = functools.cache(self._can_write)
 
-    @classmethod
-    def from_environment(cls, repository: str = "") -> "Client":
-        """With GITHUB_TOKEN or GH_TOKEN, on GITHUB_API_URL, for `repository` or else GITHUB_REPOSITORY."""
-        return cls(Site.from_environment(repository))
+    def call(self, action: Callable[[], T], landed: Callable[[], T | None] = lambda: None) -> T:
+        """Makes a PyGithub call with retries. A write that is not safe to repeat gives `landed`, which looks for it."""
+        return retrying(self.site, action, landed)
+
+    def fetch(self, pages: Iterable[T]) -> list[T]:
+        """Fetches every page of a list."""
+        return self.call(lambda: list(pages))
 
     @functools.cached_property
     def token_owner(self) -> str:
         """The login of the person whose token it is; empty for an app's, such as a workflow's."""
         try:
-            return self._api.get("/user", User).login
+            return self.call(lambda: self._github.get_user().login)
         except DeniedError:
             return ""
 
-    def issues(self, labels: Sequence[str] = (), state: Literal["open", "closed", "all"] = "open") -> list[Issue]:
-        """The issues that have all of `labels`, newest first, without pull requests."""
-        query = {"state": state} | ({"labels": ",".join(labels)} if labels else {})
-        return [each for each in self._api.get_all(f"{self._repo}/issues", Issue, **query) if not each.pull_request]
+    def _can_write(self, login: str) -> bool:
+        return self._unless_absent(lambda: self.repo.get_collaborator_permission(login)) in ("write", "admin")
+
+    def issues(self, **filters: Any) -> list[Issue]:
+        """The issues that match GitHub's filters, newest first, without pull requests."""
+        return [each for each in self.fetch(self.repo.get_issues(**filters)) if not is_pull(each)]
 
     def issue(self, number: int) -> Issue:
         """One issue or pull request."""
-        return self._api.get(f"{self._repo}/issues/{number}", Issue)
+        return self.call(self.repo.get_issue(number).complete)
 
-    def create_issue(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
+    def create_issue(self, title: str, body: str) -> Issue:
         """Opens an issue, once even where an answer is lost."""
-        fields = {"title": title, "body": body, "labels": list(labels)}
+        return self.call(
+            lambda: self.repo.create_issue(title, body),
+            lambda: next((each for each in self.repo.get_issues().get_page(0) if has_text(each, body)), None),
+        )
 
-        def landed() -> Issue | None:
-            newest = self._api.get(f"{self._repo}/issues", list[Issue], per_page="100")
-            return next((each for each in newest if _same(each.title, title) and _same(each.text, body)), None)
-
-        return self._api.once(lambda: self._api.send("POST", f"{self._repo}/issues", Issue, fields), landed)
-
-    def edit_issue(
-        self,
-        number: int,
-        *,
-        title: str | None = None,
-        body: str | None = None,
-        state: Literal["open", "closed"] | None = None,
-        labels: Sequence[str] | None = None,
-    ) -> Issue:
-        """Changes what is given, and leaves the rest."""
-        given = {"title": title, "body": body, "state": state, "labels": None if labels is None else list(labels)}
-        fields = {key: value for key, value in given.items() if value is not None}
-        return self._api.retrying(lambda: self._api.send("PATCH", f"{self._repo}/issues/{number}", Issue, fields))
-
-    def comments(self, number: int) -> list[Comment]:
+    def comments(self, number: int) -> list[IssueComment]:
         """The conversation of an issue or a pull request, oldest first."""
-        return self._api.get_all(f"{self._repo}/issues/{number}/comments", Comment)
+        return self.fetch(self.repo.get_issue(number).get_comments())
 
-    def put_comment(self, number: int, write: Callable[[list[Comment]], tuple[Comment | None, str] | None]) -> bool:
-        """Creates or edits a comment. Each try reads the conversation afresh, so that none makes a second one.
-
-        `write` gets the conversation, and gives the comment to edit, if any, and the text; or None to do nothing.
-        """
-
-        def attempt() -> bool:
-            if (wanted := write(self.comments(number))) is None:
-                return False
-            old, text = wanted
-            if old is None:
-                self._api.send("POST", f"{self._repo}/issues/{number}/comments", Comment, {"body": text})
-            elif not _same(old.text, text):
-                self._api.send("PATCH", f"{self._repo}/issues/comments/{old.id}", Comment, {"body": text})
-            return True
-
-        return self._api.retrying(attempt)
-
-    def delete_comment(self, comment: int) -> None:
-        """Removes a comment."""
-        self._api.retrying(lambda: self._api.send("DELETE", f"{self._repo}/issues/comments/{comment}", Answer))
-
-    def react(self, comment: int, content: Literal["+1", "confused"]) -> None:
-        """Puts a reaction on a comment. GitHub keeps one of each kind."""
-        path = f"{self._repo}/issues/comments/{comment}/reactions"
-        self._api.retrying(lambda: self._api.send("POST", path, Answer, {"content": content}))
-
-    def can_write(self, login: str) -> bool:
-        """Whether a user has write access now."""
-        if login not in self._writers:
-            try:
-                answer = self._api.get(f"{self._repo}/collaborators/{quote(login, safe='')}/permission", _Permission)
-                self._writers[login] = answer.permission in ("write", "admin")
-            except GitHubError as error:
-                if error.status != 404:
-                    raise
-                self._writers[login] = False
-        return self._writers[login]
-
-    def pull(self, number: int) -> Pull:
+    def pull(self, number: int) -> PullRequest:
         """One pull request."""
-        return self._api.get(f"{self._repo}/pulls/{number}", Pull)
+        return self.call(self.repo.get_pull(number).complete)
 
-    def pulls_from(self, repository: str, branch: str) -> list[Pull]:
+    def pulls_from(self, repository: str, branch: str) -> list[PullRequest]:
         """The open and closed pull requests from a branch of this repository or of a fork, newest first."""
-        head = f"{repository.partition('/')[0]}:{branch}"
-        return [
-            pull
-            for pull in self._api.get_all(f"{self._repo}/pulls", Pull, head=head, state="all")
-            if pull.head.ref == branch and pull.head.repo and pull.head.repo.full_name == repository
-        ]
+        pulls = self.fetch(self.repo.get_pulls(head=f"{repository.partition('/')[0]}:{branch}", state="all"))
+        return [each for each in pulls if each.head.ref == branch and head_repository(each) == repository]
 
-    def pull_files(self, number: int) -> list[str] | None:
+    def pull_files(self, pull: PullRequest) -> list[str] | None:
         """The paths that a pull request changes, with both names of a moved file. None where GitHub cut the list."""
-        return _paths(self._api.get_all(f"{self._repo}/pulls/{number}/files", ChangedFile), MAX_PULL_FILES)
+        return _paths(self.fetch(pull.get_files()), MAX_PULL_FILES)
 
     def compare(self, base: str, head: str) -> tuple[str, list[str] | None]:
         """Where `head` left `base`, and the paths that it has changed since; None where GitHub cut that list."""
-        answer = self._api.get(f"{self._repo}/compare/{quote(base)}...{quote(head)}", Comparison, per_page="1")
-        return answer.merge_base_commit.sha, None if answer.files is None else _paths(answer.files, MAX_COMPARED_FILES)
+        found = self.call(self.repo.compare(base, head, comparison_commits_per_page=1).complete)
+        return found.merge_base_commit.sha, None if found.files is None else _paths(found.files, MAX_COMPARED_FILES)
 
     def contents(self, path: str, commit: str) -> bytes | None:
         """A file at a commit, which may be a fork's, or None where there is no such file."""
-        with tempfile.TemporaryDirectory() as folder:
-            file, address = Path(folder, "file"), f"{self._repo}/contents/{quote(path)}?ref={quote(commit)}"
-            try:
-                self._api.download(address, file, MAX_CONTENTS, accept="application/vnd.github.raw+json")
-            except GitHubError as error:
-                if error.status != 404:
-                    raise
-                return None
-            return file.read_bytes()
+        address, data = f"contents/{quote(path)}?ref={quote(commit)}", io.BytesIO()
+        found = self._unless_absent(lambda: self._save(address, data, MAX_CONTENTS, "application/vnd.github.raw+json"))
+        return None if found is None else data.getvalue()
 
     def run(self, run: int) -> WorkflowRun:
         """A workflow run as it is now."""
-        return self._api.get(f"{self._repo}/actions/runs/{run}", WorkflowRun)
+        return self.call(self.repo.get_workflow_run(run).complete)
 
-    def runs_of(self, workflow: int, commit: str) -> list[WorkflowRun]:
-        """The runs of one workflow for a commit."""
-        path = f"{self._repo}/actions/workflows/{workflow}/runs"
-        return self._api.get_all(path, WorkflowRun, "workflow_runs", head_sha=commit)
-
-    def jobs(self, run: int) -> list[WorkflowJob]:
-        """The jobs of every attempt of a run."""
-        return self._api.get_all(f"{self._repo}/actions/runs/{run}/jobs", WorkflowJob, "jobs", filter="all")
-
-    def artifacts(self, run: int) -> list[Artifact]:
-        """The artifacts of every attempt of a run."""
-        return self._api.get_all(f"{self._repo}/actions/runs/{run}/artifacts", Artifact, "artifacts")
-
-    def download_artifact(self, artifact: int, to: Path) -> None:
-        """Saves an artifact's zip file."""
-        self._api.download(f"{self._repo}/actions/artifacts/{artifact}/zip", to, MAX_DOWNLOAD)
-
-    def download_log(self, job: int, to: Path) -> None:
-        """Saves a job's log."""
-        self._api.download(f"{self._repo}/actions/jobs/{job}/logs", to, MAX_DOWNLOAD)
+    def download(self, item: Artifact | WorkflowJob, to: IO[bytes]) -> None:
+        """Saves an artifact's zip file, or a job's log."""
+        address = f"artifacts/{item.id}/zip" if isinstance(item, Artifact) else f"jobs/{item.id}/logs"
+        self.call(lambda: self._save(f"actions/{address}", to, MAX_DOWNLOAD, "application/vnd.github+json"))
 
     def rerun(self, run: WorkflowRun, what: Literal["failed", "all"] | WorkflowJob) -> None:
-        """Starts one new attempt: of the failed jobs, of all jobs, or of one."""
-        if isinstance(what, WorkflowJob):
-            path = f"{self._repo}/actions/jobs/{what.id}/rerun"
-        else:
-            path = f"{self._repo}/actions/runs/{run.id}/{'rerun' if what == 'all' else 'rerun-failed-jobs'}"
-        self._api.once(
-            lambda: self._api.send("POST", path, Answer, {}),
-            lambda: Answer() if self.run(run.id).run_attempt > run.run_attempt else None,
+        """Starts one new attempt: of the failed jobs, of all jobs, or of one. PyGithub's own methods hide errors."""
+        of_run = f"{run.url}/{'rerun' if what == 'all' else 'rerun-failed-jobs'}"
+        address = f"{what.url}/rerun" if isinstance(what, WorkflowJob) else of_run
+        self.call(
+            lambda: bool(self._github.requester.requestJsonAndCheck("POST", address, input={})),
+            lambda: self.run(run.id).run_attempt > run.run_attempt,
         )
 
     def check_runs(self, commit: str, name: str) -> list[CheckRun]:
         """Every check run of this name on a commit, oldest first."""
-        path = f"{self._repo}/commits/{commit}/check-runs"
-        found = self._api.get_all(path, CheckRun, "check_runs", check_name=name, filter="all")
+        found = self.fetch(self.repo.get_commit(commit).get_check_runs(check_name=name, filter="all"))
         return sorted(found, key=lambda check: check.id)
 
     def put_check_run(
-        self, commit: str, name: str, key: str, fields: Mapping[str, object], completing: CheckRun | None = None
-    ) -> CheckRun:
+        self, commit: str, name: str, key: str, fields: Mapping[str, Any], completing: CheckRun | None
+    ) -> None:
         """Creates a check run, or updates one. `key` is unique to this write, as a repeat would double annotations."""
-        body = {"name": name, "external_id": key, **fields}
-
-        def write() -> CheckRun:
-            if completing:
-                return self._api.send("PATCH", f"{self._repo}/check-runs/{completing.id}", CheckRun, body)
-            return self._api.send("POST", f"{self._repo}/check-runs", CheckRun, body | {"head_sha": commit})
-
-        return self._api.once(
-            write, lambda: next((each for each in self.check_runs(commit, name) if each.external_id == key), None)
+        write = completing.edit if completing else functools.partial(self.repo.create_check_run, head_sha=commit)
+        self.call(
+            lambda: bool(write(name=name, external_id=key, **fields)),
+            lambda: any(each.external_id == key for each in self.check_runs(commit, name)),
         )
 
+    def _unless_absent(self, action: Callable[[], T]) -> T | None:
+        try:
+            return self.call(action)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            return None
 
-def _paths(files: Sequence[ChangedFile], cap: int) -> list[str] | None:
+    def _save(self, address: str, to: IO[bytes], limit: int, accept: str) -> int:
+        """Streams a download, which PyGithub cannot. requests drops the token at a redirect to another host."""
+        url = f"{self.site.api_url}/repos/{self.site.repository}/{address}"
+        with requests.get(url, headers={"Accept": accept}, auth=self._sign, stream=True, timeout=TIMEOUT) as answer:
+            if answer.history and answer.status_code in (401, 403):
+                raise TransientError(address, "the address of the download has expired", answer.status_code)
+            if answer.status_code != 200:
+                data = answer.json() if "json" in answer.headers.get("content-type", "") else None
+                raise github.GithubException(answer.status_code, data, dict(answer.headers.lower_items()))
+            to.seek(0)
+            for block in answer.iter_content(1 << 20):
+                if to.tell() + len(block) > limit:
+                    raise GitHubError(address, f"the download is over the limit of {limit >> 20:,} MB")
+                to.write(block)
+        return to.truncate()
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self.site.token:
+            request.headers["Authorization"] = f"token {self.site.token}"
+        return request
+
+
+def author(item: Issue | IssueComment) -> str:
+    """The login of whoever wrote it; empty once the account is deleted."""
+    return item.user.login if item.user else ""
+
+
+def text_of(item: Issue | IssueComment) -> str:
+    """The body, which GitHub gives as null when it is empty."""
+    return item.body or ""
+
+
+def has_text(item: Issue | IssueComment, text: str) -> bool:
+    """Whether the body is `text`. GitHub trims it, and its editor changes line ends."""
+    return text_of(item).split() == text.split()
+
+
+def is_pull(issue: Issue) -> bool:
+    """Whether a listed issue is a pull request. Asking PyGithub for `pull_request` costs a request for each issue."""
+    return issue.html_url.endswith(f"/pull/{issue.number}")
+
+
+def head_repository(pull: PullRequest) -> str:
+    """The `owner/name` that a pull request comes from; empty once that fork is deleted."""
+    return pull.head.repo.full_name if pull.head.repo else ""
+
+
+def has_failed(job: WorkflowJob) -> bool:
+    """Whether "Re-run failed jobs" would take the job."""
+    return job.conclusion in ("failure", "cancelled", "timed_out")
+
+
+def _paths(files: Sequence[File], cap: int) -> list[str] | None:
     names = (name for file in files for name in (file.filename, file.previous_filename) if name)
     return list(dict.fromkeys(names)) if len(files) < cap else None
-
-
-def _same(stored: str, sent: str) -> bool:
-    """GitHub trims text, and its editor changes line ends."""
-    return stored.replace("\r\n", "\n").strip() == sent.replace("\r\n", "\n").strip()

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 import msgspec
+from github.IssueComment import IssueComment
 from msgspec.structs import replace
 
-from ci.github.client import Client
-from ci.github.records import Comment
+from ci.github.client import Client, author, has_text, text_of
 
 MARKER = "<!-- xpu-ci -->"  # the last line of every comment
 VERSION = 1
@@ -19,12 +19,12 @@ MAX_UNPACKED = 1 << 20
 
 _MEMO = re.compile(rf"<!-- xpu-ci:memo ([A-Za-z0-9+/=]+) -->\s*{MARKER}\s*\Z")
 
-# Run, attempt, and the time at which the report began. Of two reports, the greater stands.
+# Run, attempt, and the time at which the report began. Of two reports, the greater is the newer.
 Position = tuple[int, int, float]
 
 
 class Memo(msgspec.Struct, frozen=True, kw_only=True):
-    """What the comment is about. It orders reports and marks what is new; no verdict rests on it."""
+    """Which run the comment shows. It orders reports and marks what is new; no verdict depends on it."""
 
     version: int = VERSION
     position: Position = (0, 0, 0)
@@ -42,9 +42,9 @@ class Memo(msgspec.Struct, frozen=True, kw_only=True):
         return f"<!-- xpu-ci:memo {packed} -->"
 
 
-def memo_of(comment: Comment | None) -> Memo:
+def memo_of(text: str) -> Memo:
     """What a comment remembers; nothing, if it is gone, damaged or from a later release."""
-    if not (found := _MEMO.search(comment.text if comment else "")):
+    if not (found := _MEMO.search(text)):
         return Memo()
     try:
         memo = msgspec.json.decode(zlib.decompressobj().decompress(base64.b64decode(found[1]), MAX_UNPACKED), type=Memo)
@@ -53,32 +53,35 @@ def memo_of(comment: Comment | None) -> Memo:
     return memo if memo.version <= VERSION else Memo()
 
 
-def own_comments(client: Client, comments: Sequence[Comment], login: str) -> list[Comment]:
+def own_comments(client: Client, comments: Sequence[IssueComment], login: str) -> list[IssueComment]:
     """The bot's comments. Anyone can paste the marker, so the author must be `login`, or the token's owner."""
-    marked = [comment for comment in comments if comment.text.rstrip().endswith(MARKER)]
-    own = [comment for comment in marked if comment.author.casefold() == login.casefold()]
-    return own or [comment for comment in marked if comment.author and comment.author == client.token_owner]
+    marked = [comment for comment in comments if text_of(comment).rstrip().endswith(MARKER)]
+    own = [comment for comment in marked if author(comment).casefold() == login.casefold()]
+    return own or [comment for comment in marked if author(comment) and author(comment) == client.token_owner]
 
 
-def standing_memo(client: Client, comments: Sequence[Comment], login: str) -> Memo:
+def latest_memo(client: Client, comments: Sequence[IssueComment], login: str) -> Memo:
     """What the bot last said in a conversation."""
-    memos = map(memo_of, own_comments(client, comments, login))
+    memos = (memo_of(text_of(each)) for each in own_comments(client, comments, login))
     return max(memos, key=lambda memo: memo.position, default=Memo())
 
 
 def put(client: Client, number: int, login: str, write: Callable[[Memo], str | None], *, create: bool = True) -> bool:
-    """Makes the comment say what `write` gives for the standing memo, unless that is None.
+    """Makes the comment say what `write` gives for the latest memo, unless that is None.
 
     Two reports at the same moment can each make a comment. The next one keeps the first, and removes the other.
     """
-    own: list[Comment] = []
 
-    def wanted(comments: list[Comment]) -> tuple[Comment | None, str] | None:
-        own[:] = own_comments(client, comments, login)
-        text = write(standing_memo(client, own, login)) if own or create else None
-        return None if text is None else (next(iter(own), None), text)
+    def attempt() -> bool:  # each try reads the conversation afresh, so none makes a second comment
+        own = own_comments(client, client.comments(number), login)
+        if not (own or create) or (text := write(latest_memo(client, own, login))) is None:
+            return False
+        if not own:
+            client.repo.get_issue(number).create_comment(text)
+        elif not has_text(own[0], text):
+            own[0].edit(text)
+        for extra in own[1:]:
+            extra.delete()
+        return True
 
-    written = client.put_comment(number, wanted)
-    for extra in own[1:] if written else ():
-        client.delete_comment(extra.id)
-    return written
+    return client.call(attempt)

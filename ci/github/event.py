@@ -7,35 +7,42 @@ import msgspec
 
 from ci.errors import InputError
 from ci.formats.document import read_text
-from ci.github.records import Answer, Label
 
 
-class _Identified(Answer, frozen=True, kw_only=True):
+class _Payload(msgspec.Struct, frozen=True, kw_only=True):
+    """Base of the parts of an event."""
+
+
+class _Label(_Payload, frozen=True, kw_only=True):
+    name: str
+
+
+class _Identified(_Payload, frozen=True, kw_only=True):
     id: int
 
 
-class _Head(Answer, frozen=True, kw_only=True):
+class _Head(_Payload, frozen=True, kw_only=True):
     sha: str
 
 
-class _Pull(Answer, frozen=True, kw_only=True):
+class _Pull(_Payload, frozen=True, kw_only=True):
     number: int
     head: _Head
-    labels: tuple[Label, ...] = ()
+    labels: tuple[_Label, ...] = ()
 
 
-class _Issue(Answer, frozen=True, kw_only=True):
+class _Issue(_Payload, frozen=True, kw_only=True):
     number: int
-    pull_request: Answer | None = None
+    pull_request: _Payload | None = None
 
 
-class _MergeGroup(Answer, frozen=True, kw_only=True):
+class _MergeGroup(_Payload, frozen=True, kw_only=True):
     head_sha: str
     head_ref: str
 
 
-class Event(Answer, frozen=True, kw_only=True):
-    """It says what to look at. All that may have changed since is asked of the API."""
+class Event(_Payload, frozen=True, kw_only=True):
+    """Names the run, pull request or comment to look at. Whatever may have changed since is asked of the API."""
 
     action: str = ""
     workflow_run: _Identified | None = None

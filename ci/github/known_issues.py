@@ -4,23 +4,25 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+import github.Issue
+
 from ci.formats.cases import Issue
-from ci.github import records
-from ci.github.client import Client, GitHubError
+from ci.github.client import Client, is_pull, text_of
+from ci.github.retry import GitHubError
 
 
 def labelled_issues(client: Client, labels: Iterable[str]) -> list[Issue]:
     """The open issues that have any of `labels`, oldest first."""
-    found = {issue.number: issue for label in labels for issue in client.issues([label])}
+    found = {issue.number: issue for label in labels for issue in client.issues(labels=[label])}
     return [as_issue(found[number]) for number in sorted(found)]
 
 
-def as_issue(issue: records.Issue) -> Issue:
+def as_issue(issue: github.Issue.Issue) -> Issue:
     """The parts of GitHub's answer that known failures need."""
     return Issue(
         number=issue.number,
         title=issue.title,
-        body=issue.text,
+        body=text_of(issue),
         url=issue.html_url,
         labels=tuple(label.name for label in issue.labels),
         created=issue.created_at.date(),
@@ -51,4 +53,4 @@ def _is_closed(client: Client, repository: str, number: int) -> bool:
         if error.status not in (404, 410):
             raise
         return False
-    return issue.state == "closed" and not issue.pull_request
+    return issue.state == "closed" and not is_pull(issue)

@@ -24,7 +24,7 @@ _HOSTED = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|\d).*")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Detected:
     """Paths are relative to the top of the repository."""
 
     tests: list[PurePosixPath]
@@ -53,7 +53,7 @@ class Survey:
         return dict(sorted(found.items()))
 
 
-def survey(top: Path) -> Survey:
+def detect(top: Path) -> Detected:
     """Reads names and text only: nothing of the repository is imported or run."""
     files = _python_files(top)
     tests = [file for file in files if _TEST_FILE.fullmatch(file.name)]
@@ -61,7 +61,7 @@ def survey(top: Path) -> Survey:
     upstreams = (name for name in ("pytorch", "third_party/pytorch") if (top / name).is_dir())
     branch = _ask(top, "symbolic-ref", "--short", "refs/remotes/origin/HEAD").removeprefix("origin/")
     local = _ask(top, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
-    return Survey(
+    return Detected(
         tests=tests,
         skip_lists=[file for file in files if _SKIP_LIST.fullmatch(file.name) and "skip_dict" in _text(top / file)],
         branch=branch or next(iter(local), "") or _ask(top, "branch", "--show-current") or "main",

@@ -13,7 +13,7 @@ import yaml
 
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
-from ci.init.detect import FILE_LIST, Survey, own_source, survey
+from ci.init.detect import FILE_LIST, Detected, detect, own_source
 
 SETUP_ACTION = ".github/actions/xpu-ci-setup/action.yml"
 LARGE_SUITE = 20  # files, from which a suite is cut into shards
@@ -24,7 +24,7 @@ _UNKNOWN_REPOSITORY, _UNKNOWN_REF = "OWNER/xpu-ci", "COMMIT"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class InitOptions:
     """The options of `ci init`. What is empty is detected."""
 
     config: Path
@@ -56,18 +56,18 @@ class _SkipList(NamedTuple):
     lists_files: bool
 
 
-def init(top: Path, wishes: Wishes) -> Iterator[str]:
+def init(top: Path, given: InitOptions) -> Iterator[str]:
     """Writes the files that are missing, and yields a line about each and about what is left to do."""
-    config = _inside(top, wishes.config, "--config")
-    found = survey(top)
-    repository, ref = _source(wishes.uses)
-    platforms = _platforms(wishes, found)
-    suites = _suites(top, wishes, found, config)
+    config = _inside(top, given.config, "--config")
+    found = detect(top)
+    repository, ref = _source(given.uses)
+    platforms = _platforms(given, found)
+    suites = _suites(top, given, found, config)
     values = {
         "repository": repository,
         "ref": ref,
         "config": str(config),
-        "shadow": wishes.shadow,
+        "shadow": given.shadow,
         "branch": found.branch,
         "platforms": platforms,
         "windows": [platform.name for platform in platforms if platform.os == "windows"],
@@ -84,10 +84,10 @@ def init(top: Path, wishes: Wishes) -> Iterator[str]:
         (".github/workflows/xpu-ci.yml", "xpu-ci.yml"),
         (".github/workflows/xpu-ci-report.yml", "xpu-ci-report.yml"),
     ):
-        yield _write(top, name, templates.get_template(f"{template}.j2").render(values), wishes.force)
-    if not found.tests and not wishes.suites:
+        yield _write(top, name, templates.get_template(f"{template}.j2").render(values), given.force)
+    if not found.tests and not given.suites:
         yield f"warning: found no test files; name their folder under `suites` in {config}"
-    yield from _source_warnings(repository, ref, found.owner, hosted=not wishes.platforms)
+    yield from _source_warnings(repository, ref, found.owner, hosted=not given.platforms)
     yield f"next: make {SETUP_ACTION} install your torch, see `ci matrix render --format table`, and merge the files"
 
 
@@ -110,23 +110,23 @@ def _source_warnings(repository: str, ref: str, owner: str, *, hosted: bool) -> 
         )
 
 
-def _platforms(wishes: Wishes, found: Survey) -> list[_Platform]:
+def _platforms(given: InitOptions, found: Detected) -> list[_Platform]:
     platforms = []
-    for name, written in _pairs("--platform", wishes.platforms, "NAME=LABEL[,LABEL]").items():
+    for name, written in _pairs("--platform", given.platforms, "NAME=LABEL[,LABEL]").items():
         if not (labels := list(filter(None, map(str.strip, written.split(","))))):
             raise InputError("--platform", f"give `{name}` at least one runner label")
         words = re.split(r"[^a-z]+", f"{name} {written}".lower())
         system = "windows" if {"win", "windows"} & set(words) else "linux"
-        device = "cpu" if "cpu" in words else wishes.device or found.device
+        device = "cpu" if "cpu" in words else given.device or found.device
         platforms.append(_Platform(name, labels, system, device))
-    if wishes.device and not platforms:
+    if given.device and not platforms:
         raise InputError("--device", "name the runners that have it with --platform NAME=LABEL")
     return platforms or [_Platform("cpu", ["ubuntu-latest"], "linux", "cpu")]
 
 
-def _suites(top: Path, wishes: Wishes, found: Survey, config: PurePosixPath) -> list[_Suite]:
+def _suites(top: Path, given: InitOptions, found: Detected, config: PurePosixPath) -> list[_Suite]:
     named = {}
-    for name, written in _pairs("--suite", wishes.suites, "NAME=FOLDER").items():
+    for name, written in _pairs("--suite", given.suites, "NAME=FOLDER").items():
         named[name] = _inside(top, Path(written.replace("\\", "/")), "--suite")
         if not (top / named[name]).is_dir():
             raise InputError("--suite", f"`{written}` is not a folder")
@@ -143,7 +143,7 @@ def _suites(top: Path, wishes: Wishes, found: Survey, config: PurePosixPath) -> 
     return suites
 
 
-def _skip_lists(found: Survey, suites: Sequence[_Suite], config: PurePosixPath) -> list[_SkipList]:
+def _skip_lists(found: Detected, suites: Sequence[_Suite], config: PurePosixPath) -> list[_SkipList]:
     return [
         _SkipList(_from(config, str(file)), file.name in (FILE_LIST, "skip_list.py"), file.name == FILE_LIST)
         for file in found.skip_lists

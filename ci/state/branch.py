@@ -20,8 +20,8 @@ class RemoteError(InputError):
     """The remote did not answer, or refused. Another try may work."""
 
 
-class Branch:
-    """Works in a scratch repository of its own, so that no checkout is touched."""
+class StateBranch:
+    """Reads and replaces the branch, in a scratch repository of its own, so that no checkout is touched."""
 
     def __init__(self, url: str, name: str, scratch: Path) -> None:
         self.name = name
@@ -76,10 +76,10 @@ class Branch:
 
 
 @contextmanager
-def opened(url: str, name: str) -> Iterator[Branch]:
+def opened(url: str, name: str) -> Iterator[StateBranch]:
     """The branch `name` of the repository at `url`."""
     with tempfile.TemporaryDirectory(prefix="xpu-ci-", ignore_cleanup_errors=True) as scratch:
-        yield Branch(url, name, Path(scratch))
+        yield StateBranch(url, name, Path(scratch))
 
 
 def _environment() -> dict[str, str]:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
 from ci.git import commands as git
-from ci.state.branch import Branch, RemoteError
+from ci.state.branch import RemoteError, StateBranch
 from ci.state.folder import INDEX_FILE, State, writing
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ def remote_url(remote: str) -> str:
     return url if ":" in url else str(repo / url)
 
 
-def pull(branch: Branch, folder: Path) -> bool:
+def pull(branch: StateBranch, folder: Path) -> bool:
     """Makes `folder` a copy of the branch, and says whether there is one. With none, the state is empty."""
     _check_replaceable(folder)
     if commit := _fetch(branch):
@@ -47,8 +47,8 @@ def pull(branch: Branch, folder: Path) -> bool:
     return False
 
 
-def publish(branch: Branch, add: Callable[[Path], T], message: str, copy: Path | None = None) -> T:
-    """Calls `add` on the newest state and pushes the outcome, over again whenever another writer was quicker."""
+def publish(branch: StateBranch, add: Callable[[Path], T], message: str, copy: Path | None = None) -> T:
+    """Calls `add` on the newest state and pushes the result, over again whenever another writer was quicker."""
     event = os.environ.get("GITHUB_EVENT_NAME", "")
     if event.startswith(_UNMERGED_EVENTS):
         raise InputError(f"branch {branch.name}", f"a `{event}` run never writes the state; publish from main")
@@ -57,11 +57,11 @@ def publish(branch: Branch, add: Callable[[Path], T], message: str, copy: Path |
     seen = _fetch(branch)
     for race in range(MAX_RACES):
         before = branch.read(seen) if seen else {}
-        outcome, after = _changed(before, add, branch.name)
+        result, after = _changed(before, add, branch.name)
         if after == before or _push(branch, branch.commit(after, message), seen):
             if copy:
                 _replace(copy, after)
-            return outcome
+            return result
         time.sleep(random.uniform(0, 0.2 * (race + 1)))
         seen = _fetch(branch)
     raise InputError(f"branch {branch.name}", f"other writers were quicker {MAX_RACES} times; publish again")
@@ -72,15 +72,15 @@ def _changed(files: Mapping[str, bytes], add: Callable[[Path], T], name: str) ->
         folder = Path(scratch)
         _replace(folder, files)
         try:
-            outcome = add(folder)
+            result = add(folder)
         except InputError as error:
             if not Path(error.where).is_relative_to(folder):
                 raise
             raise InputError(f"branch {name}: {Path(error.where).name}", error.cause) from error
-        return outcome, {path.name: path.read_bytes() for path in folder.iterdir() if not path.name.startswith(".")}
+        return result, {path.name: path.read_bytes() for path in folder.iterdir() if not path.name.startswith(".")}
 
 
-def _push(branch: Branch, commit: str, seen: str | None) -> bool:
+def _push(branch: StateBranch, commit: str, seen: str | None) -> bool:
     """False where another writer moved the branch first. A push can land and still be answered with an error."""
 
     def attempt() -> bool:
@@ -92,14 +92,14 @@ def _push(branch: Branch, commit: str, seen: str | None) -> bool:
             return now == commit
         return True
 
-    return _patiently(attempt)
+    return _retrying(attempt)
 
 
-def _fetch(branch: Branch) -> str | None:
-    return _patiently(branch.fetch)
+def _fetch(branch: StateBranch) -> str | None:
+    return _retrying(branch.fetch)
 
 
-def _patiently(call: Callable[[], T]) -> T:
+def _retrying(call: Callable[[], T]) -> T:
     for fault in range(MAX_FAULTS - 1):
         with contextlib.suppress(RemoteError):
             return call()

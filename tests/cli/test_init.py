@@ -31,9 +31,9 @@ WRITTEN = [
 def init(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def init(**wishes):
-        wishes = {"config": Path("matrix/ci.yaml"), "uses": USES} | wishes
-        return "\n".join(flow.init(tmp_path.resolve(), flow.Wishes(**wishes)))
+    def init(**given):
+        given = {"config": Path("matrix/ci.yaml"), "uses": USES} | given
+        return "\n".join(flow.init(tmp_path.resolve(), flow.InitOptions(**given)))
 
     return init
 
@@ -149,7 +149,7 @@ def test_nothing_is_replaced_until_it_is_asked_for(init, write):
 
 
 @pytest.mark.parametrize(
-    ("wishes", "cause"),
+    ("given", "cause"),
     [
         ({"uses": "xpu-ci"}, "--uses: write OWNER/REPOSITORY"),
         ({"platforms": ["pvc"]}, "--platform: write NAME=LABEL"),
@@ -162,9 +162,9 @@ def test_nothing_is_replaced_until_it_is_asked_for(init, write):
         ({"config": Path("../ci.yaml")}, "outside the repository"),
     ],
 )
-def test_bad_options_write_nothing(init, tmp_path, wishes, cause):
+def test_bad_options_write_nothing(init, tmp_path, given, cause):
     with pytest.raises(InputError, match=cause):
-        init(**wishes)
+        init(**given)
     assert list(tmp_path.iterdir()) == []
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from ci.errors import InputError
 from ci.state import publish as state_branch
-from ci.state.branch import Branch, RemoteError, opened
+from ci.state.branch import RemoteError, StateBranch, opened
 from ci.state.folder import State, writing
 from ci.state.model import History
 from tests.workflows.git_server import serving
@@ -149,7 +149,7 @@ def test_a_read_only_token_pulls_and_cannot_publish(server, tmp_path, monkeypatc
 def test_the_token_is_in_no_argument_or_file(server, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_TRACE", str(tmp_path / "trace"))
     (tmp_path / "scratch").mkdir()
-    state_branch.publish(Branch(server.origin, BRANCH, tmp_path / "scratch"), adding("gpu"), "Record")
+    state_branch.publish(StateBranch(server.origin, BRANCH, tmp_path / "scratch"), adding("gpu"), "Record")
     assert set(server.sent) == {"may-write-0123"}
     assert "git push" in (tmp_path / "trace").read_text()
     written = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

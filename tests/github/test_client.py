@@ -1,12 +1,14 @@
+import io
 import time
 
 import pytest
 
 from ci.errors import InputError
 from ci.github import client as client_module
-from ci.github.client import Client, GitHubError
+from ci.github import comment
+from ci.github.client import Client, author, text_of
+from ci.github.retry import MAX_TRIES, DeniedError, GitHubError
 from ci.github.site import Site, locate_run
-from ci.github.transport import MAX_TRIES, DeniedError
 from tests.github.fake import FakeGitHub, openapi
 
 HEAD, BASE = "a" * 40, "b" * 40
@@ -30,36 +32,41 @@ def client(hub, waits):
     return Client(Site(hub.repository, hub.server_url, hub.url, hub.token))
 
 
+def downloaded(client, items):
+    data = io.BytesIO()
+    client.download(client.fetch(items)[0], data)
+    return data.getvalue()
+
+
 def test_issues_are_listed_by_label_and_state_without_pull_requests(hub, client):
     for n in range(101):
         hub.add_issue(f"skip {n}", f"body {n}", labels=["skipped"], author="ann")
     closed = hub.add_issue("done", None, labels=["skipped"], state="closed")
     hub.add_issue("other")
     hub.add_pull(head=HEAD, base=BASE, labels=["skipped"])
-    found = client.issues(["skipped"])
-    assert (len(found), found[-1].text, found[-1].author) == (101, "body 0", "ann")
-    assert [(each.number, each.text) for each in client.issues(["skipped"], "closed")] == [(closed.number, "")]
+    found = client.issues(labels=["skipped"])
+    assert (len(found), text_of(found[-1]), author(found[-1]), len(hub.requests)) == (101, "body 0", "ann", 2)
+    assert [(each.number, text_of(each)) for each in client.issues(state="closed")] == [(closed.number, "")]
 
 
 @pytest.mark.parametrize("status", [502, 0])
 @pytest.mark.parametrize("landed", [True, False])
 def test_an_issue_is_made_once_whatever_became_of_the_answer(hub, client, status, landed):
     hub.fail("POST", "/issues$", status, landed=landed)
-    made = client.create_issue("title", "body", ["flaky"])
-    client.edit_issue(made.number, state="closed")
-    assert [(each.title, each.labels) for each in hub.issues.values()] == [("title", ["flaky"])]
-    assert client.issue(made.number).state == "closed"
+    made = client.create_issue("title", "body")
+    assert [(each.number, each.title) for each in hub.issues.values()] == [(made.number, "title")]
 
 
 def test_a_check_run_that_landed_is_not_repeated(hub, client):
     note = {"path": "a.py", "start_line": 1, "end_line": 1, "annotation_level": "failure", "message": "m"}
-    pending = client.put_check_run(HEAD, "xpu-ci", "first", {"status": "in_progress"})
+    client.put_check_run(HEAD, "xpu-ci", "first", {"status": "in_progress"}, None)
+    [pending] = client.check_runs(HEAD, "xpu-ci")
     hub.fail("PATCH", "/check-runs/", 502, landed=True)
     output = {"title": "t", "summary": "s", "annotations": [note]}
     fields = {"status": "completed", "conclusion": "failure", "output": output}
     client.put_check_run(HEAD, "xpu-ci", "second", fields, pending)
     hub.fail("POST", "/check-runs$", 502, landed=True)
-    client.put_check_run(HEAD, "xpu-ci", "third", fields)
+    client.put_check_run(HEAD, "xpu-ci", "third", fields, None)
     assert [(each.conclusion, len(each.annotations)) for each in hub.checks] == [("failure", 1)] * 2
 
 
@@ -92,7 +99,7 @@ def test_waits_are_those_that_github_asks_for(hub, client, waits, status, header
 def test_tries_are_bounded_even_where_a_write_reads_first(hub, client):
     hub.fail("GET", "/comments", 500, times=99)
     with pytest.raises(GitHubError, match="500"):
-        client.put_comment(1, lambda comments: (None, "text"))
+        comment.put(client, 1, "bot", lambda memo: "text")
     assert len(hub.requests) == MAX_TRIES
 
 
@@ -112,28 +119,27 @@ def test_a_refusal_is_final_and_never_shows_the_token(hub, client):
     assert hub.token not in f"{raised.value} {client.site}"
 
 
-def test_a_download_asks_for_a_new_address_on_each_try(hub, client, tmp_path):
+def test_a_download_asks_for_a_new_address_on_each_try(hub, client):
     run = hub.add_run(head=HEAD)
     hub.add_job(run, "test", log="hello")
     hub.fail("GET", "^/_blobs/", 403, landed=True)
-    client.download_log(client.jobs(run.id)[0].id, tmp_path / "log")
-    assert (tmp_path / "log").read_bytes().endswith(b"Z hello\n")
+    assert downloaded(client, client.run(run.id).jobs()).endswith(b"Z hello\n")
     assert ["Authorization" in each.headers for each in hub.requests if each.is_download] == [True, False] * 2
 
 
-def test_a_download_past_the_limit_is_refused(hub, client, tmp_path, monkeypatch):
+def test_a_download_past_the_limit_is_refused(hub, client, monkeypatch):
     monkeypatch.setattr(client_module, "MAX_DOWNLOAD", 10)
     run = hub.add_run(head=HEAD)
     hub.add_artifact(run, "big", bytes(11))
     with pytest.raises(GitHubError, match="over the limit"):
-        client.download_artifact(client.artifacts(run.id)[0].id, tmp_path / "zip")
+        downloaded(client, client.run(run.id).get_artifacts())
 
 
 def test_changed_files_have_both_names_and_are_unknown_at_the_cap(hub, client, monkeypatch):
     pull = hub.add_pull(head=HEAD, base=BASE, files=["a.py", ("old.py", "new.py")], fork="ann")
-    assert client.pull_files(pull.number) == ["a.py", "new.py", "old.py"]
+    assert client.pull_files(client.pull(pull.number)) == ["a.py", "new.py", "old.py"]
     monkeypatch.setattr(client_module, "MAX_PULL_FILES", 2)
-    assert client.pull_files(pull.number) is None
+    assert client.pull_files(client.pull(pull.number)) is None
 
 
 def test_pulls_are_found_by_their_fork_and_branch(hub, client):
@@ -183,20 +189,21 @@ def test_other_addresses_are_refused(url):
 
 
 @pytest.mark.skipif(not openapi.DESCRIPTION.exists(), reason="GitHub's OpenAPI description is not in .tools")
-@pytest.mark.parametrize("fields", [{"conclusion": "green"}, {"detail_url": "x"}])
+@pytest.mark.parametrize("fields", [{"conclusion": "green"}, {"output": {"title": "t", "summary": "s", "txt": "x"}}])
 def test_the_fake_notices_a_request_that_breaks_the_description(hub, client, fields):
     with pytest.raises(GitHubError, match="422"):
-        client.put_check_run(HEAD, "xpu-ci", "key", fields)
+        client.put_check_run(HEAD, "xpu-ci", "key", fields, None)
     assert hub.violations
     hub.violations.clear()
 
 
 @pytest.mark.parametrize("same_api", [True, False])
-def test_a_moved_download_takes_the_token_only_within_the_api(hub, client, tmp_path, same_api):
-    job = hub.add_job(hub.add_run(head=HEAD), "test", log="hello")
+def test_a_moved_download_takes_the_token_only_within_the_api(hub, client, same_api):
+    run = hub.add_run(head=HEAD)
+    job = hub.add_job(run, "test", log="hello")
     with FakeGitHub() as elsewhere:
         target = f"{(hub if same_api else elsewhere).api}/actions/jobs/{job.id}/logs"
         hub.fail("GET", "/logs$", 301, headers={"Location": target})
-        client.download_log(job.id, tmp_path / "log")
+        log = downloaded(client, client.run(run.id).jobs())
     assert [call.token for call in elsewhere.requests] == [""] * (not same_api)
-    assert b"hello" in (tmp_path / "log").read_bytes()
+    assert b"hello" in log

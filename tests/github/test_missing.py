@@ -4,7 +4,7 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from ci.github.transport import MAX_TRIES
+from ci.github.retry import MAX_TRIES
 from ci.model import Failure
 from tests.builders import NINJA, trace
 from tests.github.world import ADD, DISK_FULL, HALF, NO_COMPILE, OTHER, TESTS, job_run, stored

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from ci.config.load import load_config
-from ci.init.write import Wishes, init
+from ci.init.write import InitOptions, init
 from ci.plan.switches import switched_on
 from ci.state.planning import all_pairs
 
@@ -29,7 +29,7 @@ def steps(name):
 @pytest.fixture(scope="module")
 def written(tmp_path_factory):
     top = tmp_path_factory.mktemp("user").resolve()
-    list(init(top, Wishes(config=Path("matrix/ci.yaml"), uses=f"acme/xpu-ci@{'1' * 40}")))
+    list(init(top, InitOptions(config=Path("matrix/ci.yaml"), uses=f"acme/xpu-ci@{'1' * 40}")))
     return top / ".github" / "workflows"
 
 

@@ -8,11 +8,11 @@ from typing import Literal
 from urllib.parse import quote
 
 import msgspec
+from github.Issue import Issue
 
 from ci.blame.result import VERSION, Blame, Blames
 from ci.formats.versioned import decode_versioned
-from ci.github.client import Client
-from ci.github.records import Issue
+from ci.github.client import Client, author, has_text, text_of
 
 Action = Literal["created", "updated", "reopened", "unchanged"]
 
@@ -30,7 +30,7 @@ def hidden_lines(platform: str, blames: Sequence[Blame]) -> str:
 
 def remembered(issue: Issue) -> list[Blame]:
     """The first bad commits that earlier runs put in the issue."""
-    found = _MEMORY.search(issue.text)
+    found = _MEMORY.search(text_of(issue))
     if not found:
         return []
     data = base64.b64decode(found[1])
@@ -38,7 +38,7 @@ def remembered(issue: Issue) -> list[Blame]:
 
 
 class Tracker:
-    """Anyone can copy a marker, so an issue is ours only if the bot or the token's owner opened it."""
+    """Finds and writes the issues. Anyone can copy a marker, so only the bot's or the token owner's count."""
 
     def __init__(self, client: Client, bot_login: str) -> None:
         self._client, self._bot_login = client, bot_login
@@ -50,19 +50,21 @@ class Tracker:
         return next(filter(own, self._issues("open")[::-1]), None) or next(filter(own, self._issues("closed")), None)
 
     def put(self, old: Issue | None, title: str, body: str, *, is_clean: bool) -> tuple[Action, Issue]:
-        """An issue keeps the title and labels that people gave it. A closed one opens again when there is work."""
+        """Writes the text, and keeps the title and labels that people gave. Reopens the issue when there is work."""
         if old is None:
             return "created", self._client.create_issue(title, body)
         if old.state == "closed" and not is_clean:
-            return "reopened", self._client.edit_issue(old.number, body=body, state="open")
-        if old.text.split() == body.split():
+            self._client.call(lambda: old.edit(body=body, state="open"))
+            return "reopened", old
+        if has_text(old, body):
             return "unchanged", old
-        return "updated", self._client.edit_issue(old.number, body=body)
+        self._client.call(lambda: old.edit(body=body))
+        return "updated", old
 
     def _is_own(self, platform: str, issue: Issue) -> bool:
-        if _marker(platform) not in issue.text.splitlines() or not issue.author:
+        if _marker(platform) not in text_of(issue).splitlines() or not author(issue):
             return False
-        return issue.author == self._bot_login or issue.author == self._client.token_owner
+        return author(issue) == self._bot_login or author(issue) == self._client.token_owner
 
 
 def _marker(platform: str) -> str:

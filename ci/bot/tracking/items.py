@@ -21,14 +21,14 @@ FIXED_DAYS = 14  # for which a ticked cluster stays
 MAX_EXAMPLES = 5
 
 
-class Culprit(Struct, frozen=True):
+class FirstBadCommit(Struct, frozen=True):
     """A first bad commit, as an item shows it."""
 
     blame: Blame
     earlier: bool  # its test has passed since, so it explains an outbreak that is over
 
 
-class Item(Struct, frozen=True):
+class ClusterItem(Struct, frozen=True):
     """One line of the task list. `unproved`: it no longer shows, but not all of its tests have passed."""
 
     state: Literal["failing", "unproved", "fixed"]
@@ -46,10 +46,10 @@ class Item(Struct, frozen=True):
     last_good: str = ""
     new: int = 0  # tests that began to fail in the newest run
     fates: dict[str, int] = {}  # of an unproved cluster's tests
-    culprits: tuple[Culprit, ...] = ()
+    culprits: tuple[FirstBadCommit, ...] = ()
 
 
-class Standing(Struct, frozen=True):
+class SuiteStatus(Struct, frozen=True):
     """The newest run of one suite."""
 
     suite: str
@@ -58,36 +58,36 @@ class Standing(Struct, frozen=True):
     whole: bool
     totals: Totals
     environment: Environment
-    items: list[Item]
+    items: list[ClusterItem]
     clusters: frozenset[str]  # those of every kept run
 
 
-def standing_of(history: History, config: Config, known: KnownFailures, blames: Sequence[Blame]) -> Standing:
-    """`blames` may be of any platform and suite."""
+def suite_status(history: History, config: Config, known: KnownFailures, blames: Sequence[Blame]) -> SuiteStatus:
+    """Lists the clusters of a suite's newest run, and of earlier ones. `blames` may be of any suite."""
     timeline = Timeline(history)
-    lister = _Lister(
+    lister = _ClusterLister(
         timeline, config, [each for each in blames if (each.platform, each.suite) == (history.platform, history.suite)]
     )
     run = timeline.runs[-1]
     clusters = clusters_of(history, run, known)
     items = [*map(lister.failing, clusters), *lister.past({each.id for each in clusters})]
     ids = frozenset(name for number in range(len(timeline.runs)) for name in timeline.members(number))
-    return Standing(history.suite, run.commit, run.recorded, run.whole, totals_of(run), run.environment, items, ids)
+    return SuiteStatus(history.suite, run.commit, run.recorded, run.whole, totals_of(run), run.environment, items, ids)
 
 
-class _Lister:
+class _ClusterLister:
     def __init__(self, timeline: Timeline, config: Config, blames: Sequence[Blame]) -> None:
         self._timeline, self._config, self._blames = timeline, config, blames
         self._history, self._runs = timeline.history, timeline.runs
 
-    def failing(self, cluster: RecordedCluster) -> Item:
+    def failing(self, cluster: RecordedCluster) -> ClusterItem:
         waves = self._timeline.waves(cluster.tests, cluster.id)
         oldest = min(waves, key=lambda onset: onset.bad, default=None)
         good = self._runs[oldest.good].commit if oldest and oldest.good is not None else ""
         excused = set(cluster.excused)
         places = sorted(cluster.tests, key=lambda at: (at in excused, self._history.tests[at]))
         tests = tuple(self._history.tests[at] for at in places[:MAX_EXAMPLES])
-        return Item(
+        return ClusterItem(
             *("failing", self._history.suite, cluster.id, cluster.category, cluster.cause, len(cluster.tests)),
             commit=self._runs[oldest.bad].commit if oldest else "",
             tests=tests,
@@ -104,7 +104,7 @@ class _Lister:
             culprits=self._culprits(cluster.id),
         )
 
-    def past(self, current: set[str]) -> Iterator[Item]:
+    def past(self, current: set[str]) -> Iterator[ClusterItem]:
         """Every test that was ever in a cluster counts, so that skipping most and fixing one ticks nothing."""
         newest: dict[str, tuple[int, RecordedFailure]] = {}
         members: dict[str, dict[int, int]] = {}
@@ -119,7 +119,7 @@ class _Lister:
             if item:
                 yield item
 
-    def _past(self, name: str, failure: RecordedFailure, seen: int, members: dict[int, int]) -> Item | None:
+    def _past(self, name: str, failure: RecordedFailure, seen: int, members: dict[int, int]) -> ClusterItem | None:
         cleared = {at: self._cleared(at, name, after, failure.machine) for at, after in members.items()}
         if not members:
             cleared[-1] = next((each for each in range(seen + 1, len(self._runs)) if self._runs[each].whole), None)
@@ -128,10 +128,12 @@ class _Lister:
         if None not in cleared.values():
             run = self._runs[max(number or 0 for number in cleared.values())]
             recent = self._runs[-1].recorded - run.recorded <= FIXED_DAYS * 86400
-            return Item("fixed", *about, run.commit, culprits=self._culprits(name, past=True)) if recent else None
+            return (
+                ClusterItem("fixed", *about, run.commit, culprits=self._culprits(name, past=True)) if recent else None
+            )
         tests = tuple(sorted(self._history.tests[at] for at in left)[:MAX_EXAMPLES])
         fates = Counter(self._fate(at) for at in left) + Counter(passed=len(members) - len(left))
-        return Item(
+        return ClusterItem(
             *("unproved", *about, self._runs[seen].commit),
             tests=tests,
             reproduce=self._reproduce(tests),
@@ -157,9 +159,9 @@ class _Lister:
             letter, "not run"
         )
 
-    def _culprits(self, name: str, *, past: bool = False) -> tuple[Culprit, ...]:
+    def _culprits(self, name: str, *, past: bool = False) -> tuple[FirstBadCommit, ...]:
         own = [blame for blame in self._blames if blame.cluster == name and blame.commit]
-        return tuple(Culprit(blame, not past and self._has_passed_since(blame)) for blame in own)
+        return tuple(FirstBadCommit(blame, not past and self._has_passed_since(blame)) for blame in own)
 
     def _has_passed_since(self, blame: Blame) -> bool:
         if blame.test not in self._history.tests:

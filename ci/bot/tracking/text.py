@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ci.bot.tracking.items import Culprit, Item, Standing
+from ci.bot.tracking.items import ClusterItem, FirstBadCommit, SuiteStatus
 from ci.text.safe import code, plain
 from ci.text.words import count, day
 from ci.triage.phrases import totals_line
@@ -24,11 +24,11 @@ _HEADINGS = {
 }
 
 
-class Page(NamedTuple):
+class PlatformStatus(NamedTuple):
     """What one platform's issue says."""
 
     platform: str
-    suites: Sequence[Standing]
+    suites: Sequence[SuiteStatus]
     unrecorded: Sequence[str]
     zeros: Sequence[Zero]
 
@@ -44,7 +44,7 @@ def issue_title(platform: str) -> str:
     return f"[{plain(platform, 100)}] Failures on main"
 
 
-def issue_body(page: Page, hidden: str, newest: Standing | None) -> str:
+def issue_body(page: PlatformStatus, hidden: str, newest: SuiteStatus | None) -> str:
     """At most `MAX_BYTES`. The smaller clusters lose their details first, and only then their place."""
     items = sorted(
         (item for suite in page.suites for item in suite.items),
@@ -69,7 +69,7 @@ def issue_body(page: Page, hidden: str, newest: Standing | None) -> str:
     return "\n".join([*lines, foot, "", "_`ci track` rewrites this text after each nightly run._", ""])
 
 
-def _fitted(items: Sequence[Item], room: int, *, several: bool) -> list[tuple[Item, str]]:
+def _fitted(items: Sequence[ClusterItem], room: int, *, several: bool) -> list[tuple[ClusterItem, str]]:
     """A quarter of the room is kept for details, even where not every cluster can then be named."""
     briefs: list[str] = []
     spent = 0
@@ -92,7 +92,7 @@ def _size(text: str) -> int:
     return len(text.encode()) + 1
 
 
-def _summary(page: Page, newest: Standing | None) -> list[str]:
+def _summary(page: PlatformStatus, newest: SuiteStatus | None) -> list[str]:
     failing = [item for suite in page.suites for item in suite.items if item.state == "failing"]
     failed = sum(suite.totals.failed for suite in page.suites)
     lacks = sorted({item.lacks for item in failing} - {""})
@@ -118,7 +118,7 @@ def _summary(page: Page, newest: Standing | None) -> list[str]:
     return lines + [f"- and {count(len(page.suites) - MAX_SUITES, 'more suite')}"] * (len(page.suites) > MAX_SUITES)
 
 
-def _brief(item: Item, *, several: bool) -> str:
+def _brief(item: ClusterItem, *, several: bool) -> str:
     size = count(item.count, "test") if item.count else "outside any test"
     notes = [item.category, f"cluster `{item.cluster}`", *[f"in {code(item.suite, 60)}"] * several]
     if item.state == "fixed":
@@ -132,7 +132,7 @@ def _brief(item: Item, *, several: bool) -> str:
     return "".join([line, *(f"\n  - {_culprit(each, item)}" for each in item.culprits[-MAX_CULPRITS:])])
 
 
-def _culprit(culprit: Culprit, item: Item) -> str:
+def _culprit(culprit: FirstBadCommit, item: ClusterItem) -> str:
     blame = culprit.blame
     whose = (
         " of an earlier outbreak"
@@ -143,7 +143,7 @@ def _culprit(culprit: Culprit, item: Item) -> str:
     return f"First bad commit{whose}: {commit} {code(blame.subject, 100)}"
 
 
-def _details(item: Item) -> str:
+def _details(item: ClusterItem) -> str:
     lines = []
     if item.state == "failing" and item.commit:
         since = f"Since {_commit(item.commit)}; last good: {_commit(item.last_good)}"
@@ -166,7 +166,7 @@ def _zeros(zeros: Sequence[Zero]) -> list[str]:
     return ["", "### Not really tested", "", *lines] * bool(zeros)
 
 
-def _environment(suites: Sequence[Standing]) -> list[str]:
+def _environment(suites: Sequence[SuiteStatus]) -> list[str]:
     lines = []
     for name in ("device", "driver", "runtime", "torch", "upstream", "python", "os"):
         values = list(dict.fromkeys(filter(None, (getattr(suite.environment, name) for suite in suites))))

@@ -255,10 +255,10 @@ def list_checks(hub, call, commit):
     ]
     if call.query.get("filter") != "all":
         found = list({each.name: each for each in found}.values())
-    return Page([shapes.check(each) for each in reversed(found)], "check_runs")
+    return Page([shapes.check(hub, each) for each in reversed(found)], "check_runs")
 
 
-def _update_check(check, body):
+def _update_check(hub, check, body):
     output = dict(body.get("output", {}))
     for key in ("summary", "text"):
         _within(output.get(key, "").encode(), 65_535)
@@ -271,17 +271,17 @@ def _update_check(check, body):
     vars(check).update({key: value for key, value in body.items() if key != "output"}, **output)
     if check.conclusion:
         check.status = "completed"
-    return shapes.check(check)
+    return shapes.check(hub, check)
 
 
 @route("POST", "/check-runs", "checks", 201)
 def create_check(hub, call):
     check = Check(hub.next_id(), call.body["head_sha"], call.body["name"], hub.now())
-    answer = _update_check(check, call.body)
+    answer = _update_check(hub, check, call.body)
     hub.checks.append(check)
     return answer
 
 
 @route("PATCH", "/check-runs/{check_run_id}", "checks")
 def edit_check(hub, call, check_id):
-    return _update_check(_one(hub.checks, check_id), call.body)
+    return _update_check(hub, _one(hub.checks, check_id), call.body)

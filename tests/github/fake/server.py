@@ -60,19 +60,22 @@ class FakeGitHub(State):
         self._blobs = {}
         self._lock = threading.Lock()
         self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
-        self._server.hub = self
+        self._storage = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)  # downloads come from another origin
+        self._server.hub = self._storage.hub = self
         self._prefix = prefix
         self.server_url = f"http://127.0.0.1:{self._server.server_port}"
         self.url = self.server_url + prefix
         self.api, self.web = f"{self.url}/repos/{repository}", f"{self.server_url}/{repository}"
 
     def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        for server in self._server, self._storage:
+            threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *error):
-        self._server.shutdown()
-        self._server.server_close()
+        for server in self._server, self._storage:
+            server.shutdown()
+            server.server_close()
         assert not self.violations, "\n".join(self.violations[:10])
 
     def env(self, event_file=None, event=None, *, token=None):
@@ -89,7 +92,7 @@ class FakeGitHub(State):
         return env
 
     def _event(self, name, action, **payload):
-        repository = shapes.repository(self.repository) | {"default_branch": "main"}
+        repository = shapes.repository(self.repository)
         return name, {"action": action, "repository": repository, **payload}
 
     def workflow_run_event(self, run):
@@ -180,7 +183,7 @@ class FakeGitHub(State):
         if isinstance(value, Download):
             path = f"/_blobs/{self.next_id()}"
             self._blobs[path] = value.data
-            return {"Location": f"{self.server_url}{path}?sig=0123456789abcdef"}, None
+            return {"Location": f"http://127.0.0.1:{self._storage.server_port}{path}?sig=0123456789abcdef"}, None
         if not isinstance(value, Page):
             return {}, value
         size, page = min(int(call.query.get("per_page", 30)), 100), int(call.query.get("page", 1))

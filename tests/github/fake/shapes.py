@@ -9,7 +9,7 @@ def user(login):
 
 def repository(full_name):
     owner, _, name = full_name.partition("/")
-    return {"full_name": full_name, "name": name, "owner": user(owner)}
+    return {"full_name": full_name, "name": name, "owner": user(owner), "default_branch": "main"}
 
 
 def _conversation(hub, each, kind):
@@ -31,11 +31,13 @@ def _conversation(hub, each, kind):
 
 def issue(hub, each):
     link = {"pull_request": {"url": f"{hub.api}/pulls/{each.number}"}} if isinstance(each, Pull) else {}
-    return _conversation(hub, each, "issues") | {"state_reason": each.state_reason} | link
+    own = {"url": f"{hub.api}/issues/{each.number}", "state_reason": each.state_reason}
+    return _conversation(hub, each, "pull" if link else "issues") | own | link
 
 
 def pull(hub, each):
     return _conversation(hub, each, "pull") | {
+        "url": f"{hub.api}/pulls/{each.number}",
         "merged_at": each.created if each.merged else None,
         "head": {"ref": each.branch, "sha": each.head, "repo": repository(each.repository)},
         "base": {"ref": each.base_branch, "sha": each.base, "repo": repository(hub.repository)},
@@ -51,6 +53,7 @@ def changed_file(each):
 def comment(hub, each):
     return {
         "id": each.id,
+        "url": f"{hub.api}/issues/comments/{each.id}",
         "body": each.body,
         "user": user(each.author),
         "created_at": each.created,
@@ -63,6 +66,9 @@ def run(hub, each):
     return {
         "id": each.id,
         "name": "xpu-ci",
+        "url": f"{hub.api}/actions/runs/{each.id}",
+        "jobs_url": f"{hub.api}/actions/runs/{each.id}/jobs",
+        "artifacts_url": f"{hub.api}/actions/runs/{each.id}/artifacts",
         "workflow_id": each.workflow,
         "event": each.event,
         "status": each.status,
@@ -81,6 +87,7 @@ def run(hub, each):
 def job(hub, run, each):
     return {
         "id": each.id,
+        "url": f"{hub.api}/actions/jobs/{each.id}",
         "run_id": run.id,
         "run_attempt": each.attempt,
         "name": each.name,
@@ -96,15 +103,17 @@ def artifact(each):
     return {"id": each.id, "name": each.name, "size_in_bytes": len(each.data), "expired": each.expired}
 
 
-def check(each):
+def check(hub, each):
     output = {"title": each.title, "summary": each.summary, "text": each.text}
     return {
         "id": each.id,
         "name": each.name,
+        "url": f"{hub.api}/check-runs/{each.id}",
         "head_sha": each.head_sha,
         "status": each.status,
         "conclusion": each.conclusion,
         "external_id": each.external_id,
+        "check_suite": {"id": 1},
         "details_url": each.details_url,
         "started_at": each.started,
         "output": output | {"annotations_count": len(each.annotations)},
