@@ -77,7 +77,7 @@ class _Execution:
 
     def into(self, out: Path | None, blank: Run) -> Run:
         options, began = self._options, time.monotonic()
-        blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time())
+        blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time(), thorough=True)
         header = Header(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
         kept = read_journal(out, header) if out and options.resume else []
         with contextlib.ExitStack() as stack:

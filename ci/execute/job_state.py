@@ -13,7 +13,7 @@ from ci.execute.journal import Entry, Journal
 from ci.execute.options import Options
 from ci.execute.progress import Progress
 from ci.execute.selection import Selection
-from ci.model import Collected, Diagnosis, Environment, Failure, Result, file_of
+from ci.model import EXIT, Collected, Diagnosis, Environment, Failure, Result, file_of
 
 
 class Ledger:
@@ -73,7 +73,8 @@ class Ledger:
         dropped = list(filter(self.selection.takes, deselected))
         self._own = dict.fromkeys(own + dropped)
         # An earlier journal may hold tests that are gone, and files that can now be collected.
-        self.results = {test: each for test, each in self.results.items() if test in self._own or test in self._files}
+        valid = {*self._own, *self._files, *(file + EXIT for file in by_file)}
+        self.results = {test: each for test, each in self.results.items() if test in valid}
         self._progress.expect(len(self._own), [self.results[test] for test in self._own if test in self.results])
         for test in dropped:
             self._store(Result(test, "skipped", note="deselected by a conftest.py or a plugin"))
@@ -114,6 +115,24 @@ class Ledger:
             if result.failures and (repeats := self.selection.repeats):
                 left = (test for test in self._own if test not in self.results)
                 self.enough = result.test in repeats or all(test in repeats for test in left)
+
+    def add_later(self, result: Result) -> None:
+        """Adds to a test's last attempt what a search found when it went on in another process."""
+        with self._lock:
+            earlier = self.results[result.test]
+            last = attempts(earlier)
+            seen = {place for each in earlier.failures if each.attempt == last for place in each.places or [""]}
+            failures = list(earlier.failures)
+            for each in result.failures:
+                if each.later and (new := [place for place in each.places or [""] if place not in seen]):
+                    failures.append(replace(each, attempt=last, places=tuple(filter(None, new))))
+            self._store(replace(earlier, failures=tuple(failures), unfinished=result.unfinished))
+
+    def record_exit(self, result: Result) -> None:
+        """A process that ended badly. The first for a file is kept."""
+        with self._lock:
+            if result.test not in self.results:
+                self._store(result)
 
     def _store(self, result: Result) -> None:
         with self._lock:

@@ -17,7 +17,7 @@ from ci.execute.preload import NotPreloadedError, applies
 from ci.execute.pytest_process import Process, Share
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
-from ci.model import Result, file_of
+from ci.model import EXIT, Result, file_of
 
 IMPORT_SECONDS = 10.0  # what a process may spend on imports after a crash, since crashes come in clusters
 PATIENCE = 3  # doubles with each doubt, so that a fault which is not the device's costs few restarts
@@ -34,7 +34,9 @@ class PytestEngine:
         self._suite = suite
         self._python = options.python
         self._preloads = options.preloads
-        self._hurry = options.hurry or ledger.selection.listed is not None
+        listed = ledger.selection.listed
+        self._hurry = options.hurry if listed is None else not any(test.endswith(EXIT) for test in listed)
+        self._fatal: dict[str, list[str]] = {}
         self._ledger = ledger
         self._children = children
         self._targets = Targets(suite, options.only_files, ledger.selection.listed)
@@ -73,7 +75,8 @@ class PytestEngine:
         return child.start([self._python, str(_PLUGIN), str(child.folder)], Path(self._suite.root), worker.env)
 
     def _share(self, worker: Worker, backlog: Backlog) -> Share:
-        share = Share(backlog, self._targets, self._avoided, PATIENCE << self._doubts[worker.device])
+        patience = PATIENCE << self._doubts[worker.device]
+        share = Share(backlog, self._targets, self._avoided, patience, self._fatal, judges_exit=not self._hurry)
         if not self._ledger.discovered.is_set():
             return share
         if backlog.alone:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from ci.config.schema import Suite
 from ci.execute import evidence
+from ci.execute.attempt import IN_FULL, Attempt
 from ci.execute.backlog import Backlog
 from ci.execute.child import Child, ending
 from ci.execute.devices import Worker, runner_name
@@ -17,11 +18,14 @@ from ci.execute.engine import Ending
 from ci.execute.job_state import Ledger
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
-from ci.model import Failure, Outcome, Phase, Result
+from ci.execute.system import system
+from ci.model import EXIT, Failure, Outcome, Phase, Result, file_of
 
 STACK_SECONDS = 0.6  # past a limit, for the plugin to dump the stack
 MIN_PAUSE, MAX_PAUSE = 0.0005, 0.05
-PYTEST_EXITS = (0, 1, 2, 5)  # passed, failed, interrupted, nothing collected
+MAX_FATAL_PLACES = 5  # of one test: each costs a new process
+
+_NOT_AGAIN = "it did not fail in the process that was to try its last places"
 
 
 class Event(msgspec.Struct):
@@ -35,12 +39,14 @@ class Event(msgspec.Struct):
     file: str = ""
     files: dict[str, float] = {}
     folder: bool = False
+    spoiled: bool = False
     text: str = ""
     stderr: str = ""
     phase: Phase = "call"
     outcome: Outcome = "not_run"
     seconds: float = 0.0
     attempt: int = 0
+    place: str = ""
 
 
 @dataclass
@@ -51,19 +57,13 @@ class Share:
     targets: Targets
     avoided: set[str]  # folders whose conftest.py kills the process
     patience: int  # so many `infra` failures in a row put the device in doubt
+    fatal: dict[str, list[str]]  # by test, the later places that ended a process; the next goes on without them
+    judges_exit: bool
     doubted: bool = False
     wanted: set[str] | None = None  # what it collects; None for the process that finds the job's tests
     held: dict[str, None] = field(default_factory=dict)  # taken from the backlog, and not yet started
     missing: list[str] = field(default_factory=list)  # taken, and not in its collection
     broken: dict[str, str] = field(default_factory=dict)  # why a file could not be collected again
-
-
-@dataclass
-class _Attempt:
-    test: str
-    started: float
-    phase: Phase = "setup"
-    failures: list[Failure] = field(default_factory=list)
 
 
 class Process:
@@ -80,11 +80,15 @@ class Process:
         self._pause = MIN_PAUSE
         self._opening: Event | None = None
         self._available: set[str] | None = None
-        self._running: _Attempt | None = None
+        self._running: Attempt | None = None
+        self._output: tuple[str, str] | None = None  # of the running test, from before its search
+        self._last_file = ""
+        self._place = ""
         self._handed_out = False
         self._abort = ""
         self._streak = 0
-        self._ran = self._done = self._poisoned = False
+        self._unsearched: list[str] = []
+        self._ran = self._done = self._poisoned = self._lost_to_search = False
         self._allow(suite.collect_seconds)
 
     def watch(self, stop: Stop) -> Ending:
@@ -131,6 +135,7 @@ class Process:
 
     def _on_opening(self, event: Event) -> None:
         self._opening = event if event.file else None
+        self._last_file = self._last_file if event.folder else event.file
         self._allow(self._suite.collect_seconds)
 
     def _on_keep(self, event: Event) -> list[str]:
@@ -192,7 +197,8 @@ class Process:
 
     def _on_start(self, event: Event) -> None:
         self._share.held.pop(event.test, None)
-        self._running = _Attempt(event.test, time.monotonic())
+        self._running = Attempt(event.test, self._ledger.diagnose)
+        self._output, self._last_file = None, file_of(event.test)
         self._ledger.started(event.test)
         self._allow(self._suite.test_timeout)
 
@@ -205,9 +211,55 @@ class Process:
 
     def _on_failure(self, event: Event) -> None:
         if self._running:
-            failure = self._failure(evidence.traceback(event.text), event.phase)
-            stderr = evidence.stored(event.stderr, evidence.MAX_OUTPUT)
-            self._running.failures.append(replace(failure, stderr=stderr, attempt=event.attempt + 1))
+            self._last, self._place = self._reported(event), evidence.stored(event.place)
+            self._running.add(self._last, self._place)
+
+    def _reported(self, event: Event) -> Failure:
+        failure = self._failure(evidence.traceback(event.text), event.phase)
+        return replace(failure, stderr=evidence.stored(event.stderr, evidence.MAX_OUTPUT), attempt=event.attempt + 1)
+
+    def _on_search(self, _: Event) -> list[str] | None:
+        """The places that the search must leave out, or None if there is to be no search."""
+        if not self._running:
+            return None
+        diagnosis = self._ledger.diagnose(self._with_output(self._last))
+        if diagnosis.poisons or diagnosis.category == "timeout":
+            self._running.unfinished = "the device was left unusable" if diagnosis.poisons else "it ran out of time"
+            return None
+        self._output, self._running.searching = self._outputs(), True
+        return self._share.fatal.get(self._running.test, [])
+
+    def _on_place(self, event: Event) -> None:
+        if self._running:
+            self._running.place = event.place
+            self._allow(self._limit)
+
+    def _on_placed(self, event: Event) -> None:
+        if self._running:
+            self._running.move_last(evidence.stored(event.place), self._place)
+
+    def _on_later(self, event: Event) -> str:
+        """Says why the search must stop, if it must."""
+        if not self._running:
+            return "no test is running"
+        failure = replace(self._reported(event), later=True)
+        self._running.add(failure, evidence.stored(event.place))
+        if self._ledger.diagnose(failure).poisons:
+            self._lost_to_search = True
+            self._go_on_elsewhere(self._running.test, event.place)
+            return f"{event.place or 'it'} left the device unusable"
+        return self._running.unfinished
+
+    def _go_on_elsewhere(self, test: str, place: str) -> None:
+        """Has the next process take up the search after a place that was fatal to this one."""
+        fatal = self._share.fatal.get(test, [])
+        if place and place not in fatal and len(fatal) < MAX_FATAL_PLACES:
+            self._unsearched = [*fatal, place]
+
+    def _on_searched(self, event: Event) -> None:
+        if self._running:
+            self._running.searching = False
+            self._running.unfinished = evidence.stored(event.text, evidence.MAX_NOTE) or self._running.unfinished
 
     def _on_abort(self, event: Event) -> None:
         self._abort = evidence.traceback(event.text)
@@ -224,7 +276,8 @@ class Process:
         self._allow(self._suite.collect_seconds)
         return not (self._poisoned or self._ledger.enough)
 
-    def _on_done(self, _: Event) -> None:
+    def _on_done(self, event: Event) -> None:
+        self._share.judges_exit &= not event.spoiled
         self._done = True
         self._allow(self._suite.exit_seconds)
 
@@ -233,24 +286,39 @@ class Process:
         if not attempt:
             return ()
         self._ran = True
-        failures = tuple(map(self._with_output, attempt.failures))
+        found = attempt.failures()
+        failures = (*map(self._with_own_output, found[:IN_FULL]), *found[IN_FULL:])
         if failures and outcome != "passed":
             outcome, note = "failed", ""
-        self._ledger.record(Result(attempt.test, outcome, round(seconds, 5), failures, note, self._device))
+        result = Result(attempt.test, outcome, round(seconds, 5), failures, note, self._device, attempt.unfinished)
+        if self._share.fatal.pop(attempt.test, None):
+            self._ledger.add_later(result if self._output else replace(result, failures=(), unfinished=_NOT_AGAIN))
+        else:
+            self._ledger.record(result)
+        if self._unsearched:
+            self._share.fatal[attempt.test], self._unsearched = self._unsearched, []
+            self._share.held = {attempt.test: None, **self._share.held}
         return failures
+
+    def _with_own_output(self, failure: Failure) -> Failure:
+        return failure if failure.later else self._with_output(failure, self._output)
 
     def _failure(self, text: str, phase: Phase, ended: Literal["", "crash", "timeout"] = "") -> Failure:
         return Failure(
             text, phase=phase, ended=ended, runner=runner_name(), device=self._device, process=self._child.name
         )
 
-    def _with_output(self, failure: Failure) -> Failure:
-        stdout, stderr = (evidence.excerpt(self._child.folder / name) for name in ("stdout", "stderr"))
+    def _outputs(self) -> tuple[str, str]:
+        return evidence.excerpt(self._child.folder / "stdout"), evidence.excerpt(self._child.folder / "stderr")
+
+    def _with_output(self, failure: Failure, output: tuple[str, str] | None = None) -> Failure:
+        stdout, stderr = output or self._outputs()
         return replace(failure, stdout=stdout, stderr=failure.stderr or stderr)
 
     def _cut_off(self, reason: str) -> Ending:
         """The job stops, or the step ended just as its time did. Neither is the fault of the test that now runs."""
         if self._running and reason:
+            self._running.unfinished = reason if self._running.failures() else ""
             self._record("not_run", time.monotonic() - self._running.started, f"it was running when {reason}")
         elif self._running:
             self._share.held = {self._running.test: None, **self._share.held}
@@ -258,12 +326,14 @@ class Process:
 
     def _ended(self, code: int | None) -> Ending:
         if self._done:
-            self._warn_of_exit(code)
-            return Ending(suspect=self._poisoned, restart=self._poisoned or bool(self._share.held))
-        if self._running:
-            self._running.failures.append(self._death(code, "the test", self._running.phase))
-            self._record("failed", time.monotonic() - self._running.started)
-        elif self._opening and self._opening.file not in self._share.avoided:
+            self._judge_exit(code)
+            early = self._poisoned or bool(self._share.held)
+            return Ending(suspect=self._poisoned, restart=early and not self._lost_to_search)
+        if attempt := self._running:
+            self._died_in(attempt, self._death(code, "the test", attempt.phase))
+            self._record("failed", time.monotonic() - attempt.started)
+            return Ending(suspect=True, restart=not attempt.searching)
+        if self._opening and self._opening.file not in self._share.avoided:
             failure = self._with_output(self._death(code, "the import", "collect"))
             self._not_collected(self._opening, failure, fatal=True)
         elif self._ran:
@@ -272,11 +342,22 @@ class Process:
             return Ending(suspect=True, stuck=self._stuck(code))
         return Ending(suspect=True, restart=True)
 
+    def _died_in(self, attempt: Attempt, death: Failure) -> None:
+        how = "crashed" if death.ended == "crash" else "ran out of time"
+        if attempt.searching:
+            attempt.unfinished = f"it {how} at {attempt.place}" if attempt.place else f"it {how}"
+            attempt.add(replace(self._with_output(death), later=True), evidence.stored(attempt.place))
+            self._go_on_elsewhere(attempt.test, attempt.place)
+            return
+        has_places = " in test_wrapper\n" in death.text or any(each.places for each in attempt.failures())
+        attempt.unfinished = f"it {how}" if has_places and attempt.phase == "call" else attempt.unfinished
+        attempt.add(self._with_output(death))
+
     def _death(self, code: int | None, what: str, phase: Phase) -> Failure:
         line = f"Timeout: {what} ran past {self._limit:g} s" if code is None else ending(code, f"before {what} ended")
         stack = self._abort or evidence.last_stack(self._child.folder / "stack")
         failure = self._failure(f"{line}\n{stack}".rstrip(), phase, "timeout" if code is None else "crash")
-        earlier = self._running.failures if self._running else []
+        earlier = self._running.failures() if self._running else []
         return replace(failure, attempt=max((each.attempt for each in earlier), default=1))
 
     def _stuck(self, code: int | None) -> Failure:
@@ -287,12 +368,23 @@ class Process:
         failure = self._with_output(self._death(code, "the start of pytest", "collect"))
         return replace(failure, stderr=failure.stderr or log)
 
-    def _warn_of_exit(self, code: int | None) -> None:
-        if code is None:
-            self._ledger.warn(f"pytest hung for {self._limit:g} s after its last test, and was killed")
-        elif code not in PYTEST_EXITS:
-            self._ledger.warn(f"after its last test: {ending(code)}")
-        else:
-            return
+    def _judge_exit(self, code: int | None) -> None:
+        """A poisoned process has its failure already, and is not expected to end well."""
+        output = evidence.excerpt(self._child.folder / "exit")
+        stack = evidence.last_stack(self._child.folder / "stack") if code != 0 else ""
         with self._child.log.open("a", encoding="utf-8") as log:
-            log.write(f"\n{evidence.last_stack(self._child.folder / 'stack')}\n")
+            log.write(f"{output}{stack}")
+        if code == 0 or self._poisoned or not self._share.judges_exit:
+            return
+        if code is None:
+            failure = self._failure(
+                f"Timeout: the exit ran past {self._limit:g} s\n{stack}".rstrip(), "exit", "timeout"
+            )
+        else:
+            text = f"{ending(code, 'after its last test')}\n{stack}".rstrip()
+            failure = self._failure(text, "exit", "crash" if system.death(code) else "")
+        failures = (replace(failure, stderr=output),)
+        if self._last_file:
+            self._ledger.record_exit(Result(self._last_file + EXIT, "failed", failures=failures, device=self._device))
+        else:
+            self._ledger.warn(failure.text.partition("\n")[0])

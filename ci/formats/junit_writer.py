@@ -57,7 +57,7 @@ def _case(result: Result) -> Any:
 def _add_failures(case: Any, failures: Sequence[Failure]) -> None:
     import junitparser
 
-    last = [failure for failure in failures if failure.attempt == failures[-1].attempt]
+    last = [failure for failure in failures if failure.attempt == failures[-1].attempt and not failure.later]
     for failure in last:
         message = _message(failure)
         if failure.phase != "call":

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from ci.config.schema import Config
-from ci.model import Collected, Run, file_of
+from ci.model import EXIT, Collected, Run, file_of
 from ci.plan.model import Plan
 from ci.plan.route import Router
 from ci.results.model import Gap
@@ -97,7 +97,7 @@ def _collection_gaps(sheet: SuiteResults) -> Iterator[str]:
     for run in jobs:
         for file, collected in run.collected.items():
             views[file].append((run.job, collected))
-    found = Counter(file_of(test) for test in sheet.results) if jobs else Counter()
+    found = Counter(file_of(test) for test in sheet.results if not test.endswith(EXIT)) if jobs else Counter()
     for file, seen in views.items():
         if file in sheet.results and sheet.results[file].outcome == "failed":
             continue  # it could not be collected, and that failure has its own verdict

@@ -59,7 +59,8 @@ def join_runs(runs: Iterable[Run], rules: Rules) -> list[SuiteResults]:
 
 def most_at_once(seen: Iterable[DiagnosedFailure], signature: str) -> int:
     """The most failures with this signature in one try of a test: one for each subtest that failed so."""
-    tries = Counter((id(each.run), each.failure.attempt) for each in seen if each.diagnosis.signature == signature)
+    alike = (each for each in seen if each.diagnosis.signature == signature)
+    tries = Counter((id(each.run), each.failure.attempt) for each in alike for _ in each.failure.places or [""])
     return max(tries.values(), default=0)
 
 

@@ -120,20 +120,6 @@ def test_a_conftest_that_kills_the_process_is_a_gap(project):
     assert run.fault.ended == "crash" and run.gaps and not run.results
 
 
-@pytest.mark.parametrize(
-    ("statement", "warning"),
-    [
-        ("threading.Thread(target=time.sleep, args=(120,)).start()", "pytest hung for 1 s after its last test"),
-        ("import atexit; atexit.register(os._exit, 77)", "after its last test: Process exited with code 77"),
-    ],
-)
-def test_trouble_at_shutdown_fails_no_test(project, statement, warning):
-    project.write("test_a.py", f"def test_a(): {statement}")
-    run = project.run(exit_timeout=1 if "hung" in warning else 30)
-    assert (project.outcomes(run), run.gaps) == ({"test_a": "passed"}, ())
-    assert run.warnings[0].startswith(warning)
-
-
 @pytest.mark.parametrize("end", ["pass", "os.abort()"])
 def test_no_process_is_left_however_it_was_detached(project, end):
     project.write(

@@ -52,7 +52,7 @@ def test_each_kind_of_outcome(project):
     assert project.result(run, "test_xfail").note == "expected failure: known"
     assert [each.phase for each in project.result(run, "test_setup").failures] == ["setup"]
     assert [each.phase for each in project.result(run, "test_both").failures] == ["call", "teardown"]
-    assert 1 <= len(project.result(run, "test_sub").failures) <= 10
+    assert sum(len(each.places) for each in project.result(run, "test_sub").failures) == 49
     assert decode_run((project.out / "results.json").read_bytes(), str(project.out)) == run
     assert json.loads((project.out / "environment.json").read_text())["packages"]["pytest"]
     assert (run.environment.device, run.environment.devices) == ("", None)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import site
 import subprocess
 import textwrap
 import venv
@@ -36,7 +35,7 @@ def install(project):
     home = project.folder / "env"
     venv.create(home, symlinks=True)
     [packages] = home.glob("lib/*/site-packages")
-    (packages / "outer.pth").write_text(site.getsitepackages()[0])
+    (packages / "outer.pth").write_text(str(Path(pytest.__file__).parents[1]))
     project.python = str(home / "bin" / "python")
     project.platform["env"]["IMPORTS"] = str(project.folder / "imports")
 

@@ -7,6 +7,7 @@ It needs pytest 7 or later and nothing else. The two sides talk through files in
     answer-N.json    the answer to the Nth question
     stdout, stderr   what the current test or file has written
     stack            faulthandler's dump of a crash or a hang
+    exit             what the process has written since its last test
 """
 
 from __future__ import annotations
@@ -29,15 +30,19 @@ from contextlib import contextmanager
 from os import fstat, getpid, write
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from ci.execute.standalone import xpu_ci_places as places
+else:
+    import xpu_ci_places as places
 
 if __name__ == "__main__":  # The path that `python -m pytest` would have.
     sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent)]
 
-import pytest
-
 MAX_TEXT = 256_000
-MAX_FAILURES = 10  # of one test: a loop of subtests can fail thousands of times
 LARGE_CLASS = 40  # below this many tests, asking which to keep costs more than building them all
 REARM_SECONDS = 0.2  # the stack of a hang is dumped at most this long after its limit
 
@@ -114,6 +119,14 @@ class Channel:
         """A forked child's crash is dumped here too, and must not pass for that of a later test."""
         if fstat(self._stack).st_size:
             os.ftruncate(self._stack, 0)
+
+    def catch_exit(self) -> None:
+        """Sends further output to a file of its own, apart from pytest's summary of the tests that failed."""
+        sys.stdout.flush()
+        with (self.folder / "exit").open("ab") as file:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
+        self.catch_crashes()
 
     def end_fork(self, code: int) -> None:
         """A forked child that comes back into pytest would run and report every later test a second time."""
@@ -389,6 +402,7 @@ class Running:
         self._capture = capture
         self._collection = collection
         self._request = request
+        self.finished = False
         self._begin()
 
     def _begin(self) -> None:
@@ -396,6 +410,10 @@ class Running:
         self._seconds = 0.0
         self._failures = 0
         self._attempt = 0
+        self._subtests = places.Subtests()
+        self._failed_subtests: list[str] = []
+        self._called = False
+        self._sample = ""
         self._limit = self._request["test_timeout"]
 
     @pytest.hookimpl(tryfirst=True)
@@ -409,9 +427,21 @@ class Running:
             following = items[queue[0]] if queue else None
             if not self._run(test, items[test], None if following is items[test] else following):
                 break
-        self._channel.tell("done")
-        self._channel.catch_hang(self._request["exit_timeout"], again=True)
+        self._finish(session)
         return True
+
+    def _finish(self, session: pytest.Session) -> None:
+        """Hides the failed tests from pytest, so that any status but 0 means that the exit itself went wrong."""
+        session.testsfailed, session.testscollected = 0, session.testscollected or 1
+        spoiled = self._channel.reopened or not self._capture.intact()  # a test has closed pytest's files
+        self._channel.tell("done", spoiled=spoiled)
+        self._channel.catch_hang(self._request["exit_timeout"], again=True)
+        if not spoiled:
+            if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
+                terminal._tw.flush()
+                terminal._tw._file = os.fdopen(os.dup(1), "w", 1, "utf-8", "backslashreplace", closefd=False)
+            self._channel.catch_exit()
+            self.finished = True
 
     def _run(self, test: str, item: pytest.Item, following: pytest.Item | None) -> bool:
         """Runs one test, and says whether this process is still fit for the next."""
@@ -431,42 +461,90 @@ class Running:
         self._channel.tell("end", **result)
         return not self._channel.reopened
 
-    def pytest_runtest_makereport(self, call: Any) -> None:
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self) -> Wrapper:
+        yield
+        self._called = True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: Any, call: Any) -> Wrapper:
+        """Tells a failure at once. Under a `flaky` mark it is logged only after the teardown, which may hang."""
         if call.excinfo and isinstance(call.excinfo.value, SystemExit):
             code = call.excinfo.value.code
             self._channel.end_fork(code if isinstance(code, int) else int(code is not None))
+        report = (yield).get_result()
+        self._channel.end_fork(int(report.failed))
+        error = call.excinfo.value if call.excinfo and report.failed else None
+        if call.when == "call" and not self._called:  # of a subtest, whose description is added next
+            tracked = getattr(getattr(item, "obj", None), "tracked_input", None)
+            self._sample = places.tracked_place(tracked, error) if error else ""
+            return
+        self._called = False
+        if report.failed:
+            report.xpu_ci_told = True
+            search = error and call.when == "call" and places.Search(item, error, reported=self._failed_subtests)
+            self._fail(report, search.place if search else "")
+            if search and search.wanted:
+                self._search(item, search)
+        if call.when != "teardown":
+            self._channel.tell("phase", phase="call" if call.when == "setup" and report.passed else "teardown")
+
+    def _search(self, item: Any, search: places.Search) -> None:
+        """Runs the failed test past its failure, unless the supervisor objects."""
+        avoid = self._channel.ask("search")
+        if avoid is None:
+            return
+        getattr(item, "cancel_timeout", bool)()  # pytest-timeout's
+        self._capture.clear()
+        self.enter("")
+        capture = item.config.pluginmanager.get_plugin("capturemanager")
+        capture.resume_global_capture()
+        try:
+            unfinished = search.run(self, self._limit, avoid)
+        finally:
+            capture.suspend_global_capture()
+            capture.read_global_capture()
+        self._channel.tell("searched", text=unfinished)
+        self._set_limit(self._limit)
+
+    def enter(self, place: str) -> None:
+        self._channel.tell("place", place=place)
+        self._channel.catch_hang(self._limit)
+
+    def first(self, place: str) -> None:
+        self._channel.tell("placed", place=place)
+
+    def later(self, place: str, error: BaseException) -> str:
+        return str(self._channel.ask("later", place=place, text=native(error), attempt=self._attempt))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
         self._channel.end_fork(int(report.failed))
-        subtest = hasattr(report, "context")
-        if report.failed or report.outcome == "rerun":
-            self._fail(report, subtest)
-        if subtest:
+        if hasattr(report, "context"):
+            subtest = self._subtests.name(report.context.msg, report.context.kwargs)
+            if report.failed:
+                self._failed_subtests.append(subtest)
+                self._fail(report, places.joined(subtest, self._sample), stderr=capped(report.capstderr))
             return
+        if (report.failed or report.outcome == "rerun") and not hasattr(report, "xpu_ci_told"):
+            self._fail(report, "")
         self._seconds += report.duration
-        if self._outcome != "failed" and report.skipped:
-            self._outcome, self._note = "skipped", skip_reason(report)
-        elif self._outcome != "failed" and report.passed and report.when == "call":
-            self._outcome, self._note = "passed", ""
-        if report.when != "teardown":
-            self._channel.tell("phase", phase="call" if report.when == "setup" and report.passed else "teardown")
-
-    def _fail(self, report: Any, subtest: bool) -> None:
-        self._outcome, self._note = "failed", ""
-        self._failures += 1
-        if self._failures <= MAX_FAILURES:
-            self._channel.tell(
-                "failure",
-                phase=report.when if report.when in ("setup", "teardown") else "call",
-                text=capped(report.longreprtext),
-                stderr=capped(report.capstderr) if subtest else "",
-                attempt=self._attempt,
-            )
         if report.outcome == "rerun":  # pytest-rerunfailures obeys a `flaky` mark
             self._outcome, self._note = "not_run", "pytest reported no outcome"
             self._attempt += 1
+            self._subtests, self._failed_subtests = places.Subtests(), []
             self._set_limit(self._limit)
+        elif self._outcome != "failed" and report.skipped:
+            self._outcome, self._note = "skipped", skip_reason(report)
+        elif self._outcome != "failed" and report.passed and report.when == "call":
+            self._outcome, self._note = "passed", ""
+
+    def _fail(self, report: Any, place: str, stderr: str = "") -> None:
+        self._outcome, self._note = "failed", ""
+        self._failures += 1
+        phase = report.when if report.when in ("setup", "teardown") else "call"
+        text = capped(report.longreprtext)
+        self._channel.tell("failure", phase=phase, text=text, stderr=stderr, attempt=self._attempt, place=place)
 
     @pytest.hookimpl(trylast=True)
     def pytest_exception_interact(self) -> None:
@@ -496,8 +574,13 @@ def main(folder: Path) -> int:
     # A child that multiprocessing spawns loads the main script again, unless that is a package's `__main__`.
     sys.modules["__main__"].__spec__ = spec = importlib.util.find_spec("pytest.__main__")
     sys.argv = [(spec and spec.origin) or "pytest", *request["args"]]
-    plugins = [Settings(folder), collection, Running(channel, capture, collection, request)]
-    code = pytest.main(request["args"], plugins)
+    running = Running(channel, capture, collection, request)
+    try:
+        code = pytest.main(request["args"], [Settings(folder), collection, running])
+    finally:
+        if running.finished:  # pytest has undone both as it ended
+            channel.catch_exit()
+            channel.catch_hang(request["exit_timeout"], again=True)
     if request["hurry"]:  # Taking PyTorch's modules apart again would be a fifth of a short run.
         atexit._run_exitfuncs()
         sys.stdout.flush()
