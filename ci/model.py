@@ -10,6 +10,7 @@ Category = Literal["infra", "import", "unsupported", "crash", "timeout", "code"]
 Verdict = Literal["regression", "unknown", "unrelated"]
 Phase = Literal["collect", "setup", "call", "teardown", "exit"]
 
+NOT_FINITE = 1e308  # as a size: inf or nan, which JSON cannot hold
 EXIT = "::(process exit)"  # after a file's name: the id of a result for a process that ended badly after its last test
 
 
@@ -74,6 +75,25 @@ class Collected(Record, frozen=True):
     unplanned: dict[str, int] = {}  # dtype group -> tests that no job takes, as the platform lacks or excludes it
 
 
+class Frame(Record, frozen=True, gc=False):
+    """One line of a traceback. Its file has forward slashes."""
+
+    file: str
+    line: int = 0
+    function: str = ""
+    source: str = ""
+
+
+class Extent(Record, frozen=True, gc=False):
+    """How wrong a test's numbers are. None means that its message does not say."""
+
+    share: float | None = None  # of the elements, those that are wrong
+    absolute: float | None = None  # the greatest difference
+    relative: float | None = None
+    value: float | None = None  # a number of which it is not known whether more or less is worse
+    unreadable: bool = False  # the message announces a number that cannot be read
+
+
 class Trial(Record, frozen=True):
     """The runs of one test on one side of a change."""
 
@@ -130,13 +150,6 @@ class Run(Record, frozen=True):
     experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
 
 
-class Frame(Record, frozen=True):
-    """A place in a traceback, with forward slashes."""
-
-    file: str
-    line: int = 0
-
-
 class Missing(Record, frozen=True):
     """What an import could not load."""
 
@@ -161,6 +174,9 @@ class Diagnosis(Record, frozen=True):
     missing: Missing | None = None
     frames: tuple[Frame, ...] = ()  # of the root cause's own traceback, outermost first
     difference: float | None = None  # the greatest absolute difference of a numeric mismatch; may be inf or nan
+    extent: Extent = Extent()
+    hidden: bool = False  # the text shows only a wrapper, or nothing, so two such failures may have different causes
+    not_installed: bool = False  # the machine fault is a missing tool or library
 
 
 def cluster_id(diagnosis: Diagnosis) -> str:

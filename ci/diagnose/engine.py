@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from ci.diagnose import facts
 from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.ending import ending, reason_for
+from ci.diagnose.extent import extent
 from ci.diagnose.matcher import Hit, Matcher
 from ci.diagnose.output import Output, split
 from ci.diagnose.rule import Rule, Shipped
 from ci.diagnose.signature import signature
-from ci.diagnose.tracebacks import parse
+from ci.diagnose.tracebacks import StackFrame, parse
 from ci.diagnose.unwrap import chains, root, worst
 from ci.model import Diagnosis, Failure, Frame
 from ci.text.secrets import redact
@@ -137,6 +138,8 @@ def _diagnosis(cause: Cause) -> Diagnosis:
     cause.line = cause.line or NO_MESSAGE
     rule, category = cause.rule, cause.category
     alone = all(other.rule is rule for other in cause.others)
+    message = [cause.line, *cause.detail[:12]] if category == "code" else []
+    difference = facts.difference(message)
     return Diagnosis(
         category=category,
         cause=_shown(cause.line, cause.hit.end if cause.hit else 0),
@@ -148,9 +151,17 @@ def _diagnosis(cause: Cause) -> Diagnosis:
         poisons=cause.poisons,
         lacks=rule.lacks if rule and alone else "",
         missing=facts.missing(_clean(cause.line)) if category == "import" else None,
-        frames=tuple(Frame(frame.file.replace("\\", "/"), frame.line) for frame in cause.frames),
-        difference=facts.difference([cause.line, *cause.detail[:12]]) if category == "code" else None,
+        frames=tuple(map(_frame, cause.frames)),
+        difference=difference,
+        extent=extent(message, difference),
+        hidden=cause.has_role("wrapper") or cause.line == NO_MESSAGE,
+        not_installed=cause.has_role("not-installed"),
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def _frame(frame: StackFrame) -> Frame:
+    return Frame(frame.file.replace("\\", "/"), frame.line, frame.function, _clean(frame.source)[:MAX_CAUSE])
 
 
 def _raised_by_test(cause: Cause) -> bool:

@@ -22,6 +22,7 @@ Role = Literal[
     "killed",  # a process was killed from outside
     "host-memory",  # may explain a crash
     "download",
+    "not-installed",  # a tool or library that the machine lacks
     "job-end",  # the job itself was ended
 ]
 

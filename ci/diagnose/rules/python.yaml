@@ -1,6 +1,7 @@
 # Imports and time limits.
 - id: system-library-missing
   category: import
+  roles: [not-installed]
   machine: true
   pattern: |
     \blib(ze_\w+|ur_\w+|pi_\w+|sycl\w*|OpenCL|igc|igdgmm|mkl_\w+|iomp5|svml|imf|intlc|irng|tbb\w*|ccl|mpi\w*|pti\w*|umf|cuda|cudart|cudnn\w*|cublas\w*|cufft|curand|cusolver|cusparse\w*|cupti|nccl|nvrtc|nvJitLink|nvidia-\w+|amdhip64|hsa-runtime64|MIOpen|rocblas|hipblas\w*|rccl|drm\w*|numa|gomp|GL|EGL|glib-2\.0|X11|ibverbs|stdc\+\+)\.so[.\d]*(: cannot open shared object file| cannot found)

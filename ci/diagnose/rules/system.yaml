@@ -61,6 +61,7 @@
 
 - id: ninja-missing
   category: infra
+  roles: [not-installed]
   machine: true
   pattern: Ninja is required to load C\+\+ extensions|unable to find a build program corresponding to
   explanation: PyTorch builds C++ extensions with ninja, which is not on the PATH.
@@ -69,6 +70,7 @@
 
 - id: compiler-missing
   category: infra
+  roles: [not-installed]
   machine: true
   pattern: |
     Failed to find (C|C\+\+) compiler|No working C\+\+ compiler found|Compiler: \S+ is not found|InvalidCxxCompiler
@@ -82,6 +84,7 @@
 
 - id: tool-missing
   category: infra
+  roles: [not-installed]
   machine: true
   pattern: |
     (?:^|: |No such file or directory: '|command '|^The term '|^'|exec: "|executable file: )(ninja|cmake|ctest|make|gcc|g\+\+|cc|c\+\+|clang|clang\+\+|icpx|icx|dpcpp|nvcc|ptxas|hipcc|cl|ld|ocloc|git|git-lfs|docker|conda|mamba|python3?|pip3?|uv|ccache|sccache|xpu-smi|sycl-ls|clinfo|nvidia-smi|rocm-smi|amd-smi|rocminfo|numactl|mpirun|mpiexec|lspci|curl|wget|unzip|zip|tar|jq|gh|sudo|bash|pwsh|node|ffmpeg|patchelf|gdb|ldconfig|openssl|rsync)(?:\.exe)?(?:: (?:command )?not found|'$|' is not recognized as|' failed: No such file|": executable file not found|\. Please verify)
