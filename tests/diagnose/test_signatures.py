@@ -137,7 +137,7 @@ def test_deaths_are_told_apart_by_their_stacks(ended, head):
     one, other = (diagnose(dump(head, name, "test_a"), ended=ended) for name in ("load", "backward"))
     assert (one.category, other.category) == (ended, ended)
     assert one.signature != other.signature
-    assert one.frames == (Frame("/w/test_a.py", 6), Frame("/w/test_a.py", 4))
+    assert [(each.file, each.line) for each in one.frames] == [("/w/test_a.py", 6), ("/w/test_a.py", 4)]
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_what_an_import_missed(error, missing):
 def test_the_frames_are_those_of_the_child_that_failed():
     child = traced("ModuleNotFoundError: No module named 'x'", file="C:\\w\\data.py", line=7)
     parent = traced("RuntimeError: DataLoader worker (pid(s) 1) exited unexpectedly")
-    assert diagnose(parent, stderr=child).frames == (Frame("C:/w/data.py", 7),)
+    assert diagnose(parent, stderr=child).frames == (Frame("C:/w/data.py", 7, "test_a", "f()"),)
 
 
 @pytest.mark.parametrize(
