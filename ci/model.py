@@ -148,6 +148,7 @@ class Run(Record, frozen=True):
     thorough: bool = False  # the runner names each failing place, runs past failing samples and reports bad exits
     unopened: tuple[str, ...] = ()  # test files that the job saw and left to other jobs
     experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
+    workflow_run: int = 0  # the id of the run on GitHub, so that results left on a runner are not taken for another's
 
 
 class Missing(Record, frozen=True):

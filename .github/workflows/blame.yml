@@ -44,9 +44,15 @@ defaults:
   run:
     shell: bash
 
+# What a runner fails to delete stays in its temporary folder, so each attempt of a run works in a folder of its own.
+env:
+  XPU_CI_RUN: xpu-ci-${{ github.run_id }}-${{ github.run_attempt }}
+
 jobs:
   find:
-    if: github.event_name == 'push' || github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    if: >-
+      github.event_name == 'schedule' || (github.ref_name == github.event.repository.default_branch
+        && (github.event_name == 'push' || github.event_name == 'workflow_dispatch'))
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 20
     permissions:
@@ -69,9 +75,9 @@ jobs:
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
-          python -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
 
       # One search for each platform and suite. Its time limit allows for the set-up.
       - name: Find what is new
@@ -83,20 +89,20 @@ jobs:
           MATRIX: ${{ inputs.matrix }}
           MINUTES: ${{ inputs.minutes }}
         run: |
-          ci state pull --state "$RUNNER_TEMP/xpu-ci-state" --branch "$STATE_BRANCH"
-          ci blame --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state" --dry-run --out "$RUNNER_TEMP/new.json"
+          ci state pull --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --branch "$STATE_BRANCH"
+          ci blame --config "$CONFIG" --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --dry-run --out "$RUNNER_TEMP/$XPU_CI_RUN/new.json"
           searches="$(jq --compact-output --argjson matrix "$MATRIX" --argjson minutes "$MINUTES" '
             [.blames[] | select(.test != "")] | group_by([.platform, .suite]) | map(
               . as $new | first($matrix.include[] | select(.os == "linux" and .platform == $new[0].platform))
               | {platform, "runs-on", upstream, suite: $new[0].suite, clusters: ($new | map(.cluster) | unique | join(" "))}
-              | .timeout = ($minutes + 270 | ceil))' "$RUNNER_TEMP/new.json")"
+              | .timeout = ($minutes + 270 | ceil))' "$RUNNER_TEMP/$XPU_CI_RUN/new.json")"
           printf 'searches=%s\nattempt=%s\n' "$searches" "$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
 
       - if: steps.find.outputs.searches != '[]'
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-recorded-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-state
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
           if-no-files-found: error
           retention-days: 30
 
@@ -126,7 +132,7 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: xpu-ci-recorded-${{ needs.find.outputs.attempt }}
-          path: ${{ runner.temp }}/xpu-ci-state
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
 
       - name: Set up
         id: setup
@@ -137,6 +143,7 @@ jobs:
           XPU_CI_SUITE: ${{ matrix.suite }}
           XPU_CI_BUILD: linux-${{ matrix.upstream || 'new' }}
           XPU_CI_UPSTREAM_COMMIT: ""
+          XPU_CI_BRANCH: ${{ github.ref_name }}
           XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
 
       - name: Install xpu-ci
@@ -144,8 +151,8 @@ jobs:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
           PYTHON: ${{ steps.setup.outputs.python || 'python' }}
         run: |
-          "$PYTHON" -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          "$PYTHON" -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
 
       - name: Bisect
         continue-on-error: true # a search that ends with no commit says why in the tracking issue
@@ -159,18 +166,23 @@ jobs:
           JOB_SUITE: ${{ matrix.suite }}
         run: |
           read -ra clusters <<< "$JOB_CLUSTERS"
-          exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci blame "${clusters[@]}" --recent 1 --config "$JOB_CONFIG" \
+          exec "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m ci blame "${clusters[@]}" --recent 1 --config "$JOB_CONFIG" \
             --platform "$JOB_PLATFORM" --suite "$JOB_SUITE" --python "$JOB_PYTHON" --minutes "$JOB_MINUTES" \
-            --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-blame/blame.json" \
-            --logs "$RUNNER_TEMP/xpu-ci-blame/logs"
+            --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --out "$RUNNER_TEMP/$XPU_CI_RUN/$JOB_PLATFORM.$JOB_SUITE/blame.json" \
+            --logs "$RUNNER_TEMP/$XPU_CI_RUN/$JOB_PLATFORM.$JOB_SUITE/logs"
 
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-blame-${{ matrix.platform }}.${{ matrix.suite }}-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-blame
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/${{ matrix.platform }}.${{ matrix.suite }}
           if-no-files-found: error
           retention-days: 30
+
+      # Else the runner cannot delete what root wrote, and the next job meets it.
+      - name: Give the files back to the runner's account
+        if: always() && job.container.id
+        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
 
   track:
     needs: [find, bisect]
@@ -194,14 +206,14 @@ jobs:
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
-          python -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: xpu-ci-blame-*
-          path: ${{ runner.temp }}/xpu-ci-blames
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/blames
 
       - name: Update the tracking issues
         env:
@@ -209,6 +221,6 @@ jobs:
           CONFIG: ${{ inputs.config }}
           STATE_BRANCH: ${{ inputs.state-branch }}
         run: |
-          mapfile -t blames < <(find "$RUNNER_TEMP/xpu-ci-blames" -maxdepth 2 -name blame.json | sort -V)
-          ci state pull --state "$RUNNER_TEMP/xpu-ci-state" --branch "$STATE_BRANCH"
-          ci track --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state" "${blames[@]/#/--blame=}"
+          mapfile -t blames < <(find "$RUNNER_TEMP/$XPU_CI_RUN/blames" -maxdepth 2 -name blame.json | sort -V)
+          ci state pull --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --branch "$STATE_BRANCH"
+          ci track --config "$CONFIG" --state "$RUNNER_TEMP/$XPU_CI_RUN/state" "${blames[@]/#/--blame=}"

@@ -24,11 +24,13 @@ on:
 
 permissions: {}
 
+# What a runner fails to delete stays in its temporary folder, so each attempt of a run works in a folder of its own.
+env:
+  XPU_CI_RUN: xpu-ci-${{ github.run_id }}-${{ github.run_attempt }}
+
 jobs:
   record:
-    if: >-
-      github.event_name == 'push' || github.event_name == 'schedule'
-      || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)
+    if: github.event_name == 'push' || github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 60
     permissions:
@@ -39,6 +41,7 @@ jobs:
         shell: bash
     env:
       CONFIG: ${{ inputs.config }}
+      STATE_BRANCH: ${{ inputs.state-branch }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -53,50 +56,59 @@ jobs:
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
-          python -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: xpu-ci-plan-*
-          path: ${{ runner.temp }}/xpu-ci-plans
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plans
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: xpu-ci-result-*
-          path: ${{ runner.temp }}/xpu-ci-results
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/results
 
       - name: Record
         id: record
         env:
           GITHUB_TOKEN: ${{ github.token }}
-          STATE_BRANCH: ${{ inputs.state-branch }}
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         run: |
-          if [ ! -d "$RUNNER_TEMP/xpu-ci-results" ]; then
+          own="$RUNNER_TEMP/$XPU_CI_RUN"
+          plan="$(find "$own/plans" -name plan.json | sort -V | tail -n 1)" || plan=""
+          if [ -f "${plan%/*}/unrecorded.txt" ]; then
+            echo "$(< "${plan%/*}/unrecorded.txt"), so nothing is recorded"
+            exit
+          fi
+          if [ ! -d "$own/results" ]; then
             echo "::error::No test job left results, so nothing is recorded"
             exit 3
           fi
-          plan="$(find "$RUNNER_TEMP/xpu-ci-plans" -name plan.json | sort -V | tail -n 1)"
-          ci state publish "$RUNNER_TEMP/xpu-ci-results" --commit "$GITHUB_SHA" --config "$CONFIG" --plan "$plan" \
-            --branch "$STATE_BRANCH" --state "$RUNNER_TEMP/xpu-ci-state"
+          ci state publish "$own/results" --commit "$GITHUB_SHA" --run-id "$GITHUB_RUN_ID" --config "$CONFIG" \
+            --plan "$plan" --branch "$STATE_BRANCH" --for "$GITHUB_REF_NAME" --state "$own/state"
+          echo "plan=$plan" >> "$GITHUB_OUTPUT"
+          if [ "$GITHUB_EVENT_NAME" = schedule ] || [ "$GITHUB_EVENT_NAME $GITHUB_REF_NAME" = "workflow_dispatch $DEFAULT_BRANCH" ]; then
+            echo "nightly=true" >> "$GITHUB_OUTPUT"
+          fi
 
       - name: Update the tracking issues
-        if: github.event_name != 'push'
+        if: steps.record.outputs.nightly
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: ci track --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state"
+        run: ci track --config "$CONFIG" --state "$RUNNER_TEMP/$XPU_CI_RUN/state"
 
       - name: Write the health report
         id: health
-        if: ${{ !cancelled() && github.event_name != 'push' && steps.record.outcome == 'success' }}
+        if: ${{ !cancelled() && steps.record.outputs.nightly }}
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: ci report --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state" --out "$RUNNER_TEMP/xpu-ci-report.html"
+        run: ci report --config "$CONFIG" --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --out "$RUNNER_TEMP/$XPU_CI_RUN/xpu-ci-report.html"
 
       - if: ${{ !cancelled() && steps.health.outcome == 'success' }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-report-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-report.html
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/xpu-ci-report.html
           if-no-files-found: error

@@ -1,5 +1,6 @@
-# Judges a finished run of test.yml and obeys `/ci` commands. It holds a write token, so it checks out the default
-# branch only, and treats all that a pull request produced as data.
+# Judges a finished run of test.yml and obeys `/ci` commands. On a schedule it reports on reruns that raised no event,
+# and by hand it sums up shadow mode. It holds a write token, so it runs the default branch's code only, and treats
+# all that a pull request produced as data.
 # It has no concurrency group, as GitHub drops a job that waits in one, and with it a verdict or a command.
 name: report (reusable)
 
@@ -22,25 +23,32 @@ on:
         description: The label of a Linux runner that never runs a pull request's code.
         type: string
         default: ubuntu-latest
+      app-client-id:
+        description: The client id of a GitHub App to act as, in place of the workflow's own token.
+        type: string
+        default: ""
+    secrets:
+      app-private-key:
+        description: That app's private key.
+        required: false
 
-permissions: {}
+# The job takes the permissions that its caller grants: contents to read; actions, checks, issues, pull requests and
+# statuses to write. Naming one here that a caller does not grant would stop the run from starting.
+
+# What a runner fails to delete stays in its temporary folder, so each attempt of a run works in a folder of its own.
+env:
+  XPU_CI_RUN: xpu-ci-${{ github.run_id }}-${{ github.run_attempt }}
 
 jobs:
-  report:
+  report: # zizmor: ignore[excessive-permissions] the caller's
     if: >-
       (github.event_name == 'workflow_run'
         && contains(fromJSON('["pull_request", "merge_group"]'), github.event.workflow_run.event)
         && !contains(fromJSON('["skipped", "action_required"]'), github.event.workflow_run.conclusion))
-      || (github.event_name == 'issue_comment' && github.event.issue.pull_request
-        && contains(github.event.comment.body, '/ci'))
+      || (github.event_name == 'issue_comment' && contains(github.event.comment.body, '/ci'))
+      || github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 30
-    permissions:
-      actions: write # artifacts and logs; re-runs
-      checks: write # the verdict
-      contents: read
-      issues: read # known failures
-      pull-requests: write # the comment
     defaults:
       run:
         shell: bash
@@ -58,15 +66,33 @@ jobs:
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
-          python -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
+
+      - id: app
+        if: inputs.app-client-id
+        uses: actions/create-github-app-token@1b10c78c7865c340bc4f6099eb2f838309f1e8c3 # v3.1.1
+        with:
+          client-id: ${{ inputs.app-client-id }}
+          private-key: ${{ secrets.app-private-key }}
+          permission-actions: write
+          permission-checks: write
+          permission-contents: read
+          permission-issues: write
+          permission-pull-requests: write
+          permission-statuses: write
 
       - name: Report
         env:
-          GITHUB_TOKEN: ${{ github.token }}
+          GITHUB_TOKEN: ${{ steps.app.outputs.token || github.token }}
           CONFIG: ${{ inputs.config }}
           STATE_BRANCH: ${{ inputs.state-branch }}
+          OLD_CHECKS: ${{ github.event.inputs.checks }}
         run: |
-          ci state pull --state "$RUNNER_TEMP/xpu-ci-state" --branch "$STATE_BRANCH"
-          ci comment --config "$CONFIG" --state "$RUNNER_TEMP/xpu-ci-state"
+          if [ "$GITHUB_EVENT_NAME" = workflow_dispatch ]; then
+            IFS=, read -ra checks <<< "${OLD_CHECKS//, /,}"
+            ci github shadow --config "$CONFIG" "${checks[@]/#/--check=}" >> "$GITHUB_STEP_SUMMARY"
+          else
+            ci comment --config "$CONFIG" --state-branch "$STATE_BRANCH"
+          fi

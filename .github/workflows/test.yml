@@ -22,13 +22,25 @@ on:
         type: string
         default: ubuntu-latest
       platforms:
-        description: Outside pull requests, run only these platforms, separated by spaces.
+        description: Outside pull requests, run only these platforms, separated by spaces or commas.
         type: string
         default: ""
       suites:
-        description: Outside pull requests, run only these suites, separated by spaces.
+        description: Outside pull requests, run only these suites, separated by spaces or commas.
         type: string
         default: ""
+      pattern:
+        description: In a run by hand, run only the tests that match, as for pytest's -k.
+        type: string
+        default: ""
+      upstream:
+        description: In a run by hand, the commit, branch or tag of upstream to test against.
+        type: string
+        default: ""
+      fresh-hours:
+        description: A push to the default branch leaves out each suite that has a record younger than this.
+        type: number
+        default: 0
       containers:
         description: A JSON object that gives a platform, or `build-linux`, the `container` of its jobs.
         type: string
@@ -48,17 +60,19 @@ on:
     outputs:
       matrix:
         description: The jobs that were planned, for blame.yml.
-        value: ${{ jobs.plan.outputs.matrix }}
+        value: ${{ jobs.plan.outputs.on-demand && '{"include":[]}' || jobs.plan.outputs.matrix }}
 
-permissions: {}
+# The plan job takes the permissions that its caller grants: contents, issues and pull requests, to read. Naming one
+# here that a caller does not grant would stop the run from starting.
+
+# What a runner fails to delete stays in its temporary folder, so each attempt of a run works in a folder of its own.
+env:
+  XPU_CI_RUN: xpu-ci-${{ github.run_id }}-${{ github.run_attempt }}
 
 jobs:
-  plan:
+  plan: # zizmor: ignore[excessive-permissions] the caller's
     runs-on: ${{ inputs.runs-on }}
     timeout-minutes: 20
-    permissions:
-      contents: read
-      pull-requests: read # labels, changed files, and the failures of the previous push
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
       count: ${{ steps.plan.outputs.count }}
@@ -67,7 +81,10 @@ jobs:
       upstream-root: ${{ steps.plan.outputs.upstream-root }}
       has-build: ${{ steps.plan.outputs.has-build }}
       options: ${{ steps.plan.outputs.options }}
-      change: ${{ steps.plan.outputs.change }}
+      pinned: ${{ steps.plan.outputs.pinned }}
+      upstream: ${{ steps.plan.outputs.upstream }}
+      branch: ${{ steps.plan.outputs.branch }}
+      on-demand: ${{ steps.plan.outputs.on-demand }}
       # A re-run of the failed jobs does not plan again, so they must ask for the artifacts of this attempt.
       attempt: ${{ steps.plan.outputs.attempt }}
     defaults:
@@ -87,9 +104,9 @@ jobs:
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
-          python -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/xpu-ci/bin" >> "$GITHUB_PATH"
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
 
       - name: Plan
         id: plan
@@ -99,26 +116,44 @@ jobs:
           STATE_BRANCH: ${{ inputs.state-branch }}
           PLATFORMS: ${{ inputs.platforms }}
           SUITES: ${{ inputs.suites }}
+          PATTERN: ${{ inputs.pattern }}
+          UPSTREAM: ${{ inputs.upstream }}
+          FRESH_HOURS: ${{ inputs.fresh-hours }}
           SETUP_MINUTES: ${{ inputs.setup-minutes }}
           QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
+          BASE_REF: ${{ github.base_ref || github.event.merge_group.base_ref || github.ref_name }}
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         run: |
-          out="$RUNNER_TEMP/xpu-ci-plan" state="$RUNNER_TEMP/xpu-ci-state" render=() options=""
+          out="$RUNNER_TEMP/$XPU_CI_RUN/plan" state="$RUNNER_TEMP/$XPU_CI_RUN/state" branch="${BASE_REF#refs/heads/}"
+          base="$GITHUB_SHA" render=() options="" outputs=()
           mkdir -p "$out"
-          ci state pull --state "$state" --branch "$STATE_BRANCH"
+          pulled="$(ci state pull --state "$state" --branch "$STATE_BRANCH" --for "$branch")"
+          for name in ${PLATFORMS//,/ }; do render+=(--platform "$name"); done
+          for name in ${SUITES//,/ }; do render+=(--suite "$name"); done
           case "$GITHUB_EVENT_NAME" in
             pull_request | merge_group)
               base="${QUEUE_BASE:-$(git rev-parse --verify HEAD^1)}"
               echo "$base" > "$out/base.txt"
               ci github prepare --config "$CONFIG" --out "$out"
               render=(--labels-file "$out/labels.txt" --changed-files "$out/changed.txt")
-              options="--base $base"
-              echo "change=true" >> "$GITHUB_OUTPUT"
+              options="--base $base" outputs=(pinned=true)
               ;;
-            push | schedule | workflow_dispatch)
-              base="$GITHUB_SHA"
-              for name in $PLATFORMS; do render+=(--platform "$name"); done
-              for name in $SUITES; do render+=(--suite "$name"); done
-              if [ "$GITHUB_EVENT_NAME" != push ]; then options=--nightly; fi
+            push)
+              if [ "$branch" = "$DEFAULT_BRANCH" ]; then render+=(--fresh-hours "$FRESH_HOURS"); fi
+              ;;
+            schedule) options=--nightly ;;
+            workflow_dispatch)
+              if [[ ! "$UPSTREAM" =~ ^([[:alnum:]][[:alnum:]_./-]*)?$ ]]; then
+                echo "::error::The input upstream is no commit, branch or tag"
+                exit 2
+              fi
+              # It is a nightly if it tests all of a suite, as the nightly does, on a branch that has a state.
+              if [ -n "$PATTERN$UPSTREAM" ] || { [ "$branch" != "$DEFAULT_BRANCH" ] && [ "$pulled" = "$STATE_BRANCH" ]; }; then
+                echo "This run is on demand" > "$out/unrecorded.txt"
+                render+=("--pattern=$PATTERN") outputs=(pinned=true on-demand=true "upstream=$UPSTREAM")
+              else
+                options=--nightly
+              fi
               ;;
             *)
               echo "::error::xpu-ci tests on pull_request, merge_group, push, schedule and workflow_dispatch only"
@@ -126,18 +161,17 @@ jobs:
               ;;
           esac
           touch "$out/first.txt" "$out/changed.txt" # an empty list of changed files means that they are not known
-          {
-            ci matrix render --config "$CONFIG" --state "$state" --base-commit "$base" "${render[@]}" \
-              --setup-minutes "$SETUP_MINUTES" --plan-out "$out/plan.json" --format github
-            echo "options=--base-commit $base $options"
-            echo "attempt=$GITHUB_RUN_ATTEMPT"
-            if [ -d .github/actions/xpu-ci-build ]; then echo "has-build=true"; fi
-          } >> "$GITHUB_OUTPUT"
+          planned="$(ci matrix render --config "$CONFIG" --state "$state" --base-commit "$base" "${render[@]}" \
+            --setup-minutes "$SETUP_MINUTES" --plan-out "$out/plan.json" --format github)"
+          if grep -qx count=0 <<< "$planned"; then echo "This run has no jobs" > "$out/unrecorded.txt"; fi
+          if [ -d .github/actions/xpu-ci-build ]; then outputs+=(has-build=true); fi
+          printf '%s\n' "$planned" "options=--base-commit $base $options" "attempt=$GITHUB_RUN_ATTEMPT" \
+            "branch=$branch" "${outputs[@]}" >> "$GITHUB_OUTPUT"
 
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-plan-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-plan
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plan
           if-no-files-found: error
           retention-days: 30
 
@@ -146,7 +180,7 @@ jobs:
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-state-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-state
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
           if-no-files-found: error
           retention-days: 30
 
@@ -167,12 +201,23 @@ jobs:
         with:
           persist-credentials: false
 
+      - name: Let the container's user read the checkout
+        if: job.container.id
+        run: git config --global --add safe.directory "*"
+
       - name: Build
         uses: ./.github/actions/xpu-ci-build
         env:
           XPU_CI_BUILD: ${{ matrix.os }}-${{ matrix.upstream || 'new' }}
-          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.change && matrix.upstream || '' }}
+          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.upstream || (needs.plan.outputs.pinned && matrix.upstream) || '' }}
+          XPU_CI_BRANCH: ${{ needs.plan.outputs.branch }}
           XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
+
+      # Else the runner cannot delete what root wrote, and the next job meets it.
+      - name: Give the files back to the runner's account
+        if: always() && job.container.id
+        shell: bash
+        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
 
   test:
     name: ${{ matrix.id }} # the report finds a job's log by this
@@ -201,12 +246,12 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: xpu-ci-plan-${{ needs.plan.outputs.attempt }}
-          path: ${{ runner.temp }}/xpu-ci-plan
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plan
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
-          path: ${{ runner.temp }}/xpu-ci-state
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
 
       - name: Set up
         id: setup
@@ -217,7 +262,8 @@ jobs:
           XPU_CI_SUITE: ${{ matrix.suite }}
           XPU_CI_BUILD: ${{ matrix.os }}-${{ matrix.upstream || 'new' }}
           # Empty on main, which would otherwise never leave the upstream commit of its first record.
-          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.change && matrix.upstream || '' }}
+          XPU_CI_UPSTREAM_COMMIT: ${{ needs.plan.outputs.upstream || (needs.plan.outputs.pinned && matrix.upstream) || '' }}
+          XPU_CI_BRANCH: ${{ needs.plan.outputs.branch }}
           XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
 
       # In an environment of its own. -I keeps the tests' PYTHONPATH, and a `ci` of the repository, out of it.
@@ -228,8 +274,8 @@ jobs:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
           PYTHON: ${{ steps.setup.outputs.python || 'python' }}
         run: |
-          "$PYTHON" -I -m venv "$RUNNER_TEMP/xpu-ci"
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          "$PYTHON" -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
 
       - name: Install xpu-ci (Windows)
         if: matrix.os == 'windows'
@@ -238,9 +284,9 @@ jobs:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
           PYTHON: ${{ steps.setup.outputs.python || 'python' }}
         run: |
-          & $env:PYTHON -I -m venv "$env:RUNNER_TEMP/xpu-ci"
+          & $env:PYTHON -I -m venv "$env:RUNNER_TEMP/$env:XPU_CI_RUN/venv"
           if ($LASTEXITCODE) { exit $LASTEXITCODE }
-          & "$env:RUNNER_TEMP/xpu-ci/Scripts/python.exe" -I -m pip install --quiet $env:PACKAGE
+          & "$env:RUNNER_TEMP/$env:XPU_CI_RUN/venv/Scripts/python.exe" -I -m pip install --quiet $env:PACKAGE
 
       - name: Look for upstream drift
         if: matrix.os == 'linux' && matrix.dtype == 'other' && matrix.shard == 1 && needs.plan.outputs.upstream-root
@@ -254,7 +300,7 @@ jobs:
           UPSTREAM: ${{ needs.plan.outputs.upstream-root }}
         run: |
           [ -d "$UPSTREAM" ] || exit 0
-          "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci drift --config "$CONFIG" --suite "$SUITE" || if [ $? = 1 ]; then
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m ci drift --config "$CONFIG" --suite "$SUITE" || if [ $? = 1 ]; then
             echo "::warning::Upstream no longer has names that $SUITE imports; this step's log lists them"
           fi
 
@@ -270,10 +316,10 @@ jobs:
         # With exec, a cancellation reaches `ci run`, which ends the tests and writes what it has.
         run: |
           read -ra options <<< "$JOB_OPTIONS"
-          exec "$RUNNER_TEMP/xpu-ci/bin/python" -I -m ci run --job "$JOB_ID" --python "$JOB_PYTHON" --config "$JOB_CONFIG" \
-            --plan "$RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$RUNNER_TEMP/xpu-ci-plan/first.txt" \
-            --changed-files "$RUNNER_TEMP/xpu-ci-plan/changed.txt" --state "$RUNNER_TEMP/xpu-ci-state" \
-            --out "$RUNNER_TEMP/xpu-ci-result" "${options[@]}"
+          exec "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m ci run --job "$JOB_ID" --python "$JOB_PYTHON" --config "$JOB_CONFIG" \
+            --plan "$RUNNER_TEMP/$XPU_CI_RUN/plan/plan.json" --first "$RUNNER_TEMP/$XPU_CI_RUN/plan/first.txt" \
+            --changed-files "$RUNNER_TEMP/$XPU_CI_RUN/plan/changed.txt" --state "$RUNNER_TEMP/$XPU_CI_RUN/state" \
+            --out "$RUNNER_TEMP/$XPU_CI_RUN/$JOB_ID" "${options[@]}"
 
       - name: Test (Windows)
         if: matrix.os == 'windows'
@@ -286,15 +332,21 @@ jobs:
           JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
         run: |
           $options = -split $env:JOB_OPTIONS
-          & "$env:RUNNER_TEMP/xpu-ci/Scripts/python.exe" -I -m ci run --job $env:JOB_ID --python $env:JOB_PYTHON --config $env:JOB_CONFIG `
-            --plan "$env:RUNNER_TEMP/xpu-ci-plan/plan.json" --first "$env:RUNNER_TEMP/xpu-ci-plan/first.txt" `
-            --changed-files "$env:RUNNER_TEMP/xpu-ci-plan/changed.txt" --state "$env:RUNNER_TEMP/xpu-ci-state" `
-            --out "$env:RUNNER_TEMP/xpu-ci-result" @options
+          & "$env:RUNNER_TEMP/$env:XPU_CI_RUN/venv/Scripts/python.exe" -I -m ci run --job $env:JOB_ID --python $env:JOB_PYTHON --config $env:JOB_CONFIG `
+            --plan "$env:RUNNER_TEMP/$env:XPU_CI_RUN/plan/plan.json" --first "$env:RUNNER_TEMP/$env:XPU_CI_RUN/plan/first.txt" `
+            --changed-files "$env:RUNNER_TEMP/$env:XPU_CI_RUN/plan/changed.txt" --state "$env:RUNNER_TEMP/$env:XPU_CI_RUN/state" `
+            --out "$env:RUNNER_TEMP/$env:XPU_CI_RUN/$env:JOB_ID" @options
 
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-result-${{ matrix.id }}-${{ github.run_attempt }}
-          path: ${{ runner.temp }}/xpu-ci-result
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/${{ matrix.id }}
           if-no-files-found: ignore # the report counts the job as missing, and reads its log
           retention-days: 30
+
+      # Else the runner cannot delete what root wrote, and the next job meets it.
+      - name: Give the files back to the runner's account
+        if: always() && job.container.id
+        shell: bash
+        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi

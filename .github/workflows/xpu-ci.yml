@@ -7,15 +7,24 @@ on:
     types: [opened, synchronize, reopened, ready_for_review]
   merge_group:
   push:
-    branches: [main]
+    branches: [main, release/**]
   schedule:
     - cron: "17 2 * * *"
   workflow_dispatch:
+    inputs:
+      platforms:
+        description: Only these platforms.
+      suites:
+        description: Only these suites.
+      pattern:
+        description: Only the tests that match, as for pytest's -k.
+      upstream:
+        description: The commit, branch or tag of upstream to test against.
 
-# A new push cancels a pull request's old run. Every other run has a group to itself, so none is dropped.
+# A new push cancels a pull request's old run. Pushes to a branch take turns, and only the newest waits.
 concurrency:
-  group: xpu-ci-${{ github.event.pull_request.number || format('run-{0}', github.run_id) }}
-  cancel-in-progress: true
+  group: xpu-ci-${{ github.event.pull_request.number || (github.event_name == 'push' && github.ref) || format('run-{0}', github.run_id) }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 permissions: {}
 
@@ -23,10 +32,14 @@ jobs:
   test:
     if: ${{ !github.event.pull_request.draft }}
     uses: ./.github/workflows/test.yml
-    permissions: {contents: read, pull-requests: read}
+    permissions: {contents: read, issues: read, pull-requests: read}
     with:
       package: .
-      platforms: ${{ vars.XPU_CI_PLATFORMS || 'cpu' }}
+      fresh-hours: 36 # the nightly keeps the base fresh, so a push runs only what the nightly has missed
+      platforms: ${{ github.event.inputs.platforms || vars.XPU_CI_PLATFORMS || 'cpu' }}
+      suites: ${{ github.event.inputs.suites }}
+      pattern: ${{ github.event.inputs.pattern }}
+      upstream: ${{ github.event.inputs.upstream }}
 
   record:
     needs: test

@@ -3,6 +3,7 @@
 A pull request controls all of that. Only GitHub's own list of jobs and attempts is trusted.
 """
 
+import contextlib
 import re
 import tempfile
 from collections import defaultdict
@@ -20,12 +21,15 @@ from ci.bot.planned import unpack_plan
 from ci.diagnose.engine import Rules
 from ci.errors import InputError
 from ci.github.client import Client, has_failed
+from ci.github.retry import GitHubError
 from ci.model import Run
 from ci.plan.model import Job, Plan
 from ci.results.model import Gap
 
 MAX_EARLY_LOGS = 10
+MAX_CANCELLED = 20  # jobs of which GitHub is asked why; a person's cancellation can end hundreds
 
+_TIMED_OUT = "GitHub ended it at its time limit"
 _PLAN = re.compile(r"xpu-ci-plan-([0-9]{1,4})")
 _RESULT = re.compile(r"xpu-ci-result-(.+)-([0-9]{1,4})")
 
@@ -44,6 +48,9 @@ class WorkflowResults:
     runs: list[Run] = field(default_factory=list)
     plan: Plan | None = None
     claimed_base: str = ""
+    first_attempt: int = 1  # the earliest whose artifacts GitHub still has
+    cancelled: bool = False  # by a person or a newer run, and not by a time limit
+    timed_out: set[int] = field(default_factory=set)  # the ids of GitHub's jobs
     jobs: dict[str, JobExecution] = field(default_factory=dict)
     empty: set[str] = field(default_factory=set)  # jobs that ran, and left no results
     infra: dict[str, bool] = field(default_factory=dict)  # of the jobs whose log was read: did the machine stop it?
@@ -79,24 +86,44 @@ def _same_start(job: WorkflowJob, last: WorkflowJob) -> bool:
     )
 
 
-def collect(client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rules: Rules) -> WorkflowResults:
+def collect(
+    client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rules: Rules, check_name: str
+) -> WorkflowResults:
     """Downloads and reads the run's plan and results. Whatever cannot be read becomes a gap."""
-    found, ran = WorkflowResults(), executions(client.fetch(run.jobs("all")))
+    # The bot's own check run joins some workflow's check suite, and may then be listed as a job.
+    ran = executions([job for job in client.fetch(run.jobs("all")) if job.name != check_name])
+    found = WorkflowResults()
+    _take_timeouts(client, run, [each.ran for each in ran.values()], found)
     _take_plan(client, artifacts, ran, found)
     planned = {job.id: job for job in found.plan.jobs()} if found.plan else {}
     for name, execution in ran.items():
         last_word = name.rpartition(" ")[2]
         found.jobs[last_word if last_word in planned else name] = execution
-    _take_results(client, artifacts, planned, rules, found)
+    _take_results(client, run.id, artifacts, planned, rules, found)
     _take_logs(client, planned, rules, found)
     _take_early_failures(client, planned, rules, found)
+    for name in (name for name, each in found.jobs.items() if each.ran.id in found.timed_out):
+        found.infra[name] = False  # the change may be what hangs
+        found.warnings += [f"job {name}: {_TIMED_OUT}"] * (name in planned and name not in found.empty)
     return found
+
+
+def _take_timeouts(client: Client, run: WorkflowRun, jobs: Sequence[WorkflowJob], found: WorkflowResults) -> None:
+    """GitHub calls a job that ran into its time limit cancelled, and often the whole run with it."""
+    cancelled = [job for job in jobs if job.conclusion == "cancelled"]
+    with contextlib.suppress(GitHubError):  # then they count as cancelled, which starts no rerun
+        for job in cancelled[:MAX_CANCELLED]:
+            if client.timed_out(job):
+                found.timed_out.add(job.id)
+    all_timeouts = len(found.timed_out) == len(cancelled[:MAX_CANCELLED]) > 0
+    found.cancelled = run.conclusion == "cancelled" and not all_timeouts
 
 
 def _take_plan(
     client: Client, artifacts: Sequence[Artifact], ran: dict[str, JobExecution], found: WorkflowResults
 ) -> None:
     plans = {int(name[1]): each for each in artifacts if (name := _PLAN.fullmatch(each.name))}
+    found.first_attempt = min(plans, default=1)
     planners = [each.ran for name, each in ran.items() if name.rpartition("/ ")[2].casefold() == "plan"]
     if any(has_failed(job) for job in planners):
         found.gaps.append(Gap("the plan job did not succeed, so it is not known what should have run"))
@@ -114,7 +141,12 @@ def _take_plan(
 
 
 def _take_results(
-    client: Client, artifacts: Sequence[Artifact], planned: dict[str, Job], rules: Rules, found: WorkflowResults
+    client: Client,
+    run_id: int,
+    artifacts: Sequence[Artifact],
+    planned: dict[str, Job],
+    rules: Rules,
+    found: WorkflowResults,
 ) -> None:
     named = {each: (name[1], int(name[2])) for each in artifacts if (name := _RESULT.fullmatch(each.name))}
     if found.plan:
@@ -126,12 +158,14 @@ def _take_results(
         if download.unreachable:  # an earlier attempt's too: it may hold a failure that a retry hides
             reason = f"job {job.id}: {artifact.name} could not be downloaded: {download.problem}"
             found.gaps.append(Gap(reason, job.platform, job.suite, job.id))
-        if [run.job for run in download.runs] == [job.id]:
+        stale = any(run.workflow_run and (run.workflow_run, run.attempt) != (run_id, attempt) for run in download.runs)
+        if [run.job for run in download.runs] == [job.id] and not stale:
             found.empty.discard(job.id)
             found.runs.append(_as_job(download.runs[0], job, attempt))
         else:
             found.empty.add(job.id)
             why = download.problem or next((gap for run in download.runs for gap in run.gaps), "they are not its own")
+            why = "an earlier run or attempt left them on the runner" if stale else why
             found.runs.append(_as_job(Run("", gaps=(f"its results cannot be read: {why}",)), job, attempt))
 
 
@@ -149,7 +183,7 @@ def _take_logs(client: Client, planned: dict[str, Job], rules: Rules, found: Wor
     }
     for ran, download in read_all(client, list(silent), rules):
         job = silent[ran]
-        run, found.infra[job.id] = _log_run(ran, download, rules)
+        run, found.infra[job.id] = _log_run(ran, download, rules, ran.id in found.timed_out)
         found.empty.add(job.id)
         found.runs = [each for each in found.runs if each.job != job.id or each.attempt < ran.run_attempt]
         found.runs.append(_as_job(run, job, ran.run_attempt))
@@ -162,7 +196,7 @@ def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, 
         return
     failed = [each.ran for name, each in found.jobs.items() if name not in planned and has_failed(each.ran)]
     for ran, download in read_all(client, failed[:MAX_EARLY_LOGS], rules):
-        run, found.infra[ran.name] = _log_run(ran, download, rules)
+        run, found.infra[ran.name] = _log_run(ran, download, rules, ran.id in found.timed_out)
         if waiting:
             job = next((job for job in waiting if job.os in ran.name), waiting[0])
             found.runs.append(replace(run, platform=job.platform, suite=job.suite, job=ran.name))
@@ -170,12 +204,14 @@ def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, 
             found.gaps.append(Gap(f"job {ran.name}: {run.gaps[0]}", job=ran.name))
 
 
-def _log_run(job: WorkflowJob, download: Download, rules: Rules) -> tuple[Run, bool]:
+def _log_run(job: WorkflowJob, download: Download, rules: Rules, timed_out: bool) -> tuple[Run, bool]:
     """What ended a job, and whether that was the machine. A step that fails says so, and a lost runner does not."""
     faults = [
         fault for run in download.runs if run.fault and has_failed(job) for fault in (run.fault, *run.other_faults)
     ]
-    if faults:
+    if timed_out:
+        why, infra, faults = _TIMED_OUT, False, []
+    elif faults:
         diagnoses = [rules.diagnose(fault) for fault in faults]
         why, infra = diagnoses[0].cause, all(each.category == "infra" for each in diagnoses)
     elif not job.conclusion:

@@ -1,6 +1,7 @@
-"""`/ci retry` and `/ci accept`, and which acceptances hold for a commit."""
+"""Reads `/ci retry`, `/ci accept` and `/ci run`, and says which acceptances hold for a commit."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,10 +12,14 @@ from ci.github.check import OwnCheck
 from ci.github.client import Client, author, text_of
 
 MAX_REASON = 200
-USAGE = "the commands are /ci retry and /ci accept CLUSTER REASON"
+USAGE = (
+    "the commands are /ci retry, /ci accept CLUSTER REASON and /ci run [platform=A,B] [suite=A,B] [pattern=TEXT] "
+    "[upstream=COMMIT]"
+)
 
 _COMMAND = re.compile(r"(?i) {0,3}/ci(?:\s+(.*))?")
 _ACCEPT = re.compile(r"(?i)accept\s+`?([0-9a-f]{8})`?[:,]?\s+(\S.*)")
+_RUN_INPUTS = {"platform": "platforms", "suite": "suites", "pattern": "pattern", "upstream": "upstream"}
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
@@ -24,10 +29,11 @@ class Commands:
 
     retry: bool = False
     accepts: dict[str, str] = field(default_factory=dict)  # cluster id -> reason
+    run: dict[str, str] | None = None  # the inputs of the workflow
     unclear: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
-        return bool(self.retry or self.accepts or self.unclear)
+        return bool(self.retry or self.accepts or self.run is not None or self.unclear)
 
 
 def parse(text: str) -> Commands:
@@ -42,9 +48,24 @@ def parse(text: str) -> Commands:
                 commands.retry = True
             elif accept := _ACCEPT.fullmatch(words):
                 commands.accepts[accept[1].lower()] = accept[2][:MAX_REASON]
+            elif commands.run is None and (inputs := _run_inputs(words)) is not None:
+                commands.run = inputs
             else:
                 commands.unclear.append(line.strip())
     return commands
+
+
+def _run_inputs(words: str) -> dict[str, str] | None:
+    """The inputs that `run KEY=VALUE ...` names; None for any other text."""
+    try:
+        verb, *pairs = shlex.split(re.sub("[“”]", '"', words))
+    except ValueError:
+        return None
+    inputs = {
+        _RUN_INPUTS.get(key.lower().removesuffix("s"), ""): value for key, _, value in (p.partition("=") for p in pairs)
+    }
+    understood = verb.lower() == "run" and "" not in inputs and all(inputs.values()) and len(inputs) == len(pairs)
+    return inputs if understood else None
 
 
 def accepting(

@@ -78,7 +78,7 @@ class ReportView:
         title = plain(report.headline, 200)
         annotations = _annotations(report.failures, occasion.shadow)
         if occasion.shadow:
-            return check.CheckContent("neutral", f"Shadow mode. {title}", text, occasion.run_url, annotations)
+            return check.CheckContent("neutral", check.SHADOW + title, text, occasion.run_url, annotations)
         if occasion.rerunning and report.status != "regression":
             return check.CheckContent(None, "Waiting for jobs that run again.", text, occasion.run_url, annotations)
         passed = report.status == "pass"

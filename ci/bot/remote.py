@@ -13,6 +13,7 @@ from ci.bot.collect import WorkflowResults, collect, is_ours
 from ci.bot.foreign import collect_foreign
 from ci.bot.judge import judge
 from ci.bot.tested_change import TestedChange, change_of
+from ci.config.github import GitHub
 from ci.diagnose.engine import Rules
 from ci.errors import InputError
 from ci.formats.job import write_run
@@ -52,7 +53,10 @@ def _collect(url: str, rules: Rules) -> tuple[Client, WorkflowRun, WorkflowResul
     try:
         run = client.run(number)
         artifacts = client.fetch(run.get_artifacts())
-        found = (collect if is_ours(artifacts) else collect_foreign)(client, run, artifacts, rules)
+        if is_ours(artifacts):
+            found = collect(client, run, artifacts, rules, GitHub().check_name)
+        else:
+            found = collect_foreign(client, run, artifacts, rules)
     except GitHubError as error:
         raise InputError(url, error.cause) from error
     if run.status != "completed":

@@ -4,13 +4,15 @@ import contextlib
 import dataclasses
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from github.IssueComment import IssueComment
 from github.WorkflowRun import WorkflowRun
 
-from ci.bot import commands, reruns
+from ci.bot import commands, earlier, on_demand, reruns
+from ci.bot.base_branch import base_config, base_state
 from ci.bot.collect import WorkflowResults, collect
 from ci.bot.commands import Commands
 from ci.bot.judge import failed_report, judge
@@ -24,10 +26,14 @@ from ci.github import check
 from ci.github.client import Client, author, text_of
 from ci.github.comment import Memo, latest_memo
 from ci.github.retry import GitHubError
+from ci.text.safe import prose
 from ci.text.words import some
 from ci.triage.markdown import Occasion
 from ci.triage.report import Report
 from ci.triage.request import Request
+
+RERUN_DAYS = 30  # for which GitHub allows a rerun
+SWEEP_SECONDS = 24 * 3600  # after its end, for which a rerun is looked at
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +43,7 @@ class Bot:
     client: Client
     config: Config
     state: Path | None = None
+    state_branch: str = ""  # in place of `state`: each report pulls the state of its base branch
     shadow: bool = False
     dry_run: bool = False
 
@@ -54,28 +61,67 @@ class Bot:
             return _nothing("the run was cancelled, and a newer one takes its place")
         return _Reporting(self, run, change).report(Commands())
 
-    def obey(self, number: int, comment_id: int) -> BotResult:
-        """Carries out the commands in a comment on a pull request, and reports again."""
+    def sweep(self) -> Iterator[BotResult]:
+        """Reports on each rerun that has ended unreported. One that the workflow's token began may raise no event."""
+        settings = self.config.github
+        for run in self.client.recent_runs(settings.workflow, RERUN_DAYS, status="completed"):
+            recent = time.time() - run.updated_at.timestamp() < SWEEP_SECONDS
+            if recent and run.run_attempt > 1 and run.event in ("pull_request", "merge_group"):
+                checks = check.own_checks(self.client, run.head_sha, settings.check_name)
+                if all(each.memo.position[:2] < (run.id, run.run_attempt) for each in checks):
+                    yield self.report_run(run.id)
+
+    def obey(self, number: int, comment_id: int, *, is_pull: bool) -> BotResult:
+        """Carries out the commands in a comment, and reacts to it."""
         comments = self.client.comments(number)
         comment = next((each for each in comments if each.id == comment_id), None)
         if comment is None or not (asked := commands.parse(text_of(comment))):
             return _nothing("the comment holds no command")
         if not commands.may_command(self.client, comment):
             return _nothing(f"{author(comment)} has no write access, so the command is ignored")
+        result, understood = BotResult(), not asked.unclear
+        if is_pull and dataclasses.replace(asked, run=None):
+            result, understood = self._report_again(number, comments, asked)
+        elif asked.retry or asked.accepts:
+            result, understood = _nothing("only a pull request has a run to retry or accept"), False
+        if asked.run is not None:
+            understood &= self._start_run(number, comment, asked.run, result, is_pull=is_pull)
+        if not self.dry_run:
+            with result.trying("react to the command", "pull-requests" if is_pull else "issues"):
+                self.client.call(lambda: comment.create_reaction("+1" if understood else "confused"))
+        return result
+
+    def _report_again(self, number: int, comments: list[IssueComment], asked: Commands) -> tuple[BotResult, bool]:
+        """Reports on the run that the comment shows, and says whether the commands could be obeyed."""
         memo, pull = latest_memo(self.client, comments, self.config.github.bot_login), self.client.pull(number)
         run = self.client.run(memo.position[0]) if memo.origin != "file" and memo.commit == pull.head.sha else None
         change = run and change_of(self.client, run)
         if not run or not change or not change.is_current or pull.state != "open":
-            result, understood = _nothing("the pull request is closed, or its newest commit has no report yet"), False
-        elif run.status != "completed":
-            result, understood = _nothing("jobs are running; the next report takes acceptances in"), not asked.unclear
-        else:
-            reporting = _Reporting(self, run, change)
-            result, understood = reporting.report(asked), not reporting.refusals
-        if not self.dry_run:
-            with result.trying("react to the command", "pull-requests"):
-                self.client.call(lambda: comment.create_reaction("+1" if understood else "confused"))
-        return result
+            return _nothing("the pull request is closed, or its newest commit has no report yet"), False
+        if run.status != "completed":
+            return _nothing("jobs are running; the next report takes acceptances in"), not asked.unclear
+        reporting = _Reporting(self, run, change)
+        return reporting.report(asked), not reporting.refusals
+
+    def _start_run(
+        self, number: int, comment: IssueComment, inputs: dict[str, str], result: BotResult, *, is_pull: bool
+    ) -> bool:
+        """Starts a run on demand, answers the comment, and says whether it started."""
+        branch, started = on_demand.branch_to_run(self.client, number, is_pull=is_pull), False
+        if self.dry_run:
+            result.messages.append(f"would start a run of {branch}" if branch else "a fork gets no run on demand")
+            return False
+        answer = "No run was started: a fork's code would get this repository's secrets. Push it to a branch here."
+        if branch:
+            try:
+                answer = on_demand.start_run(self.client, self.config.github.workflow, branch, inputs, comment)
+                started = True
+            except GitHubError as error:
+                answer = f"No run was started: {prose(error.cause)}"
+        result.messages.append(answer)
+        with result.trying("answer the command", "pull-requests" if is_pull else "issues"):
+            on_demand.reply(self.client, number, comment, answer)
+        return started
 
     def _superseded(self, run: WorkflowRun, change: TestedChange) -> bool:
         workflow = self.client.repo.get_workflow(run.workflow_id)
@@ -119,8 +165,14 @@ class _Reporting:
         result.text = view.text(self._previous)
         result.messages.append(report.headline)
         if not self._bot.dry_run:
-            memo = check.CheckMemo(position=position, commands=tuple(comment.id for comment in self._accepting))
-            self._publish(view, memo, before)
+            memo = check.CheckMemo(
+                position=position,
+                commands=tuple(comment.id for comment in self._accepting),
+                pull=self._change.pull.number,
+                status=report.status,
+                failed=earlier.failures_to_keep(found, report),
+            )
+            self._publish(view, memo, before, cancelled=found.cancelled)
         return result
 
     @property
@@ -129,15 +181,24 @@ class _Reporting:
         return self._change.pull.head.sha if self._change.queued_onto else self._change.head
 
     def _judge(self) -> tuple[WorkflowResults, Report]:
-        config, change, rules = self._bot.config, self._change, Rules(self._bot.config.rules)
-        found = collect(self._client, self._run, self._client.fetch(self._run.get_artifacts()), rules)
+        bot, change, run = self._bot, self._change, self._run
+        artifacts = self._client.fetch(run.get_artifacts())
+        found = collect(self._client, run, artifacts, Rules(bot.config.rules), self._settings.check_name)
         change.verify_base(found.claimed_base)
-        if found.plan:
-            found.gaps += uncovered(found.plan, config, change.labels, change.changed)
+        if found.first_attempt > 1:
+            earlier.restore_failures(
+                found, run.id, check.own_checks(self._client, change.head, self._settings.check_name)
+            )
         self._previous, self._accepting = self._conversation()
         accepted = commands.accepted(self._accepting)
-        request = Request(config=config, rules=rules, state=self._bot.state, accepted=accepted)
-        return found, judge(found, change, request)
+        with contextlib.ExitStack() as stack:
+            state = stack.enter_context(base_state(change, bot.state_branch)) if bot.state_branch else bot.state
+            state = state and state.absolute()
+            config = stack.enter_context(base_config(change, bot.config))
+            if found.plan:
+                found.gaps += uncovered(found.plan, config, change.labels, change.changed)
+            request = Request(config=config, rules=Rules(config.rules), state=state, accepted=accepted)
+            return found, judge(found, change, request)
 
     def _conversation(self) -> tuple[Memo, list[IssueComment]]:
         """What the comment says so far, and the acceptances. Without them the verdict can only be stricter."""
@@ -204,23 +265,25 @@ class _Reporting:
         return rerun
 
     def _due_rerun(self, found: WorkflowResults, report: Report) -> reruns.JobsToRerun | None:
-        wanted = self._change.is_current and self._change.pull.state == "open" and self._run.conclusion != "cancelled"
+        wanted = self._change.is_current and self._change.pull.state == "open" and not found.cancelled
         rerun = reruns.for_infra(found, report) if wanted else None
         if rerun and self._run.run_attempt > self._settings.max_reruns:
             self._notices.append(f"No automatic rerun is left for {some(rerun.jobs)}.")
             return None
         return rerun
 
-    def _publish(self, what: ReportView, memo: check.CheckMemo, before: list[check.OwnCheck]) -> None:
+    def _publish(
+        self, what: ReportView, memo: check.CheckMemo, before: list[check.OwnCheck], *, cancelled: bool
+    ) -> None:
         change, result = self._change, self._result
         write_summary(result.text, result)
+        content = what.check_content(result.text)
+        with result.trying("write the commit status", "statuses", vital=True):
+            check.put_status(self._client, change.head, self._settings.check_name, content)
         with result.trying("write the check run", "checks", vital=True):
-            content = what.check_content(result.text)
             check.put(self._client, change.head, self._settings.check_name, content, memo, before)
         if change.queued_onto:  # the queue is heard of only when it holds the change back, and when that ends
-            wanted = self._run.conclusion != "cancelled" and (
-                what.report.status != "pass" or self._previous.origin == "queue"
-            )
+            wanted = not cancelled and (what.report.status != "pass" or self._previous.origin == "queue")
         else:
             wanted = change.is_current
         if wanted:

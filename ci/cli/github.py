@@ -1,4 +1,4 @@
-"""`ci github prepare`."""
+"""`ci github prepare` and `ci github shadow`."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from ci.cli import _options as options
 
 @click.group("github")
 def command() -> None:
-    """Steps of the workflows that ask GitHub.
+    """Commands that ask GitHub.
 
     \b
     Example:
@@ -38,3 +38,31 @@ def prepare(out: Path, config_path: Path | None) -> None:
     from ci.github.site import Site
 
     options.warn(prepare(Client(Site.from_environment()), read_event(), optional_config(config_path), out))
+
+
+@command.command()
+@options.config_option
+@click.option("--days", type=click.IntRange(1, 400), default=30, show_default=True, help="How far to look back.")
+@click.option(
+    "--check", "checks", multiple=True, metavar="GLOB", help="The old CI's checks. Repeatable.  [default: all others]"
+)
+@options.format_option("markdown", "json")
+def shadow(config_path: Path | None, days: int, checks: tuple[str, ...], style: str) -> None:
+    """Say on which commits of pull requests xpu-ci agreed with your old CI, and list the others.
+
+    It reads GITHUB_TOKEN and GITHUB_REPOSITORY, and writes nothing.
+
+    \b
+    Example:
+      ci github shadow --days 14 --check "linux-ut*" --check "windows*"
+    """
+    from ci.bot.shadow import compare_with_old_ci, shadow_markdown
+    from ci.config.find import optional_config
+    from ci.github.client import Client
+    from ci.github.site import Site
+
+    summary = compare_with_old_ci(Client(Site.from_environment()), optional_config(config_path).github, days, checks)
+    if style == "json":
+        options.print_json(summary)
+    else:
+        click.echo(shadow_markdown(summary))

@@ -7,7 +7,8 @@ import click
 from ci.cli import _options as options
 from ci.config.load import DEFAULT_PATH
 from ci.git import commands as git
-from ci.init.write import InitOptions, init
+from ci.init.choose import InitOptions
+from ci.init.write import init, update
 
 
 @click.command("init")
@@ -15,7 +16,7 @@ from ci.init.write import InitOptions, init
     "--uses",
     default="",
     metavar="OWNER/REPO[@COMMIT]",
-    help="The copy of xpu-ci that the workflows call.  [default: where this one was installed from]",
+    help="Call the workflows of your fork of xpu-ci.  [default: copy them in]",
 )
 @click.option(
     "--platform",
@@ -24,13 +25,14 @@ from ci.init.write import InitOptions, init
     metavar="NAME=LABEL[,LABEL]",
     help="A kind of runner; Windows if a word of it says so. Repeatable.  [default: GitHub's CPU runner]",
 )
-@click.option("--device", default="", help="The platforms' torch device.  [default: as in the tests' names, or xpu]")
+@click.option("--device", default="", help="The platforms' torch device.  [default: the one that the tests name]")
 @click.option(
-    "--suite", "suites", multiple=True, metavar="NAME=FOLDER", help="Repeatable.  [default: each folder of tests]"
+    "--suite", "suites", multiple=True, metavar="NAME=FOLDER", help="Repeatable.  [default: each folder of torch tests]"
 )
 @options.config_option
 @click.option("--shadow", is_flag=True, help="Comment on pull requests, and never block them.")
 @click.option("--force", is_flag=True, help="Replace files that exist.")
+@click.option("--update", "updating", is_flag=True, help="Only replace the copied workflows with this version's.")
 def command(
     uses: str,
     platforms: tuple[str, ...],
@@ -39,15 +41,19 @@ def command(
     config_path: Path | None,
     shadow: bool,
     force: bool,
+    updating: bool,
 ) -> None:
-    """Write a configuration, a set-up action and two workflows into this repository.
+    """Write a configuration, the build and set-up actions and the workflows into this repository.
 
-    Paths are relative to the top of the repository. A file that exists is kept.
+    They follow from its tests, skip lists and workflows. It ends by saying what it found, what it guessed and what is
+    left to do. Paths are relative to the top of the repository. A file that exists is kept.
 
     \b
     Example:
       ci init --platform pvc-linux=self-hosted,pvc --suite ops=test/xpu --shadow
     """
+    if updating and (uses or platforms or device or suites or config_path or shadow or force):
+        raise click.UsageError("--update takes no other option")
     given = InitOptions(
         config=config_path or DEFAULT_PATH,
         uses=uses,
@@ -57,5 +63,6 @@ def command(
         shadow=shadow,
         force=force,
     )
-    for line in init((git.top_level(Path.cwd()) or Path.cwd()).resolve(), given):
+    top = (git.top_level(Path.cwd()) or Path.cwd()).resolve()
+    for line in update(top) if updating else init(top, given):
         options.say(line)

@@ -1,20 +1,27 @@
 """`ci matrix render` and `ci matrix which`."""
 
+import os
 import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from ci.cli import _options as options
 from ci.config.find import matrix_config
 from ci.config.load import DEFAULT_PATH, choose
+from ci.config.schema import Config
 from ci.errors import InputError
+from ci.formats.cases import Issue, parse_cases
 from ci.formats.changed import read_changed
 from ci.formats.document import read_text
+from ci.known.load import fetch_issues
 from ci.plan.model import read_plan, write_plan
+from ci.plan.pattern import narrowed
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
 from ci.plan.text import matrix_table, step_outputs
+from ci.state.fresh import stale_pairs
 from ci.state.planning import all_pairs, plan_jobs
 from ci.text.decode import to_text
 
@@ -35,6 +42,13 @@ def command() -> None:
 @click.option("--plan-out", type=options.PATH, metavar="FILE", help="Write the plan that `ci run` follows.")
 @click.option("--platform", "platforms", multiple=True, help="Plan only this platform. Repeatable.")
 @click.option("--suite", "suites", multiple=True, help="Plan only this suite. Repeatable.")
+@click.option("--pattern", default="", help="Plan only the tests that match, as for pytest's -k or ctest's -R.")
+@click.option(
+    "--fresh-hours",
+    type=click.FloatRange(0),
+    default=0,
+    help="Leave out each suite that --state has so young a run of.",
+)
 @click.option("--pull-request", is_flag=True, help="Apply `switches`. Implied by labels and changed files.")
 @click.option("--label", "labels", multiple=True, help="A label of the pull request. Repeatable.")
 @click.option("--labels-file", type=options.PATH, metavar="FILE", help="The pull request's labels, one a line.")
@@ -48,6 +62,8 @@ def render(
     plan_out: Path | None,
     platforms: tuple[str, ...],
     suites: tuple[str, ...],
+    pattern: str,
+    fresh_hours: float,
     pull_request: bool,
     labels: tuple[str, ...],
     labels_file: Path | None,
@@ -63,6 +79,7 @@ def render(
       ci matrix render --state state --plan-out plan.json --format github >> "$GITHUB_OUTPUT"
     """
     config, where = matrix_config(config_path), config_path or DEFAULT_PATH
+    config = narrowed(config, pattern) if pattern.strip() else config
     pairs = all_pairs(
         config,
         [choose("platform", name, config.platforms, where) for name in platforms],
@@ -74,16 +91,29 @@ def render(
         labels += tuple(filter(None, map(str.strip, read_text(labels_file).splitlines()))) if labels_file else ()
         changed = read_changed(changed_files) if changed_files else None
         pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
+    if state and fresh_hours:
+        pairs = stale_pairs(state, pairs, fresh_hours)
     plan, notes = plan_jobs(config, where, pairs, state, base_commit)
     options.warn(notes)
     if plan_out:
-        write_plan(plan, plan_out)
+        write_plan(replace(plan, issues=_labelled_issues(config) if pairs else None), plan_out)
     if style == "json":
         options.print_json({"include": plan.jobs()})
     elif style == "table":
         click.echo(matrix_table(plan))
     else:
         click.echo(step_outputs(plan, config.rerun, setup_minutes))
+
+
+def _labelled_issues(config: Config) -> tuple[Issue, ...] | None:
+    """Reads the issues that list known failures, where there is a token, so that every job sees the same."""
+    if not config.known.issues.labels or not (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")):
+        return None
+    try:
+        return tuple(issue for issue in fetch_issues(config) if parse_cases(issue.body).cases)
+    except InputError as error:
+        options.warn([f"the jobs will retry the failures that issues list, as those could not be read: {error}"])
+        return ()
 
 
 @command.command()

@@ -80,6 +80,7 @@ def command(
         attempt=attempt,
         nightly=nightly,
         progress=progress,
+        issues=plan.issues,
         preloads=click.get_current_context().with_resource(Preloads()),
     )
     run = execute(plan, job, out, request)
@@ -88,6 +89,7 @@ def command(
             config=config,
             rules=request.rules,
             plan=plan,
+            issues=plan.issues,
             state=state,
             base_commit=request.base_commit,
             changed=changed or origin.changed,

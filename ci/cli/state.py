@@ -10,6 +10,9 @@ from ci.state.branch import opened
 
 remote_option = click.option("--remote", default="origin", show_default=True, help="A remote's name, or its address.")
 branch_option = click.option("--branch", "name", default=state_branch.DEFAULT_BRANCH, show_default=True)
+for_option = click.option(
+    "--for", "source", default="", metavar="BRANCH", help="The branch that is tested, such as a release's own."
+)
 
 
 @click.group("state")
@@ -26,16 +29,20 @@ def command() -> None:
 @options.state_option(required=True)
 @remote_option
 @branch_option
-def pull(state: Path, remote: str, name: str) -> None:
+@for_option
+def pull(state: Path, remote: str, name: str, source: str) -> None:
     """Replace the state in a folder with the branch's. Until the branch exists, the state is empty.
+
+    With --for, it takes that branch's own state if there is one, and prints the name of the state's branch.
 
     \b
     Example:
       ci state pull --state .xpu-ci/state
     """
-    with opened(state_branch.remote_url(remote), name) as branch:
-        found = state_branch.pull(branch, state)
-    options.say(f"pulled the branch {name}" if found else f"there is no branch {name} yet, so the state is empty")
+    found = state_branch.pull_for(state_branch.remote_url(remote), name, source, state)
+    options.say(f"pulled the branch {found}" if found else f"there is no branch {name} yet, so the state is empty")
+    if source:
+        click.echo(found or name)
 
 
 @command.command()
@@ -48,6 +55,8 @@ def pull(state: Path, remote: str, name: str) -> None:
 @click.option("--state", type=options.PATH, metavar="DIR", help="Leave a copy of what was published here.")
 @remote_option
 @branch_option
+@for_option
+@click.option("--run-id", type=int, metavar="ID", help="Leave out results that another workflow run made.")
 def publish(
     results: tuple[str, ...],
     commit: str,
@@ -58,6 +67,8 @@ def publish(
     state: Path | None,
     remote: str,
     name: str,
+    source: str,
+    run_id: int | None,
 ) -> None:
     """Record a run of main, as `ci record` does, in the branch's state, and push it.
 
@@ -78,7 +89,12 @@ def publish(
     rules = Rules(config.rules)
     runs = labelled(read_runs(results, rules), config, platform, suite)
     planned = read_plan(plan) if plan else None
-    with opened(state_branch.remote_url(remote), name) as branch:
+    if stale := [run.source for run in runs if run_id and run.workflow_run not in (0, run_id)]:
+        options.warn(f"{each} is left out, as another workflow run made it" for each in stale)
+        runs = [run for run in runs if run.source not in stale]
+    url = state_branch.remote_url(remote)
+    name = state_branch.state_name(url, name, source)
+    with opened(url, name) as branch:
         lines = state_branch.publish(
             branch, lambda folder: record(runs, folder, commit, config, rules, planned), f"Record {commit}", state
         )

@@ -14,4 +14,5 @@ class GitHub(Section, frozen=True, kw_only=True):
     template: FilePath = ""
     bot_login: Annotated[str, Meta(min_length=1)] = "github-actions[bot]"
     check_name: Annotated[str, Meta(min_length=1, max_length=100)] = "xpu-ci"
+    workflow: Annotated[str, Meta(pattern=r"^[\w.-]+$")] = "xpu-ci.yml"
     max_reruns: Annotated[int, Meta(ge=0, le=10)] = 2

@@ -79,6 +79,8 @@ class _Execution:
         options, began = self._options, time.monotonic()
         blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time(), thorough=True)
         header = Header(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
+        if (run_id := os.environ.get("GITHUB_RUN_ID", "")).isdecimal():
+            blank = replace(blank, workflow_run=int(run_id))
         kept = read_journal(out, header) if out and options.resume else []
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.stop.on_signals())

@@ -1,5 +1,6 @@
 """The calls that xpu-ci makes to one repository, through PyGithub. Each raises `GitHubError` after its retries."""
 
+import datetime
 import functools
 import io
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -129,9 +130,19 @@ class Client:
             lambda: self.run(run.id).run_attempt > run.run_attempt,
         )
 
-    def check_runs(self, commit: str, name: str) -> list[CheckRun]:
-        """Every check run of this name on a commit, oldest first."""
-        found = self.fetch(self.repo.get_commit(commit).get_check_runs(check_name=name, filter="all"))
+    def recent_runs(self, workflow_file: str, days: int, **filters: Any) -> list[WorkflowRun]:
+        """The runs of a workflow that began in the last `days`, newest first. GitHub lists at most 1,000."""
+        since = datetime.datetime.now(datetime.timezone.utc).date() - datetime.timedelta(days)
+        return self.fetch(self.repo.get_workflow(workflow_file).get_runs(created=f">={since}", **filters))
+
+    def timed_out(self, job: WorkflowJob) -> bool:
+        """Whether GitHub ended a job at a time limit. Only an annotation tells that from a person's cancellation."""
+        notes = self.fetch(self.repo.get_check_run(int(job.check_run_url.rpartition("/")[2])).get_annotations())
+        return any("exceeded the maximum execution time" in (each.message or "") for each in notes)
+
+    def check_runs(self, commit: str, **filters: Any) -> list[CheckRun]:
+        """Every check run on a commit that matches GitHub's filters, oldest first."""
+        found = self.fetch(self.repo.get_commit(commit).get_check_runs(filter="all", **filters))
         return sorted(found, key=lambda check: check.id)
 
     def put_check_run(
@@ -141,7 +152,7 @@ class Client:
         write = completing.edit if completing else functools.partial(self.repo.create_check_run, head_sha=commit)
         self.call(
             lambda: bool(write(name=name, external_id=key, **fields)),
-            lambda: any(each.external_id == key for each in self.check_runs(commit, name)),
+            lambda: any(each.external_id == key for each in self.check_runs(commit, check_name=name)),
         )
 
     def _unless_absent(self, action: Callable[[], T]) -> T | None:

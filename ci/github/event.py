@@ -45,6 +45,7 @@ class Event(_Payload, frozen=True, kw_only=True):
     """Names the run, pull request or comment to look at. Whatever may have changed since is asked of the API."""
 
     action: str = ""
+    schedule: str = ""
     workflow_run: _Identified | None = None
     pull_request: _Pull | None = None
     merge_group: _MergeGroup | None = None

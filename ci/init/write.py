@@ -1,202 +1,195 @@
-"""Writes a first configuration, the set-up action and the caller workflows into a repository."""
+"""Writes a first configuration, the actions and the workflows into a repository, and updates the workflows' copies."""
 
+import contextlib
+import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any
 
 import jinja2
 import yaml
 
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
-from ci.init.detect import FILE_LIST, Detected, detect, own_source
+from ci.git import commands as git
+from ci.init import choose, pin
+from ci.init.choose import InitOptions, NewPlatform, Notes
+from ci.init.detect import Detected, detect
+from ci.init.old_ci import BuildScript
 
 SETUP_ACTION = ".github/actions/xpu-ci-setup/action.yml"
-LARGE_SUITE = 20  # files, from which a suite is cut into shards
+BUILD_ACTION = ".github/actions/xpu-ci-build/action.yml"
+CALLER = ".github/workflows/xpu-ci.yml"
+MAX_STEP_MINUTES = 360  # GitHub's limit
 
-_NAME = re.compile(r"\w[\w.+-]{0,59}", re.ASCII)
 _USES = re.compile(r"([\w.-]+/[\w.-]+)(?:@(\w[\w./-]*))?", re.ASCII)
-_UNKNOWN_REPOSITORY, _UNKNOWN_REF = "OWNER/xpu-ci", "COMMIT"
-
-
-@dataclass(frozen=True, kw_only=True)
-class InitOptions:
-    """The options of `ci init`. What is empty is detected."""
-
-    config: Path
-    uses: str = ""
-    platforms: Sequence[str] = ()
-    suites: Sequence[str] = ()
-    device: str = ""
-    shadow: bool = False
-    force: bool = False
-
-
-class _Platform(NamedTuple):
-    name: str
-    labels: list[str]
-    os: str
-    device: str
-
-
-class _Suite(NamedTuple):
-    name: str
-    root: str
-    paths: list[str]
-    large: bool
-
-
-class _SkipList(NamedTuple):
-    file: str
-    general: bool  # as opposed to the list of one platform
-    lists_files: bool
 
 
 def init(top: Path, given: InitOptions) -> Iterator[str]:
-    """Writes the files that are missing, and yields a line about each and about what is left to do."""
-    config = _inside(top, given.config, "--config")
-    found = detect(top)
-    repository, ref = _source(given.uses)
-    platforms = _platforms(given, found)
-    suites = _suites(top, given, found, config)
-    values = {
-        "repository": repository,
-        "ref": ref,
+    """Writes the files that are missing. Yields a line about each, and then what it found, guessed and left."""
+    config, found, notes = choose.inside(top, given.config, "--config"), detect(top), Notes()
+    platforms = choose.choose_platforms(given, found, notes)
+    calls, copies = _remote_calls(given, found, notes) if given.uses else _local_calls(notes)
+    values = _configuration(top, given, found, platforms, config, notes) | _actions(found, platforms, notes)
+    values |= {"calls": calls, "branches": [found.branch, *(found.old_ci.release_branches() or ["release/**"])]}
+    templates = {str(config): "ci.yaml", SETUP_ACTION: "setup.yml", BUILD_ACTION: "build.yml", CALLER: "xpu-ci.yml"}
+    templates[".github/workflows/xpu-ci-report.yml"] = "xpu-ci-report.yml"
+    if not values["built"] or (os.path.lexists(top / SETUP_ACTION) and not given.force and not _downloads(top)):
+        del templates[BUILD_ACTION]  # nothing would install its wheels
+    environment = _environment()
+    files = {name: environment.get_template(f"{each}.j2").render(values).encode() for name, each in templates.items()}
+    for name, data in (files | copies).items():
+        yield _write(top, name, data, replace=given.force)
+    notes.to_do += [f"git ignores {name}, so add it with --force" for name in _ignored(top, [*files, *copies])]
+    notes.to_do.append("look at the jobs with `ci matrix render --format table`, and merge these files")
+    after = "when `ci github shadow` satisfies you, set `shadow: false` and " if given.shadow else ""
+    notes.to_do.append(f"{after}require the status xpu-ci/verdict in branch protection")
+    for heading, lines in ("Found:", notes.found), ("Guessed:", notes.guessed), ("Left to do:", notes.to_do):
+        yield from ["", heading, *(f"  - {line}" for line in lines)] * bool(lines)
+
+
+def update(top: Path) -> Iterator[str]:
+    """Replaces the copies of the reusable workflows with this version's, and touches no file that is the user's."""
+    if not any(top.glob(f".github/workflows/{pin.PREFIX}*.yml")):
+        raise InputError(top / ".github/workflows", "it holds no copies to update; `ci init` writes them")
+    package, files = pin.pinned_files()
+    for name, data in files.items():
+        yield _write(top, name, data, replace=True)
+    for path in top.glob(f"{pin.WHEEL_FOLDER}/xpu_ci-*.whl"):
+        if (name := path.relative_to(top).as_posix()) not in files:
+            path.unlink()
+            yield f"removed {name}"
+    yield f"the workflows install {package}"
+
+
+def _local_calls(notes: Notes) -> tuple[str, dict[str, bytes]]:
+    package, copies = pin.pinned_files()
+    notes.found.append(f"this xpu-ci, which the workflows install from {package}; `ci init --update` moves that on")
+    return f"./.github/workflows/{pin.PREFIX}%s.yml{pin.LOCAL_CALL}", copies
+
+
+def _remote_calls(given: InitOptions, found: Detected, notes: Notes) -> tuple[str, dict[str, bytes]]:
+    if not (named := _USES.fullmatch(given.uses.strip())):
+        raise InputError("--uses", f"write OWNER/REPOSITORY or OWNER/REPOSITORY@COMMIT, not `{given.uses}`")
+    if not (commit := named[2] or pin.own_commit()):
+        raise InputError("--uses", f"this xpu-ci does not know its commit, so write {named[1]}@COMMIT")
+    if given.platforms and found.owner and named[1].partition("/")[0].lower() != found.owner.lower():
+        notes.to_do.append(
+            "GitHub lends your runners only to workflows of your organisation or enterprise; "
+            f"unless {named[1]} is one, leave out --uses"
+        )
+    return f"{named[1]}/.github/workflows/%s.yml@{commit}", {}
+
+
+def _configuration(
+    top: Path, given: InitOptions, found: Detected, platforms: list[NewPlatform], config: PurePosixPath, notes: Notes
+) -> dict[str, Any]:
+    suites = choose.choose_suites(top, given, found, config, notes)
+    lists = choose.choose_skip_lists(found, platforms, suites, config, notes)
+    docs = ["**.md", "**.rst", *(f"{name}/" for name in ("docs", "doc") if (top / name).is_dir())]
+    docs += [path.name for path in sorted(top.glob("LICENSE*")) if path.is_file() and path.suffix != ".md"]
+    notes.guessed.append(f"a change to only {', '.join(docs)} needs no tests")
+    foreign = {
+        platform.name: others
+        for platform in platforms
+        if (others := [each.path for each in lists if each.platforms and platform.name not in each.platforms])
+    }
+    above = "/".join([".."] * (len(config.parent.parts) + len(PurePosixPath(found.nested_at).parts)))
+    taken = {label for platform in platforms for label in platform.labels}
+    return {
         "config": str(config),
         "shadow": given.shadow,
-        "branch": found.branch,
         "platforms": platforms,
-        "windows": [platform.name for platform in platforms if platform.os == "windows"],
-        "other_labels": [label for label in found.labels if not any(label in each.labels for each in platforms)],
+        "other_labels": [label for label in found.old_ci.runner_labels() if label not in taken],
         "suites": suites,
-        "skip_lists": _skip_lists(found, suites, config),
-        "upstream": found.upstream and _from(config, found.upstream),
-        "requirements": found.requirements,
+        "skip_lists": lists,
+        "foreign_lists": foreign,
+        "issue_labels": choose.choose_issue_labels(found, platforms, notes),
+        "off_labels": choose.choose_off_labels(found, platforms, notes),
+        "docs": docs,
+        "upstream": above
+        if found.nested_at
+        else found.upstream and choose.relative(config, PurePosixPath(found.upstream)),
     }
-    templates = _templates()
-    for name, template in (
-        (str(config), "ci.yaml"),
-        (SETUP_ACTION, "action.yml"),
-        (".github/workflows/xpu-ci.yml", "xpu-ci.yml"),
-        (".github/workflows/xpu-ci-report.yml", "xpu-ci-report.yml"),
-    ):
-        yield _write(top, name, templates.get_template(f"{template}.j2").render(values), given.force)
-    if not found.tests and not given.suites:
-        yield f"warning: found no test files; name their folder under `suites` in {config}"
-    yield from _source_warnings(repository, ref, found.owner, hosted=not given.platforms)
-    yield f"next: make {SETUP_ACTION} install your torch, see `ci matrix render --format table`, and merge the files"
 
 
-def _source(uses: str) -> tuple[str, str]:
-    repository, ref = own_source()
-    if uses:
-        if not (given := _USES.fullmatch(uses.strip())):
-            raise InputError("--uses", f"write OWNER/REPOSITORY or OWNER/REPOSITORY@COMMIT, not `{uses}`")
-        repository, ref = given[1], given[2] or ref
-    return repository or _UNKNOWN_REPOSITORY, ref or _UNKNOWN_REF
+def _actions(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) -> dict[str, Any]:
+    """What the build and set-up actions do, and what the caller tells the workflow about the build."""
+    scripts = {platform.os: found.old_ci.build_script(platform.os) for platform in platforms}
+    known = {system: script for system, script in scripts.items() if script}
+    built = bool(known) or (found.native and bool(found.packaged or found.nested_at))
+    python = next((each.python for each in known.values() if re.fullmatch(r"3\.\d\d", each.python)), "")
+    (notes.found if python else notes.guessed).append(f"Python {python or '3.11'}, which uv installs on the runners")
+    if found.nested_at:
+        notes.found.append(f"this repository is built and tested inside PyTorch's checkout, at {found.nested_at}")
+    for system, script in scripts.items() if built else ():
+        _note_build(system.title(), script, notes)
+    uses_torch = any(file.uses_torch for file in found.tests)
+    if uses_torch and not built:
+        notes.guessed.append(f"the tests run on the released torch; to test another, edit {SETUP_ACTION}")
+    index = ["--extra-index-url", "https://download.pytorch.org/whl/xpu"] * (platforms[0].device == "xpu" and not built)
+    requirements = ["pytest", *["torch", "numpy", "expecttest", *index] * uses_torch]
+    requirements += [word for name in found.requirements for word in ("-r", name)]
+    minutes = min(max((each.minutes for each in known.values()), default=0), MAX_STEP_MINUTES)
+    return {
+        "built": built,
+        "scripts": scripts,
+        "beside": any(each.builds_beside for each in known.values()),
+        "python": python or "3.11",
+        "nested_at": found.nested_at,
+        "device": platforms[0].device,
+        "submodules": found.submodules,
+        "requirements": requirements + ["."] * (found.packaged and not built),
+        "build_runners": {system: each.runs_on for system, each in known.items() if each.runs_on},
+        "containers": {f"build-{system}": each.container for system, each in known.items() if each.container},
+        "minutes": minutes if minutes > 240 else 0,
+    }
 
 
-def _source_warnings(repository: str, ref: str, owner: str, *, hosted: bool) -> Iterator[str]:
-    if repository == _UNKNOWN_REPOSITORY or ref == _UNKNOWN_REF:
-        yield f"warning: the workflows call {repository}@{ref}; put the real names there, or give them with --uses"
-    elif not hosted and owner and repository.partition("/")[0].lower() != owner.lower():
-        yield (
-            f"warning: GitHub lends your own runners only to workflows of your organisation or enterprise; "
-            f"unless {repository} is one, fork it and give --uses {owner}/{repository.partition('/')[2]}"
-        )
+def _note_build(system: str, script: BuildScript | None, notes: Notes) -> None:
+    if script is None:
+        notes.guessed.append(f"`pip wheel` builds it on {system}, as no build script was found; see {BUILD_ACTION}")
+    elif not script.workflow:
+        notes.guessed.append(f"{script.path} builds it on {system}, on a test runner that has the toolkit")
+    else:
+        place = f", on the runner {', '.join(script.runs_on)}" * bool(script.runs_on)
+        place += f", in {script.container}" * bool(script.container)
+        notes.found.append(f"the {system} build in {script.workflow}: {script.path}{place}")
+        if script.other_steps:
+            steps = ", ".join(f"“{name}”" for name in script.other_steps)
+            notes.to_do.append(
+                f"{script.workflow} also has {steps}; add to {BUILD_ACTION} what your tests need of that"
+            )
 
 
-def _platforms(given: InitOptions, found: Detected) -> list[_Platform]:
-    platforms = []
-    for name, written in _pairs("--platform", given.platforms, "NAME=LABEL[,LABEL]").items():
-        if not (labels := list(filter(None, map(str.strip, written.split(","))))):
-            raise InputError("--platform", f"give `{name}` at least one runner label")
-        words = re.split(r"[^a-z]+", f"{name} {written}".lower())
-        system = "windows" if {"win", "windows"} & set(words) else "linux"
-        device = "cpu" if "cpu" in words else given.device or found.device
-        platforms.append(_Platform(name, labels, system, device))
-    if given.device and not platforms:
-        raise InputError("--device", "name the runners that have it with --platform NAME=LABEL")
-    return platforms or [_Platform("cpu", ["ubuntu-latest"], "linux", "cpu")]
+def _downloads(top: Path) -> bool:
+    return b"wheels-${{ env.XPU_CI_BUILD }}" in (top / SETUP_ACTION).read_bytes()
 
 
-def _suites(top: Path, given: InitOptions, found: Detected, config: PurePosixPath) -> list[_Suite]:
-    named = {}
-    for name, written in _pairs("--suite", given.suites, "NAME=FOLDER").items():
-        named[name] = _inside(top, Path(written.replace("\\", "/")), "--suite")
-        if not (top / named[name]).is_dir():
-            raise InputError("--suite", f"`{written}` is not a folder")
-    guessed = {} if named else found.test_folders() or {PurePosixPath("tests"): []}
-    for folder in guessed:
-        named[_free_name(folder, list(named))] = folder
-    suites = []
-    for name, folder in named.items():
-        root, paths = folder, [file.name for file in guessed[folder]] if guessed and not folder.parts else ["."]
-        if len(folder.parts) == 1 and not any(file.parent == folder for file in found.skip_lists):
-            root, paths = PurePosixPath(), [folder.name]  # as `python -m pytest tests`, which finds the project's code
-        large = sum(file.is_relative_to(folder) for file in found.tests) >= LARGE_SUITE
-        suites.append(_Suite(name, _from(config, str(root)), paths, large))
-    return suites
+def _ignored(top: Path, names: Sequence[str]) -> list[str]:
+    with contextlib.suppress(git.GitError):  # which is also how git says that none is
+        return os.fsdecode(git.git(top, "check-ignore", "--", *names)).splitlines()
+    return []
 
 
-def _skip_lists(found: Detected, suites: Sequence[_Suite], config: PurePosixPath) -> list[_SkipList]:
-    return [
-        _SkipList(_from(config, str(file)), file.name in (FILE_LIST, "skip_list.py"), file.name == FILE_LIST)
-        for file in found.skip_lists
-        if _from(config, str(file.parent)) in [suite.root for suite in suites]
-    ]
-
-
-def _free_name(folder: PurePosixPath, taken: Sequence[str]) -> str:
-    wanted = [
-        re.sub(r"\W+", "-", text, flags=re.ASCII).strip("-")[-50:].lstrip("-") for text in (folder.name, str(folder))
-    ]
-    names = [*filter(None, wanted), "tests", *(f"tests-{n}" for n in range(2, len(taken) + 3))]
-    return next(name for name in names if name.lower() not in map(str.lower, taken))
-
-
-def _pairs(option: str, given: Sequence[str], form: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for written in given:
-        name, _, value = (part.strip() for part in written.partition("="))
-        if not value or not _NAME.fullmatch(name):
-            raise InputError(option, f"write {form}, with up to 60 of letters, digits and `_.+-` as NAME: `{written}`")
-        if name.lower() in map(str.lower, pairs):
-            raise InputError(option, f"`{name}` is given twice")
-        pairs[name] = value
-    return pairs
-
-
-def _inside(top: Path, path: Path, option: str) -> PurePosixPath:
-    whole = (top / path).resolve()
-    if not whole.is_relative_to(top):
-        raise InputError(option, f"`{path}` is outside the repository")
-    if "${{" in str(path):
-        raise InputError(option, "a workflow would take `${{` for an expression")
-    return PurePosixPath(*whole.relative_to(top).parts)
-
-
-def _from(config: PurePosixPath, path: str) -> str:
-    return Path(os.path.relpath(path, config.parent)).as_posix()
-
-
-def _write(top: Path, name: str, text: str, force: bool) -> str:
+def _write(top: Path, name: str, data: bytes, *, replace: bool) -> str:
     path = top / name
     existed = os.path.lexists(path)
-    if path.is_file() and path.read_bytes().replace(b"\r\n", b"\n") == text.encode():
+    if path.is_file() and data in (path.read_bytes(), path.read_bytes().replace(b"\r\n", b"\n")):
         return f"kept {name}, which is up to date"
-    if existed and not force:
-        return f"kept {name} as it is; --force replaces it"
+    if existed and not replace:
+        return (
+            f"kept {name} as it is; {'--update' if 'xpu-ci/' in name or pin.PREFIX in name else '--force'} replaces it"
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, text.encode())
+    write_atomically(path, data)
     return f"{'replaced' if existed else 'wrote'} {name}"
 
 
-def _templates() -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     """Workflows are full of braces, so these templates use square brackets."""
     environment = jinja2.Environment(
         *("[%", "%]", "[[", "]]"),
@@ -205,13 +198,15 @@ def _templates() -> jinja2.Environment:
         keep_trailing_newline=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["yaml"] = _yaml
+    environment.filters |= {"yaml": _yaml, "json": json.dumps}
     return environment
 
 
-def _yaml(value: str | list[str]) -> str:
+def _yaml(value: str | list[str] | Mapping[str, Any]) -> str:
     """On one line, and in quotes only where YAML would otherwise read something else."""
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_yaml(key)}: {_yaml(each)}' for key, each in value.items())}}}"
     style = None if value.isprintable() else '"'
     return yaml.safe_dump([value], default_flow_style=True, default_style=style, width=sys.maxsize)[1:-2]

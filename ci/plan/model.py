@@ -7,6 +7,7 @@ import msgspec
 
 from ci.config.load import choose
 from ci.config.schema import Platform, Suite, Upstream
+from ci.formats.cases import Issue
 from ci.formats.document import Section
 from ci.formats.versioned import read_versioned
 
@@ -68,6 +69,7 @@ class Plan(Section, frozen=True, kw_only=True):
     groups: tuple[Group, ...]
     upstream: Upstream = Upstream()
     base_upstreams: dict[str, str] = {}  # by platform
+    issues: tuple[Issue, ...] | None = None  # the labelled ones, read once for all jobs; None if they were not read
 
     def __post_init__(self) -> None:
         if any(group.platform not in self.platforms or group.suite not in self.suites for group in self.groups):

@@ -41,6 +41,11 @@ class StateBranch:
         self._git("fetch", "--quiet", "--no-tags", "--depth=1", "--", self._url, self._ref, remote=True)
         return self._id("rev-parse", "FETCH_HEAD")
 
+    def default_branch(self) -> str:
+        """The name of the remote's default branch; empty where it has none."""
+        answer = self._git("ls-remote", "--symref", "--", self._url, "HEAD", remote=True).decode(errors="replace")
+        return found[1] if (found := re.match(r"ref: refs/heads/(\S+)", answer)) else ""
+
     def read(self, commit: str) -> dict[str, bytes]:
         """The files of a fetched commit. A branch that holds anything but a state is refused, so never replaced."""
         listed = self._git("ls-tree", commit).decode(errors="replace").splitlines()

@@ -12,7 +12,7 @@ from typing import TypeVar
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
 from ci.git import commands as git
-from ci.state.branch import RemoteError, StateBranch
+from ci.state.branch import RemoteError, StateBranch, opened
 from ci.state.folder import INDEX_FILE, State, writing
 
 T = TypeVar("T")
@@ -33,6 +33,22 @@ def remote_url(remote: str) -> str:
         raise InputError("--remote", f"this is not a git checkout, so `{remote}` names no remote; give its address")
     url = os.fsdecode(git.git(repo, "remote", "get-url", "--", remote)).strip()
     return url if ":" in url else str(repo / url)
+
+
+def state_name(url: str, name: str, source: str) -> str:
+    """The branch that holds the state of the branch `source`: `name` for the default one, else `name-source`."""
+    if not source:
+        return name
+    with opened(url, name) as branch:
+        return name if _retrying(branch.default_branch) == source else f"{name}-{source}"
+
+
+def pull_for(url: str, name: str, source: str, folder: Path) -> str:
+    """Pulls the state of the branch `source`, or until it has one, the default branch's. Names the branch it pulled."""
+    with opened(url, f"{name}-{source}" if source else name) as own:
+        name = own.name if not source or _fetch(own) else name
+    with opened(url, name) as branch:
+        return name if pull(branch, folder) else ""
 
 
 def pull(branch: StateBranch, folder: Path) -> bool:

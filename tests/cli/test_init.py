@@ -1,8 +1,10 @@
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -13,7 +15,12 @@ from hypothesis import strategies as st
 from ci.config.load import load_config
 from ci.errors import InputError
 from ci.init import write as flow
-from ci.init.detect import own_source
+from ci.init.choose import InitOptions
+from ci.init.pin import own_commit
+from ci.known.load import load_known
+from ci.model import Environment
+from ci.plan.switches import switched_on
+from ci.state.planning import all_pairs
 
 ROOT = Path(__file__).resolve().parents[2]
 SHA = "0123456789abcdef0123456789abcdef01234567"
@@ -26,14 +33,72 @@ WRITTEN = [
     ".github/workflows/xpu-ci-report.yml",
 ]
 
+PLATFORMS = ["pvc-linux=self-hosted,pvc", "arc-windows=self-hosted,windows-test"]
+OPS = "import torch\ninstantiate_device_type_tests(TestOps, globals(), only_for='xpu')\n"
+BACKEND = {
+    "docs/figure.png": "",
+    "src/add.cpp": "",
+    "tools/lint/test_rules.py": TEST,
+    "test/gpu/test_ops.py": OPS,
+    "test/gpu/skip_list_common.py": "skip_dict = {'test_ops.py': ('test_all',)}\n",
+    "test/gpu/skip_list_win.py": "skip_dict = {'test_ops.py': ('test_win',)}\n",
+    "test/gpu/skip_list_win_lnl.py": "skip_dict = {'test_ops.py': ('test_lnl',)}\n",
+    "test/gpu/pvc_skips.py": "skip_dict = {'test_ops.py': ('test_pvc',)}\n",
+    "test/gpu/run_with_skip.py": "from skip_list_common import skip_dict\n",
+    "ci/build_all.sh": "cd $WORKSPACE/pytorch && python setup.py bdist_wheel\n",
+    "ci/build_win.py": "# makes a wheel\n",
+    ".github/ISSUE_TEMPLATE/skip.yml": "labels: [flaky]\nbody: 'Cases:'\n",
+    ".github/workflows/broken.yml": "jobs: [",
+    ".github/workflows/odd.yml": "on: push\njobs: {a: {steps: [x, {run: [y]}]}, b: c}\n",
+    ".github/workflows/pull.yml": """\
+on: {pull_request: {branches: [main, "stable-*"]}}
+jobs:
+  build: {uses: ./.github/workflows/build.yml, with: {runner: builder}}
+  test:
+    if: "!contains(github.event.pull_request.labels.*.name, 'disable_win')"
+    runs-on: gpu
+    steps:
+      - name: op_ut
+        run: |
+          export SLOW=1
+          cd pytorch/third_party/mine/test/gpu
+          gh issue list --label flaky_windows --label flaky_other
+""",
+    ".github/workflows/build.yml": """\
+on:
+  workflow_call:
+    inputs: {runner: {required: true}, python: {default: "3.10"}}
+jobs:
+  linux:
+    runs-on: ${{ inputs.runner }}
+    container: {image: "builder:1"}
+    steps:
+      - run: "# ci/build_win.py"
+      - name: Build
+        run: |
+          export JOBS=8
+          source /opt/compiler/enable
+          ${{ github.workspace }}/mine/ci/build_all.sh
+      - {name: Build Triton, run: make}
+  other:
+    runs-on: win-builder
+    steps:
+      - shell: cmd
+        run: |
+          call conda create -n b python=${{ inputs.python }} -y
+          call conda create -n ${{ github.sha }}
+          python ci\\build_win.py
+""",
+}
+
 
 @pytest.fixture
 def init(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def init(**given):
-        given = {"config": Path("matrix/ci.yaml"), "uses": USES} | given
-        return "\n".join(flow.init(tmp_path.resolve(), flow.InitOptions(**given)))
+        given = {"config": Path("matrix/ci.yaml")} | given
+        return "\n".join(flow.init(tmp_path.resolve(), InitOptions(**given)))
 
     return init
 
@@ -49,7 +114,7 @@ def read(name):
 def test_what_it_writes_runs_the_repositorys_tests(ci, git, write, tmp_path):
     git("init", "--quiet")
     write("tests/test_a.py", TEST)
-    done = ci("init", "--uses", USES, cwd=tmp_path / "tests")
+    done = ci("init", cwd=tmp_path / "tests")
     assert (done.returncode, done.stdout) == (0, "")
     assert done.stderr.splitlines()[:4] == [f"wrote {name}" for name in WRITTEN]
     assert [job["id"] for job in json.loads(ci("matrix", "render").stdout)["include"]] == ["cpu.tests.other.1"]
@@ -57,13 +122,21 @@ def test_what_it_writes_runs_the_repositorys_tests(ci, git, write, tmp_path):
     assert (checked.returncode, json.loads(checked.stdout)["totals"]["passed"]) == (0, 1)
 
 
-def test_what_it_writes_passes_the_linters(init, git, tmp_path):
+@pytest.mark.parametrize("kind", ["nested", "plain"])
+def test_what_it_writes_passes_the_linters(init, git, write, tmp_path, kind):
     path = os.pathsep.join([os.environ["PATH"], str(ROOT / ".tools/bin"), str(ROOT / ".venv/bin")])
     tools = "bash", "actionlint", "shellcheck", "zizmor", "check-jsonschema"
     if not all(shutil.which(tool, path=path) for tool in tools):
         pytest.skip("needs the workflow linters")
     git("init", "--quiet")
-    init(platforms=["pvc=self-hosted,pvc", "arc=windows-test"], shadow=True)
+    for name, text in BACKEND.items() if kind == "nested" else ():
+        write(name, text)
+    init(platforms=PLATFORMS, shadow=True)
+    for name in (name for name in BACKEND if name.startswith(".github/workflows")):
+        Path(name).unlink(missing_ok=True)
+    for action in tmp_path.glob(".github/actions/xpu-ci-*/action.yml"):
+        for step in (step for step in read(action)["runs"]["steps"] if step.get("shell") == "python"):
+            compile(step["run"], step["name"], "exec")
     done = subprocess.run(["bash", ROOT / "scripts/lint_workflows.sh", tmp_path], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -85,12 +158,12 @@ def test_suites_are_found(init, write, files, expected):
         pytest.skip("no such name on Windows")
     for name in files:
         write(name, TEST)
-    assert "warning" not in init()
+    assert "no test files" not in init()
     assert suites() == expected
 
 
 def test_a_repository_with_no_tests_gets_a_warning(init):
-    assert "warning: found no test files" in init()
+    assert "found no test files" in init()
     assert suites() == {"tests": (".", ("tests",))}
 
 
@@ -111,8 +184,10 @@ def test_the_repository_is_read_for_its_branch_device_runners_and_requirements(i
     }
     assert config.upstream.root == "third_party/pytorch"
     assert "runner labels: h100\n" in Path("matrix/ci.yaml").read_text()
-    assert read(WRITTEN[2])[True]["push"] == {"branches": ["trunk"]}
-    assert Path(WRITTEN[1]).read_text().count("pip install pytest torch numpy expecttest -r requirements.txt\n") == 2
+    assert read(WRITTEN[2])[True]["push"] == {"branches": ["trunk", "release/**"]}
+    assert (
+        Path(WRITTEN[1]).read_text().count('"pytest", "torch", "numpy", "expecttest", "-r", "requirements.txt"]') == 1
+    )
 
 
 def test_another_configuration_reaches_every_workflow(init, write):
@@ -120,11 +195,11 @@ def test_another_configuration_reaches_every_workflow(init, write):
     init(config=Path(".ci/xpu/ci.yaml"), suites=["ops=test\\xpu\\"], shadow=True)
     assert suites(".ci/xpu/ci.yaml") == {"ops": ("test/xpu", (".",))}
     jobs = read(WRITTEN[2])["jobs"] | read(WRITTEN[3])["jobs"]
-    assert [job["with"]["config"] for job in jobs.values()] == [".ci/xpu/ci.yaml"] * 3
+    assert [job["with"]["config"] for job in jobs.values() if "uses" in job] == [".ci/xpu/ci.yaml"] * 3
     assert load_config(Path(".ci/xpu/ci.yaml")).github.shadow
 
 
-def test_skip_lists_are_used_as_they_are_and_a_platforms_own_is_only_suggested(init, write):
+def test_skip_lists_are_used_as_they_are_and_a_platforms_own_is_suggested_where_none_fits(init, write):
     for folder in "test/xpu", "test/xpu/extended", "test/xpu/nn", "test/own":
         write(f"{folder}/test_a.py", TEST)
     for name in "xpu/skip_list_common", "xpu/skip_list_arc", "xpu/extended/skip_list_common", "own/skip_list":
@@ -144,7 +219,7 @@ def test_nothing_is_replaced_until_it_is_asked_for(init, write):
     assert "kept matrix/ci.yaml as it is; --force replaces it" in init()
     assert mine.read_text() == "mine"
     said = init(force=True)
-    assert "replaced matrix/ci.yaml" in said and said.count("up to date") == 3
+    assert "replaced matrix/ci.yaml" in said and said.count("replaced") == 1
     assert suites()
 
 
@@ -171,7 +246,7 @@ def test_bad_options_write_nothing(init, tmp_path, given, cause):
 def test_a_copy_of_another_owner_cannot_use_the_repositorys_runners(init, git):
     git("init", "--quiet")
     git("remote", "add", "origin", "git@example.invalid:team/ops.git")
-    assert "--uses team/xpu-ci" in init(platforms=["pvc=pvc"])
+    assert "leave out --uses" in init(platforms=["pvc=pvc"], uses=USES)
     assert "--uses" not in init(platforms=["pvc=pvc"], uses=f"Team/xpu-ci@{SHA}")
 
 
@@ -184,25 +259,120 @@ def installed(monkeypatch, write):
     return installed
 
 
-def test_the_workflows_call_the_commit_that_pip_installed(init, installed):
+def packages():
+    copies = Path(".github/workflows").glob("_xpu-ci-*.yml")
+    return [read(path)[True]["workflow_call"]["inputs"]["package"]["default"] for path in copies]
+
+
+def test_the_copies_install_the_commit_that_pip_installed_and_one_command_updates_them(init, installed, tmp_path):
+    with pytest.raises(InputError, match="no copies to update"):
+        list(flow.update(tmp_path))
+    installed({"url": "file:///xpu_ci.whl", "archive_info": {}})
+    init()
+    [wheel] = set(packages())
+    assert Path(wheel).is_file()
+    assert read(WRITTEN[2])["jobs"]["test"]["uses"] == "./.github/workflows/_xpu-ci-test.yml"
+    Path(WRITTEN[2]).write_text("mine")
+
     installed({"url": "https://example.invalid/acme/xpu-ci.git", "vcs_info": {"vcs": "git", "commit_id": SHA}})
-    init(uses="")
-    assert read(WRITTEN[2])["jobs"]["test"]["uses"] == f"acme/xpu-ci/.github/workflows/test.yml@{SHA}"
-    init(uses="team/fork", force=True)
-    assert read(WRITTEN[3])["jobs"]["report"]["uses"] == f"team/fork/.github/workflows/report.yml@{SHA}"
+    assert "--update replaces it" in init()
+    assert f"removed {wheel}" in list(flow.update(tmp_path))
+    assert set(packages()) == {f"git+https://example.invalid/acme/xpu-ci.git@{SHA}"}
+    assert "workflow_sha" not in "".join(path.read_text() for path in Path(".github/workflows").iterdir())
+    assert Path(WRITTEN[2]).read_text() == "mine"
 
 
-def test_an_installed_clone_is_asked_for_its_origin(installed, git, tmp_path):
+def test_pip_installs_the_wheel_and_that_writes_the_same_files(init, tmp_path):
+    init()
+    [wheel] = set(packages())
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-index", "--no-compile"]
+    subprocess.run([*pip, "--target", "site", wheel], check=True, capture_output=True)
+    program = "import sys; sys.path.insert(0, 'site'); import ci.cli; assert 'site' in ci.__file__; ci.cli.main()"
+    done = subprocess.run([sys.executable, "-c", program, "init", "--update"], capture_output=True, text=True)
+    assert done.returncode == 0 and "replaced" not in done.stderr and "kept .github/workflows" in done.stderr
+
+
+def test_a_fork_is_called_at_the_commit_that_pip_installed(init, installed, git, tmp_path):
+    installed({"url": "file:///xpu_ci.whl", "archive_info": {}})
+    with pytest.raises(InputError, match="write team/fork@COMMIT"):
+        init(uses="team/fork")
     git("init", "--quiet")
     git("commit", "--quiet", "--allow-empty", "-m", "First")
-    git("remote", "add", "origin", "ssh://git@example.invalid/acme/xpu-ci")
     installed({"url": tmp_path.as_uri(), "dir_info": {}})
-    assert own_source() == ("acme/xpu-ci", git("rev-parse", "HEAD"))
+    init(uses="team/fork")
+    assert own_commit() == git("rev-parse", "HEAD") and not packages()
+    assert read(WRITTEN[3])["jobs"]["report"]["uses"] == f"team/fork/.github/workflows/report.yml@{own_commit()}"
 
 
-def test_no_owner_is_invented(init, installed):
-    installed({"url": "file:///xpu_ci.whl", "archive_info": {}})
-    assert "warning: the workflows call OWNER/xpu-ci@COMMIT" in init(uses="")
+@pytest.fixture(params=["\n", "\r\n"], ids=["LF", "BOM and CRLF"])
+def backend(request, init, tmp_path):
+    for name, text in BACKEND.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text, "utf-8" if request.param == "\n" else "utf-8-sig", newline=request.param)
+    return init(platforms=PLATFORMS), load_config(Path(WRITTEN[0]))
+
+
+def test_a_backends_jobs_skip_lists_and_switches_follow_from_its_files(backend):
+    def running(changed, labels=()):
+        return [pair[0] for pair in all_pairs(config) if switched_on(config.switches, *pair, labels, changed)]
+
+    def skipped(platform):
+        names = "all", "win", "lnl", "pvc"
+        return [name for name in names if known.skip(f"test_ops.py::test_{name}", platform, "op_ut", Environment())]
+
+    said, config = backend
+    [(name, suite)], known = config.suites.items(), load_known(config, issues=())
+    assert (name, suite.env, suite.id_prefix) == ("op_ut", {"SLOW": "1"}, "third_party/mine/test/gpu")
+    assert [("double" in config.groups(platform, name)) for platform in config.platforms] == [True, False]
+    assert (skipped("pvc-linux"), skipped("arc-windows")) == (["all", "pvc"], ["all", "win"])
+    assert config.known.issues.labels == {"flaky": (), "flaky_windows": ("arc-windows",)}
+    assert running(["README.md", "docs/figure.png"]) == []
+    assert running(["test/gpu/skip_list_win.py"]) == ["arc-windows"]
+    assert running(["src/add.cpp"]) == running(["test/gpu/skip_list_common.py"]) == list(config.platforms)
+    assert running(["src/add.cpp"], ["disable_win"]) == ["pvc-linux"]
+    found, guessed, left = re.split("Guessed:|Left to do:", said.partition("Found:")[2])
+    assert "ci/build_all.sh" in found and "lacks fp64" in guessed and "tools/lint" in guessed
+    assert "skip_list_win_lnl.py" in left and "Build Triton" in left
+
+
+def test_a_backends_build_is_taken_from_its_workflow(backend):
+    caller = read(WRITTEN[2])
+    given = caller["jobs"]["test"]["with"]
+    assert json.loads(given["build-runs-on"]) == {"linux": ["builder"], "windows": ["win-builder"]}
+    assert json.loads(given["containers"]) == {"build-linux": "builder:1"}
+    assert caller[True]["push"]["branches"] == ["main", "stable-*"]
+    steps = {step.get("name"): step for step in read(flow.BUILD_ACTION)["runs"]["steps"]}
+    assert steps["Build on Linux"]["run"] == "source /opt/compiler/enable\nbash ci/build_all.sh\n"
+    assert steps["Build on Linux"]["env"] == {"JOBS": "8", "WORKSPACE": "${{ github.workspace }}"}
+    assert steps["Build on Windows"]["run"] == "call conda create -n b python=3.10 -y\npython ci\\build_win.py\n"
+    assert read(WRITTEN[1])["outputs"]["directory"]["value"] == "pytorch/third_party/mine"
+
+
+@pytest.mark.parametrize(
+    ("platform", "lacks"), [("a=dg2", True), ("arc-b580=x", False), ("arc=bmg", False), ("search=x", False)]
+)
+def test_only_the_first_arc_lacks_fp64(init, platform, lacks):
+    init(platforms=[platform])
+    [written] = load_config(Path(WRITTEN[0])).platforms.values()
+    assert written.lacks == ("fp64",) * lacks
+
+
+def test_a_backend_outside_the_tree_builds_its_own_wheel(init, write, git):
+    git("init", "--quiet")
+    files = {"setup.py": "", "csrc/a.cpp": "", "bench/test_speed.py": "import torch\n", ".gitignore": "*build*\n"}
+    for name, text in (files | {"tests/test_a.py": "import torch, torch_musa  # as on cuda\n"}).items():
+        write(name, text)
+    said = init(platforms=["s4000=musa"])
+    assert "has the device musa" in said and "`pip wheel` builds it" in said
+    assert f"git ignores {flow.BUILD_ACTION}" in said
+    assert suites() == {"tests": ("tests", (".",))}
+
+
+def test_a_set_up_action_of_the_users_gets_no_build_that_it_would_not_install(init, write):
+    for name in "setup.py", "a.cpp", WRITTEN[1]:
+        write(name, "")
+    init()
+    assert not Path(flow.BUILD_ACTION).exists()
 
 
 @given(st.lists(st.sampled_from(["on", "1.10", "null", ".", "..", "...", ".inf", "2026-13-45", "0x", "="]) | st.text()))

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -210,3 +211,13 @@ def test_bad_options_get_one_line(ci, origin, args, cause):
     done = ci("state", "pull", "--state", "state", *args)
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
     assert cause in done.stderr
+
+
+def test_results_that_another_run_left_on_the_runner_are_not_published(ci, write, origin, tmp_path):
+    for job, run_id in ("new", 8), ("old", 7):
+        run = {"source": "", "results": [{"test": f"t.py::{job}", "outcome": "passed"}], "workflow_run": run_id}
+        write(f"{job}/results.json", json.dumps({"version": 1, "run": run}))
+    done = ci("state", "publish", "new", "old", "--commit", "abc", "--remote", origin, "--run-id", 8, "--state", "s")
+    assert done.returncode == 0 and "another workflow run made it" in done.stderr
+    state = State(tmp_path / "s")
+    assert state.history(*state.pairs()[0]).tests == ["t.py::new"]

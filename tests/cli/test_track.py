@@ -197,3 +197,10 @@ def test_bad_input_gets_one_line(ci, hub, track, write):
         assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
         assert cause in done.stderr
     assert not hub.issues
+
+
+def test_the_issues_of_others_are_never_read(hub, track):
+    for n in range(250):
+        hub.add_issue(f"old {n}", state="closed")
+    assert track(GREEN, RED)["action"] == "created"
+    assert sum(call.verb == "GET" and call.path.endswith("/issues") for call in hub.requests) == 2

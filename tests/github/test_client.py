@@ -60,7 +60,7 @@ def test_an_issue_is_made_once_whatever_became_of_the_answer(hub, client, status
 def test_a_check_run_that_landed_is_not_repeated(hub, client):
     note = {"path": "a.py", "start_line": 1, "end_line": 1, "annotation_level": "failure", "message": "m"}
     client.put_check_run(HEAD, "xpu-ci", "first", {"status": "in_progress"}, None)
-    [pending] = client.check_runs(HEAD, "xpu-ci")
+    [pending] = client.check_runs(HEAD)
     hub.fail("PATCH", "/check-runs/", 502, landed=True)
     output = {"title": "t", "summary": "s", "annotations": [note]}
     fields = {"status": "completed", "conclusion": "failure", "output": output}

@@ -1,4 +1,4 @@
-"""`/ci retry` and `/ci accept`."""
+"""`/ci retry`, `/ci accept` and `/ci run`."""
 
 import re
 
@@ -150,10 +150,10 @@ def test_retry_is_not_bound_by_the_automatic_limit(world):
     assert (world.verdict, world.hub.reruns) == ("in_progress", [(run.id, [f"xpu-ci / {OTHER}"])])
 
 
-def test_a_comment_on_an_issue_asks_nothing_of_github(world):
+def test_an_issue_has_no_run_to_retry(world):
     comment = world.hub.add_comment(world.hub.add_issue("a bug").number, "maintainer", "/ci retry")
     assert world.ci("comment", event=world.hub.comment_event(comment)).code == 0
-    assert not world.hub.requests
+    assert (comment.reactions, world.hub.reruns) == (["confused"], [])
 
 
 def test_retry_reports_an_attempt_whose_end_went_unheard(world):
@@ -165,3 +165,47 @@ def test_retry_reports_an_attempt_whose_end_went_unheard(world):
     world.hub.finish(run)
     assert world.say("/ci retry").reactions == ["+1"]
     assert (world.verdict, len(world.hub.reruns)) == ("success", 1)
+
+
+def dispatched(world):
+    return [(run.branch, run.inputs) for run in world.hub.runs.values() if run.event == "workflow_dispatch"]
+
+
+@pytest.mark.parametrize(
+    ("words", "inputs"),
+    [
+        ("run", {}),
+        ("RUN Platform=pvc,win suites=ops", {"platforms": "pvc,win", "suites": "ops"}),
+        ("run pattern=“add and not x[1]” upstream=v2.9.0", {"pattern": "add and not x[1]", "upstream": "v2.9.0"}),
+        *((f"run {rest}", None) for rest in ("pvc", "suite=", "suite=a suite=b", "accept=all", "pattern='a")),
+    ],
+)
+def test_run_takes_named_inputs(words, inputs):
+    found = parse(f"/ci {words}")
+    assert (found.run, bool(found.unclear)) == (inputs, inputs is None)
+
+
+@pytest.mark.parametrize("lost", [False, True])
+def test_run_starts_the_pull_requests_branch_once_and_links_to_it(world, lost):
+    world.hub.fail("POST", "/dispatches$", 502, landed=True, times=lost)
+    world.hub.fail("POST", "/comments$", 502, landed=True, times=lost)
+    assert world.say("/ci run platform=win pattern=@add").reactions == ["+1"]
+    assert dispatched(world) == [(world.pull.branch, {"platforms": "win", "pattern": "@add"})]
+    assert f"/actions/runs/{max(world.hub.runs)})" in world.comment and "`@add`" in world.comment
+    assert world.verdict is None
+
+
+def test_run_on_an_issue_takes_the_default_branch(world):
+    comment = world.hub.add_comment(world.hub.add_issue("a bug").number, "maintainer", "/ci run upstream=abc1234")
+    assert world.ci("comment", event=world.hub.comment_event(comment)).code == 0
+    assert dispatched(world) == [("main", {"upstream": "abc1234"})]
+
+
+def test_run_is_refused_for_an_outsider_a_fork_and_a_workflow_that_is_not_there(world):
+    world.say("/ci run", "outsider")
+    world.configure("github: {workflow: other.yml}")
+    assert world.say("/ci run").reactions == ["confused"] and "404" in world.comment
+    world.configure("")
+    world.pull = world.hub.add_pull(head="3" * 40, base=world.base, fork="outsider")
+    assert world.say("/ci run").reactions == ["confused"] and "a fork's code" in world.comment
+    assert not dispatched(world)

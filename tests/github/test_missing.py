@@ -1,5 +1,7 @@
 """What is missing is never green, and only what a machine stopped is run again."""
 
+from datetime import datetime, timezone
+
 import msgspec
 import pytest
 from msgspec.structs import replace
@@ -7,7 +9,7 @@ from msgspec.structs import replace
 from ci.github.retry import MAX_TRIES
 from ci.model import Failure
 from tests.builders import NINJA, trace
-from tests.github.world import ADD, DISK_FULL, HALF, NO_COMPILE, OTHER, TESTS, job_run, stored
+from tests.github.world import ADD, DISK_FULL, HALF, MUL, NO_COMPILE, OTHER, TESTS, job_run, stored
 
 WRONG = trace("AssertionError: 3 != 4")
 
@@ -142,6 +144,12 @@ SPOILED = {
     "results cannot be read": lambda world, run: _spoil_results(world, run, {"results.json": '{"version": 1, "run":'}),
     "holds no test results": lambda world, run: _spoil_results(world, run, {"notes.md": "nothing"}),
     "not its own": lambda world, run: _spoil_results(world, run, stored(job_run(run.plan, OTHER, TESTS))),
+    "an earlier run or attempt left them": lambda world, run: _spoil_results(
+        world, run, stored(replace(job_run(run.plan, HALF, TESTS), workflow_run=run.id - 1))
+    ),
+    "left them on the runner": lambda world, run: _spoil_results(
+        world, run, stored(replace(job_run(run.plan, HALF, TESTS, attempt=2), workflow_run=run.id))
+    ),
     "followed another plan": lambda world, run: _spoil_results(
         world, run, stored(replace(job_run(run.plan, HALF, TESTS), plan="another"))
     ),
@@ -190,3 +198,87 @@ def test_a_run_that_cannot_be_judged_says_so_and_replaces_no_verdict(world):
         world.hub.fail("GET", "/jobs$", 500, times=MAX_TRIES * down)
         world.report(run, code=2 * down)
         assert (world.verdict, "could not be judged" in world.comment) == (verdict, verdict == "failure")
+
+
+def run_all_again(world, run, failures=None):
+    world.say("/ci retry")
+    assert not run.artifacts
+    world.planned(run)
+    for job in HALF, OTHER:
+        world.job(run, job, failures)
+    world.hub.finish(run)
+    world.report(run)
+
+
+def test_a_failure_outlives_the_artifacts_that_a_rerun_of_all_jobs_deletes(world):
+    run = world.run({ADD: WRONG, MUL: trace("KeyError: '--> <b>'")})
+    world.report(run)
+    assert world.hub.check(world.pull.head).text.count("-->") == 1
+    for _ in range(2):
+        run_all_again(world, run)
+        assert world.verdict == "failure" and "passed on retry" in world.comment
+        assert "3 != 4" in world.comment and "KeyError" in world.comment
+
+
+def test_a_failure_that_comes_again_counts_once(world):
+    run = world.run({ADD: WRONG, MUL: WRONG})
+    world.report(run)
+    run_all_again(world, run, {ADD: WRONG, MUL: WRONG})
+    assert "2 regressions" in world.comment and "passed on retry" not in world.comment
+
+
+def test_an_attempt_that_is_gone_unreported_is_named(world):
+    run = world.run()
+    world.hub.start_attempt(run, [job.name for job in run.jobs])
+    run.artifacts.clear()
+    world.planned(run)
+    for job in HALF, OTHER:
+        world.job(run, job)
+    world.hub.finish(run)
+    world.report(run)
+    assert "attempt 1 was never reported" in world.comment
+
+
+@pytest.mark.parametrize("queued", [None, "a" * 40])
+def test_a_time_limit_is_no_cancellation(world, queued):
+    run = world.start(queued=queued)
+    world.hub.time_out(run, f"xpu-ci / {HALF}")
+    world.dead_job(run, OTHER, None)
+    world.report(run)
+    assert world.hub.reruns == [(run.id, [f"xpu-ci / {OTHER}"])]
+    assert "GitHub ended it at its time limit" in world.comment
+
+
+def test_a_cancellation_after_a_time_limit_starts_no_rerun(world):
+    run = world.start()
+    world.hub.time_out(run, f"xpu-ci / {HALF}")
+    world.dead_job(run, OTHER, None, "cancelled")
+    world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("failure", [])
+
+
+def test_the_bots_own_check_is_no_job(world):
+    world.hub.lists_checks_as_jobs = True
+    run = world.start()
+    world.dead_job(run, "build (linux)", NO_COMPILE)
+    for _ in range(2):
+        world.report(run)
+    assert (world.verdict, world.hub.reruns) == ("failure", []) and "job xpu-ci: " not in world.comment
+
+
+def test_the_sweep_reports_a_rerun_whose_end_raised_no_event(world):
+    def sweep():
+        assert world.ci("comment", "--state", "state", event=world.hub.schedule_event()).code == 0
+        return world.verdict
+
+    world.hub.epoch = datetime.now(timezone.utc)
+    run = world.start()
+    world.job(run, HALF)
+    world.dead_job(run, OTHER, None)
+    world.report(run)
+    assert sweep() == "in_progress"
+    world.job(run, OTHER)
+    world.hub.finish(run)
+    assert sweep() == "success"
+    world.hub.requests.clear()
+    assert sweep() == "success" and [call.verb for call in world.hub.requests] == ["GET"] * 2

@@ -1,9 +1,12 @@
-"""`ci github prepare`."""
+"""The plan job: `ci github prepare`, and what `ci matrix render` adds on GitHub."""
+
+import json
 
 from ci.formats.changed import read_changed
 from ci.github import client
+from ci.plan.model import read_plan
 from tests.builders import MOVED, trace
-from tests.github.world import ADD
+from tests.github.world import ADD, CONFIG
 
 
 def prepare(world, event):
@@ -59,3 +62,28 @@ def test_a_merge_group_has_its_pull_requests_labels_and_files(world):
 def test_another_event_is_refused(world):
     done = world.ci("github", "prepare", "--out", "out")
     assert done.code == 2 and "pull_request or merge_group" in done.err
+
+
+def test_the_plan_carries_the_labelled_issues_so_that_jobs_need_no_token(world):
+    def planned(**options):
+        done = world.ci("matrix", "render", "--plan-out", "plan.json", **options)
+        assert done.code == 0, done.err
+        return read_plan(world.folder / "plan.json").issues, done.err
+
+    world.configure("known: {issues: {labels: {skipped: []}}}")
+    listing = world.hub.add_issue("fails", "Cases:\nops,test_ops,test_add\n", labels=["skipped"])
+    world.hub.add_issue("names no test", "text", labels=["skipped"])
+    assert [each.number for each in planned()[0]] == [listing.number]
+    assert planned(token="")[0] is None
+    world.hub.fail("GET", "/issues$", 403)
+    issues, said = planned()
+    assert issues == () and "could not be read" in said
+
+
+def test_a_push_plans_only_what_has_no_fresh_record(world):
+    def suites(hours):
+        done = world.ci("matrix", "render", "--state", "state", "--fresh-hours", hours)
+        return {job["suite"] for job in json.loads(done.out)["include"]}
+
+    (world.folder / "matrix/ci.yaml").write_text(CONFIG.replace("suites:\n", "suites:\n  new: {root: ..}\n"))
+    assert (suites(36), suites(0), suites(1e-9)) == ({"new"}, {"new", "ops"}, {"new", "ops"})

@@ -9,7 +9,7 @@ from ci.github import client, comment
 from ci.triage import markdown
 from tests.builders import MOVED, mismatch, trace
 from tests.github.fake.state import BOT
-from tests.github.world import ADD, HALF, MUL, OTHER, TESTS, job_run, stored
+from tests.github.world import ADD, CONFIG, HALF, MUL, OTHER, TESTS, git, job_run, stored
 
 WRONG = trace("AssertionError: 3 != 4", "/w/test/test_ops.py")
 
@@ -156,7 +156,7 @@ def test_a_read_only_token_is_explained_and_keeps_the_summary(world):
     done = world.report(world.run({ADD: WRONG}), token=world.hub.read_token)
     assert "`checks: write`" in done.err and "`pull-requests: write`" in done.err
     assert "Do not merge" in world.summary.read_text("utf-8") and "Do not merge" in done.out
-    assert [call.status for call in world.hub.requests if call.verb == "POST"] == [403, 403]
+    assert [call.status for call in world.hub.requests if call.verb == "POST"] == [403] * 3
 
 
 def test_a_check_that_cannot_be_written_is_an_error_after_the_comment(world):
@@ -269,3 +269,43 @@ def test_entries_that_the_change_adds_are_honoured_as_they_were_merged(world):
     world.report(world.run({ADD: WRONG, MUL: mismatch(0.5)}, base=base))
     assert "1 regression" in world.comment and "Tensor-likes" in world.comment.partition("Unrelated")[0]
     assert re.findall(r"- (Added|Removed) `(.*?)`", world.comment) == [("Added", ADD)]
+
+
+def test_a_caller_that_grants_no_statuses_still_gets_its_check(world):
+    del world.hub.tokens[world.hub.token]["statuses"]
+    assert "`statuses: write`" in world.report(world.run()).err
+    assert world.hub.check(world.pull.head).conclusion == "success"
+
+
+def test_a_release_branch_has_its_own_configuration_known_failures_and_state(world, tmp_path):
+    def recorded(commit, branch, failures):
+        for job in HALF, OTHER:
+            (tmp_path / job).mkdir(exist_ok=True)
+            data = stored(job_run(world.plan(), job, TESTS | failures))["results.json"]
+            (tmp_path / job / "results.json").write_bytes(data)
+        done = world.ci("state", "publish", tmp_path / HALF, tmp_path / OTHER, "--commit", commit, "--for", branch)
+        assert done.code == 0, done.err
+
+    def verdict(failures):
+        run = world.run(failures, base=world.pull.base)
+        done = world.ci("comment", "--state-branch", "xpu-ci-state", event=world.hub.workflow_run_event(run))
+        assert done.code == 0, done.err
+        return world.verdict
+
+    known = "entries:\n  - {tests: ['test_new.py::test_a'], reason: tracked}\n"
+    files = {"matrix/ci.yaml": CONFIG + "github: {shadow: true}", "matrix/known.yaml": known}
+    release = world.commit(files, branch="release/2.9")
+    git(world.folder, "clone", "-q", "--bare", ".", tmp_path / "origin")
+    git(world.folder, "remote", "add", "origin", tmp_path / "origin")
+    git(world.folder, "fetch", "-q")
+    recorded(world.base, "main", {})
+    to_main = world.pull
+    world.pull = world.hub.add_pull(head="2" * 40, base=release, base_branch="release/2.9", files=["src/Add.cpp"])
+    assert verdict({"test_new.py::test_a": WRONG}) == "success"  # against main's record, until it has its own
+    recorded(release, "release/2.9", {ADD: WRONG})
+    assert git(tmp_path / "origin", "branch", "--list", "xpu-*").split() == ["xpu-ci-state", "xpu-ci-state-release/2.9"]
+    assert verdict({ADD: WRONG}) == "success"
+    assert verdict({ADD: WRONG, MUL: WRONG}) == "failure"
+
+    world.pull = to_main
+    assert verdict({ADD: WRONG}) == verdict({"test_new.py::test_a": WRONG}) == "failure"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from ci.cli import main
 from ci.config.load import load_config
@@ -106,16 +107,19 @@ class World:
     def start(self, *, plan=None, base=None, pull=None, **queue):
         """A run whose plan job has finished."""
         run = self.hub.add_run(pull or self.pull, **queue)
+        return self.planned(run, plan, base)
+
+    def planned(self, run, plan=None, base=None):
         run.plan = plan or self.plan()
         self.hub.add_job(run, "xpu-ci / plan")
         files = {"plan.json": msgspec.json.encode(run.plan), "base.txt": f"{base or self.base}\n"}
-        self.hub.add_artifact(run, "xpu-ci-plan-1", files)
+        self.hub.add_artifact(run, f"xpu-ci-plan-{run.attempt}", files)
         return run
 
     def job(self, run, job_id, failures=None, conclusion="success"):
         """A test job that ran and uploaded its results."""
         self.hub.add_job(run, f"xpu-ci / {job_id}", conclusion)
-        files = stored(job_run(run.plan, job_id, TESTS | (failures or {}), run.attempt))
+        files = stored(replace(job_run(run.plan, job_id, TESTS | (failures or {}), run.attempt), workflow_run=run.id))
         return self.hub.add_artifact(run, f"xpu-ci-result-{job_id}-{run.attempt}", files)
 
     def dead_job(self, run, job_id, log, conclusion="failure"):
@@ -165,9 +169,11 @@ class World:
 
     @property
     def verdict(self):
-        """The conclusion of the check on the head, or its status while it has none."""
+        """The conclusion of the check on the head, or its status while it has none. The commit status agrees."""
         check = self.hub.check(self.pull.head)
-        return check and (check.conclusion or check.status)
+        shown = check and (check.conclusion or check.status)
+        assert self.hub.status(self.pull.head) == {"in_progress": "pending", "neutral": "success"}.get(shown, shown)
+        return shown
 
 
 @pytest.fixture(scope="session")

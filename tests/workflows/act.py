@@ -71,8 +71,9 @@ class Act:
 
 def _standins():
     """Only the actions that the workflows pin get one, so any other fails the run."""
-    text = "".join(path.read_text(encoding="utf-8") for path in (ROOT / ".github" / "workflows").glob("*.yml"))
-    return {pin: STANDINS / name for pin, name in re.findall(r"uses: (actions/([\w-]+)@[0-9a-f]{40})", text)}
+    paths = [*ROOT.glob(".github/workflows/*.yml"), *ROOT.glob("ci/init/templates/*")]
+    text = "".join(path.read_text(encoding="utf-8") for path in paths)
+    return {pin: STANDINS / name for pin, name in re.findall(r"uses: ([\w-]+/([\w-]+)@[0-9a-f]{40})", text)}
 
 
 def _jobs(lines):

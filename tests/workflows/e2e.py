@@ -1,22 +1,33 @@
-"""Drives the real workflow files with act against the fake GitHub: `python -m tests.workflows.e2e`.
+"""Drives the real workflow files with act against the fake GitHub: `python -m tests.workflows.e2e [PLAY]`.
 
-It runs itself in a network namespace that has loopback only. The scenes share one repository, so their order matters.
+It runs itself in a network namespace that has loopback only. Two repositories play side by side: this one, and that
+of `first_month.py`. The scenes of each share it, so their order matters.
 """
 
 import os
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ci.state.folder import State
 from tests.github.fake import FakeGitHub, openapi
-from tests.workflows import project
+from tests.workflows import first_month, project
 from tests.workflows.git_server import serving
-from tests.workflows.world import World, commit, git
+from tests.workflows.world import XPU_CI, World, commit, expect, git, reported
 
 SHARDS = ["gpu.ops.other.1", "gpu.ops.other.2"]
 WINDOWS = ["win.ops.other.1", "win.ops.other.2"]
+RELEASED_BLAME = f"""\
+  blame:
+    needs: [test, record]
+    if: ${{{{ !cancelled() && needs.record.result == 'success' }}}}
+    uses: {XPU_CI.replace("@", "/.github/workflows/blame.yml@")}
+    permissions: {{contents: read, issues: write}}
+    with:
+      matrix: ${{{{ needs.test.outputs.matrix }}}}
+"""
 BROKEN = {"src/kernel.py": "def double(x):\n    return 2 * x + (x == 7)\n"}
 
 
@@ -24,20 +35,14 @@ def harmless(note):
     return {"src/kernel.py": f"# {note}\n{project.KERNEL}"}
 
 
-def expect(jobs, names, failed=()):
-    """act passes when it has skipped everything, so each scene says which jobs must have run."""
-    logs = "\n".join(f"--- {name}\n{job.log}" for name, job in jobs.items())
-    assert sorted(jobs) == sorted(names), f"{sorted(jobs)}\n{logs}"
-    assert [name for name, job in jobs.items() if job.failed] == list(failed), logs
-
-
-def reported(world, run, pull, conclusion, *words):
-    """Reports on the run, checks the verdict, and returns the pull request's only comment."""
-    expect(world.report(world.hub.workflow_run_event(run)), ["report"])
-    [comment] = world.hub.bot_comments(pull)
-    assert world.hub.check(run.head).conclusion == conclusion, comment.body
-    assert all(word in comment.body for word in words), comment.body
-    return comment
+def new_world(folder, hub, server):
+    """A repository whose callers are those that the first release wrote, with only the commit in `uses:` changed."""
+    world = World(folder, hub, server, project.FILES, {"test/test_loader.py": project.UPSTREAM})
+    callers = {path.name: path.read_text(encoding="utf-8") for path in Path(__file__).with_name("released").iterdir()}
+    callers["xpu-ci.yml"] += RELEASED_BLAME
+    named = f"with:\n      package: {world.package}\n"  # act has no `job.workflow_sha`
+    world.merge({f".github/workflows/{name}": text.replace("with:\n", named) for name, text in callers.items()})
+    return world
 
 
 def recorded(world, platform):
@@ -47,7 +52,7 @@ def recorded(world, platform):
 
 
 def main_records(world):
-    run, jobs = world.test_main()
+    run, jobs = world.test_branch()
     expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record", "find"])
     for platform in "gpu", "win":
         [record] = recorded(world, platform)
@@ -70,19 +75,6 @@ def a_regression_fails_the_check_and_a_second_push_edits_the_same_comment(world)
     assert (world.artifacts(run) / "xpu-ci-plan-1" / "first.txt").read_text() == "test_kernel.py::test_double[7]\n"
     assert reported(world, run, pull, "success", pull.head[:7]).id == first
     assert git(world.origin, "rev-parse", "xpu-ci-state") == state
-
-
-def a_lost_shard_is_rerun_and_is_never_green_before_that(world):
-    pull = world.open(harmless("a runner dies"))
-    run, jobs = world.test_pull(pull, E2E_LOSE=world.folder / "lost")
-    [lost] = [name for name in SHARDS if jobs[name].failed]
-    reported(world, run, pull, None, lost)
-    assert world.hub.reruns == [(run.id, [f"test / {lost}"])]
-    assert not any(check.conclusion for check in world.hub.checks if check.head_sha == pull.head)
-
-    expect(world.rerun(run, [lost]), [lost])
-    assert (world.artifacts(run) / f"xpu-ci-result-{lost}-2").is_dir()
-    reported(world, run, pull, "success")
 
 
 def an_upstream_import_error_is_unrelated_and_passes(world):
@@ -131,7 +123,7 @@ def the_merge_queue_gets_the_check_on_its_own_commit(world):
 
 
 def a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke(world):
-    run, jobs = world.test_main("schedule")
+    run, jobs = world.test_branch("schedule")
     expect(jobs, ["plan", "build linux", "build windows", *SHARDS, *WINDOWS, "record", "find", "bisect", "track"])
     assert recorded(world, "gpu")[-1].environment.upstream == git(world.upstream, "rev-parse", "HEAD")
     issues = [issue.body for issue in world.hub.issues.values() if "TestLoader" in issue.body]
@@ -142,7 +134,7 @@ def a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke(world)
 
 def main_records_what_is_left_when_a_shard_is_lost(world):
     world.merge(harmless("merged"))
-    run, jobs = world.test_main(E2E_LOSE=world.folder / "lost on main")
+    run, jobs = world.test_branch(E2E_LOSE=world.folder / "lost on main")
     [lost] = [name for name, job in jobs.items() if job.failed]
     expect(world.rerun(run, []), ["record", "find"])  # unlike GitHub, act stops at a called workflow that has failed
     for platform in "gpu", "win":
@@ -153,7 +145,6 @@ def main_records_what_is_left_when_a_shard_is_lost(world):
 SCENES = (
     main_records,
     a_regression_fails_the_check_and_a_second_push_edits_the_same_comment,
-    a_lost_shard_is_rerun_and_is_never_green_before_that,
     an_upstream_import_error_is_unrelated_and_passes,
     a_fork_is_built_against_the_recorded_upstream_and_gets_its_comment,
     a_draft_runs_nothing_and_an_empty_matrix_passes,
@@ -161,12 +152,14 @@ SCENES = (
     a_nightly_takes_the_new_upstream_and_tracks_and_bisects_what_it_broke,
     main_records_what_is_left_when_a_shard_is_lost,
 )
+PLAYS = {"released": (new_world, SCENES), "first-month": (first_month.new_world, first_month.SCENES)}
 
 
-def play(folder):
+def play(folder, start, scenes):
+    folder.mkdir()
     with FakeGitHub(git_dir=folder / "git/acme/ops") as hub, serving(folder / "git", hub.tokens) as server:
-        world = World(folder, hub, server)
-        for scene in SCENES:
+        world = start(folder, hub, server)
+        for scene in scenes:
             began = time.monotonic()
             scene(world)
             print(f"ok  {scene.__name__.replace('_', ' ')} ({time.monotonic() - began:.0f} s)", flush=True)
@@ -175,11 +168,12 @@ def play(folder):
 def main():
     if not openapi.DESCRIPTION.is_file():
         sys.exit(f"error: {openapi.DESCRIPTION} is missing, so nothing would be validated against it")
-    if sys.argv[1:] != ["--inside"]:
-        inside = [sys.executable, "-m", "tests.workflows.e2e", "--inside"]
+    if sys.argv[1:2] != ["--inside"]:
+        inside = [sys.executable, "-m", "tests.workflows.e2e", "--inside", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *inside])
-    with tempfile.TemporaryDirectory(prefix="xpu-ci-e2e-") as folder:
-        play(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="xpu-ci-e2e-") as folder, ThreadPoolExecutor() as pool:
+        for each in [pool.submit(play, Path(folder, name), *PLAYS[name]) for name in sys.argv[2:] or PLAYS]:
+            each.result()
 
 
 if __name__ == "__main__":

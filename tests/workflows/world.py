@@ -1,18 +1,15 @@
-"""Plays GitHub's part: it keeps the repository, starts the workflows that `ci init` wrote, and stores their results."""
+"""Plays GitHub's part: it keeps the repository, starts its workflows, and stores their results."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
 
 import yaml
 
-from tests.workflows import project
 from tests.workflows.act import ROOT, Act
 
 XPU_CI = f"acme/xpu-ci@{'1' * 40}"
-PACKAGE = "the-pinned-xpu-ci"  # act has no `job.workflow_sha`, so the callers name the package
 
 
 def git(repo, *args):
@@ -29,24 +26,34 @@ def commit(repo, files):
     return git(repo, "rev-parse", "HEAD")
 
 
+def expect(jobs, names, failed=()):
+    """act passes when it has skipped everything, so each scene says which jobs must have run."""
+    logs = "\n".join(f"--- {name}\n{job.log}" for name, job in jobs.items())
+    assert sorted(jobs) == sorted(names), f"{sorted(jobs)}\n{logs}"
+    assert [name for name, job in jobs.items() if job.failed] == list(failed), logs
+
+
+def reported(world, run, pull, conclusion, *words):
+    """Reports on the run, checks the verdict, and returns the pull request's only comment."""
+    expect(world.report(world.hub.workflow_run_event(run)), ["report"])
+    [comment] = world.hub.bot_comments(pull)
+    assert world.hub.check(run.head).conclusion == conclusion, comment.body
+    assert all(word in comment.body.replace("\\", "") for word in words), comment.body
+    return comment
+
+
 class World:
-    def __init__(self, folder, hub, server):
+    def __init__(self, folder, hub, server, files, upstream_files):
         self.folder, self.hub, self.server = folder, hub, server
         self.origin, self.clone, self.upstream = hub.git_dir, folder / "clone", folder / "upstream"
-        self.act = Act(folder / "act")
+        self.act, self._called = Act(folder / "act"), folder / "xpu-ci"
+        self.package = "the-pinned-xpu-ci"  # what the workflows must ask pip for
         self._runs = {}  # by id: the event, the commit, and the outputs of the plan job
         git(folder, "init", "--quiet", "--bare", self.origin)
         git(folder, "init", "--quiet", self.clone)
         git(folder, "init", "--quiet", self.upstream)
-        commit(self.upstream, {"test/test_loader.py": project.UPSTREAM})
-        commit(self.clone, project.FILES)
-        self.ci("init", "--uses", XPU_CI)
-        with (self.clone / ".github/workflows/xpu-ci.yml").open("a") as caller:
-            caller.write(_documented_blame_job())
-        callers = {path.relative_to(self.clone): path.read_text() for path in self.clone.glob(".github/workflows/*")}
-        self.merge(
-            {name: text.replace("with:\n", f"with:\n      package: {PACKAGE}\n") for name, text in callers.items()}
-        )
+        commit(self.upstream, upstream_files)
+        commit(self.clone, files)
 
     def ci(self, *args):
         done = subprocess.run(
@@ -54,28 +61,33 @@ class World:
         )
         assert done.returncode == 0, done.stderr
 
-    def merge(self, files):
-        """Adds a commit to main."""
-        self.main = commit(self.clone, files)
-        git(self.clone, "push", "--quiet", self.origin, "main")
+    def merge(self, files, branch="main"):
+        """Adds a commit to main, or starts another branch from it with one."""
+        git(self.clone, "checkout", "--quiet", "-B", branch)
+        commit(self.clone, files)
+        git(self.clone, "checkout", "--quiet", "main")
+        git(self.clone, "push", "--quiet", self.origin, branch)
+        self.main = git(self.clone, "rev-parse", "main")
 
-    def open(self, files, **details):
+    def open(self, files, base_branch="main", **details):
         """A new pull request."""
-        pull = self.hub.add_pull(head=self.main, base=self.main, **details)
+        base = git(self.clone, "rev-parse", base_branch)
+        pull = self.hub.add_pull(head=base, base=base, base_branch=base_branch, **details)
         self.push(pull, files)
         return pull
 
     def push(self, pull, files):
         git(self.clone, "checkout", "--quiet", "--detach", pull.head)
         pull.head = commit(self.clone, files)
-        pull.files = git(self.clone, "diff", "--name-only", f"{self.main}...{pull.head}").split()
+        pull.files = git(self.clone, "diff", "--name-only", f"{pull.base}...{pull.head}").split()
         git(self.clone, "checkout", "--quiet", "main")
         git(self.clone, "push", "--quiet", self.origin, f"{pull.head}:refs/pull/{pull.number}/head")
 
-    def test_main(self, event="push", **env):
-        run = self.hub.add_run(head=self.main, event=event)
-        payload = {"ref": "refs/heads/main", "repository": self.hub.workflow_run_event(run)[1]["repository"]}
-        return self._start(run, (event, payload), self.main, env)
+    def test_branch(self, event="push", branch="main", inputs=None, **env):
+        head = git(self.clone, "rev-parse", branch)
+        run = self.hub.add_run(head=head, event=event)
+        payload = {"ref": f"refs/heads/{branch}", "repository": self.hub.workflow_run_event(run)[1]["repository"]}
+        return self._start(run, (event, payload | {"inputs": inputs or {}}), head, env)
 
     def test_pull(self, pull, *, draft=False, **env):
         event = self.hub.pull_request_event(pull)
@@ -92,7 +104,7 @@ class World:
         event, sha, outputs = self._runs[run.id]
         matrix = [entry for entry in json.loads(outputs["matrix"])["include"] if entry["id"] in wanted]
         kept = outputs | {"matrix": json.dumps({"include": matrix}), "count": len(matrix), "has-build": ""}
-        workflow = _workflow("test.yml")
+        workflow = _workflow(self._test_workflow())
         lines = "\n".join(f"{name}={value}" for name, value in kept.items())
         workflow["jobs"]["plan"]["steps"] = [{"id": "plan", "run": f"cat >> \"$GITHUB_OUTPUT\" <<'END'\n{lines}\nEND"}]
         jobs = self._act("xpu-ci.yml", event, sha, run, {}, replaced=workflow)
@@ -109,7 +121,7 @@ class World:
         return self.folder / "artifacts" / str(run.id if run else "report")
 
     def _merged(self, pull, ref):
-        git(self.clone, "checkout", "--quiet", "--detach", self.main)
+        git(self.clone, "checkout", "--quiet", "--detach", pull.base_branch)
         git(self.clone, "merge", "--quiet", "--no-ff", "--no-edit", pull.head)
         merged = git(self.clone, "rev-parse", "HEAD")
         git(self.clone, "push", "--quiet", "--force", self.origin, f"HEAD:{ref}")
@@ -131,14 +143,13 @@ class World:
         return jobs
 
     def _act(self, caller, event, sha, run, env, replaced=None):
-        """The token has just the permissions that the event's plan, record or report job asks for."""
-        rights = "record.yml" if event[0] in ("push", "schedule") else "test.yml" if run else "report.yml"
-        token = f"job-token-{rights}"
-        self.hub.tokens[token] = next(iter(_workflow(rights)["jobs"].values()))["permissions"]
-        called = self.folder / "xpu-ci"
-        shutil.copytree(ROOT / ".github" / "workflows", called / ".github" / "workflows", dirs_exist_ok=True)
+        """The token has the permissions that the caller grants to the event's test, record or report job."""
+        job = "report" if not run else "test" if event[0] in ("pull_request", "merge_group") else "record"
+        token = f"job-token-{job}"
+        self.hub.tokens[token] = _workflow(self.clone / ".github/workflows" / caller)["jobs"][job]["permissions"]
+        shutil.copytree(ROOT / ".github/workflows", self._called / ".github/workflows", dirs_exist_ok=True)
         if replaced:
-            (called / ".github" / "workflows" / "test.yml").write_text(yaml.safe_dump(replaced), encoding="utf-8")
+            self._test_workflow().write_text(yaml.safe_dump(replaced), encoding="utf-8")
         self.artifacts(run).mkdir(parents=True, exist_ok=True)
         env = {
             "GITHUB_API_URL": self.hub.url,
@@ -148,21 +159,23 @@ class World:
             "GITHUB_RUN_ATTEMPT": run.attempt if run else 1,
             "SHA_REF": sha,
             "E2E_ORIGIN": self.origin,
-            "E2E_PACKAGE": PACKAGE,
+            "E2E_PACKAGE": self.package,
             "E2E_STORE": self.artifacts(run),
             "E2E_UPSTREAM": self.upstream,
+            "GIT_CONFIG_COUNT": 1,
+            "GIT_CONFIG_KEY_0": f"url.{self.upstream}.insteadOf",
+            "GIT_CONFIG_VALUE_0": "https://github.com/pytorch/pytorch",
             **env,
         }
-        return self.act.run(self.clone / ".github" / "workflows" / caller, event, token, env, {XPU_CI: called})
+        jobs = self.act.run(self.clone / ".github/workflows" / caller, event, token, env, {XPU_CI: self._called})
+        git(self.clone, "checkout", "--quiet", ".")
+        return jobs
+
+    def _test_workflow(self):
+        copy = self.clone / ".github/workflows/_xpu-ci-test.yml"
+        return copy if copy.exists() else self._called / ".github/workflows/test.yml"
 
 
-def _documented_blame_job():
-    job = re.search(
-        r"^  blame:\n(?:    .*\n)+", (ROOT / "docs/how-to/find-a-bad-commit.md").read_text(encoding="utf-8"), re.M
-    )[0]
-    return job.replace("OWNER", "acme").replace("COMMIT", XPU_CI.partition("@")[2])
-
-
-def _workflow(name):
-    workflow = yaml.safe_load((ROOT / ".github" / "workflows" / name).read_text(encoding="utf-8"))
+def _workflow(path):
+    workflow = yaml.safe_load(path.read_text(encoding="utf-8"))
     return {"on" if key is True else key: value for key, value in workflow.items()}

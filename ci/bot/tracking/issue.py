@@ -4,6 +4,7 @@ import base64
 import functools
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from github.Issue import Issue
 
 from ci.blame.result import VERSION, Blame, Blames
 from ci.formats.versioned import decode_versioned
-from ci.github.client import Client, author, has_text, text_of
+from ci.github.client import Client, has_text, is_pull, text_of
 
 Action = Literal["created", "updated", "reopened", "unchanged"]
 
@@ -42,12 +43,23 @@ class Tracker:
 
     def __init__(self, client: Client, bot_login: str) -> None:
         self._client, self._bot_login = client, bot_login
-        self._issues = functools.cache(lambda state: client.issues(state=state))
+        self._pages = functools.cache(client.repo.get_issues)  # PyGithub keeps the pages that it has fetched
 
     def find(self, platform: str) -> Issue | None:
-        """The oldest open issue of the platform, or else the newest closed one."""
-        own = functools.partial(self._is_own, platform)
-        return next(filter(own, self._issues("open")[::-1]), None) or next(filter(own, self._issues("closed")), None)
+        """The oldest open issue of the platform, or else the newest closed one. It reads no further than that."""
+
+        def is_marked(issue: Issue) -> bool:
+            return _marker(platform) in text_of(issue).splitlines() and not is_pull(issue)
+
+        def first() -> Issue | None:
+            lists = (
+                self._pages(creator=login, state=state, direction=direction)
+                for state, direction in (("open", "asc"), ("closed", "desc"))
+                for login in dict.fromkeys(filter(None, [self._bot_login, self._client.token_owner]))
+            )
+            return next(filter(is_marked, chain.from_iterable(lists)), None)
+
+        return self._client.call(first)
 
     def put(self, old: Issue | None, title: str, body: str, *, is_clean: bool) -> tuple[Action, Issue]:
         """Writes the text, and keeps the title and labels that people gave. Reopens the issue when there is work."""
@@ -60,11 +72,6 @@ class Tracker:
             return "unchanged", old
         self._client.call(lambda: old.edit(body=body))
         return "updated", old
-
-    def _is_own(self, platform: str, issue: Issue) -> bool:
-        if _marker(platform) not in text_of(issue).splitlines() or not author(issue):
-            return False
-        return author(issue) == self._bot_login or author(issue) == self._client.token_owner
 
 
 def _marker(platform: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tests.github.fake import shapes
-from tests.github.fake.state import BOT, FAILED, Check, Pull
+from tests.github.fake.state import BOT, FAILED, Check, Job, Pull
 
 ROUTES = []
 
@@ -39,10 +39,12 @@ class Download:
     data: bytes
 
 
-def route(verb, path, scope, status=200):
+def route(verb, path, scope, status=200, template=None):
     def register(handler):
         pattern = re.sub(r"\{(\w+)\}", lambda name: "(.+)" if name[1] in ("path", "basehead") else "([^/]+)", path)
-        ROUTES.append(Route(verb, "/repos/{owner}/{repo}" + path, re.compile(pattern), scope, status, handler))
+        ROUTES.append(
+            Route(verb, "/repos/{owner}/{repo}" + (template or path), re.compile(pattern), scope, status, handler)
+        )
         return handler
 
     return register
@@ -76,17 +78,26 @@ def _git(hub, *args):
     return done.stdout
 
 
+@route("GET", "", "")
+def get_repository(hub, call):
+    return shapes.repository(hub.repository) | {"url": hub.api}
+
+
 @route("GET", "/issues", "issues")
 def list_issues(hub, call):
     labels = set(filter(None, call.query.get("labels", "").casefold().split(",")))
     found = [each for each in reversed(hub.issues.values()) if labels <= set(map(str.casefold, each.labels))]
+    found = [each for each in found if call.query.get("creator") in (None, each.author)]
+    found = found[::-1] if call.query.get("direction") == "asc" else found
     return Page([shapes.issue(hub, each) for each in found if _in_state(each, call)])
 
 
 @route("POST", "/issues", "issues", 201)
 def create_issue(hub, call):
     title, body = _within(call.body["title"], 256), _within(call.body.get("body"))
-    return shapes.issue(hub, hub.add_issue(title, body, labels=call.body.get("labels", ()), author=BOT))
+    return shapes.issue(
+        hub, hub.add_issue(title, body, labels=call.body.get("labels", ()), author=hub.logins.get(call.token, BOT))
+    )
 
 
 @route("GET", "/issues/{issue_number}", "issues")
@@ -186,16 +197,37 @@ def get_run(hub, call, run_id):
 
 @route("GET", "/actions/workflows/{workflow_id}/runs", "actions")
 def list_runs(hub, call, workflow):
-    runs = [run for run in reversed(hub.runs.values()) if str(run.workflow) == workflow]
-    return Page(
-        [shapes.run(hub, run) for run in runs if call.query.get("head_sha") in (None, run.head)], "workflow_runs"
-    )
+    def matches(run):
+        own = {"head_sha": run.head, "event": run.event, "branch": run.branch, "status": run.status}
+        recent = run.created >= call.query.get("created", "").removeprefix(">=")
+        return recent and all(call.query.get(key, value) == value for key, value in own.items())
+
+    runs = [run for run in reversed(hub.runs.values()) if run.workflow == _workflow_id(workflow) and matches(run)]
+    return Page([shapes.run(hub, run) for run in runs], "workflow_runs")
+
+
+def _workflow_id(name):
+    if name != "xpu-ci.yml" and not name.isdecimal():
+        raise Refusal(404, "Not Found")
+    return int(name) if name.isdecimal() else 1
+
+
+@route("POST", "/actions/workflows/{workflow_id}/dispatches", "actions")
+def dispatch(hub, call, workflow):
+    _workflow_id(workflow)
+    run = hub.add_run(head="0" * 40, event="workflow_dispatch")
+    run.branch, run.inputs, run.status = call.body["ref"], call.body["inputs"], "queued"
+    shown = shapes.run(hub, run)
+    return {"workflow_run_id": run.id, "run_url": shown["url"], "html_url": shown["html_url"]}
 
 
 @route("GET", "/actions/runs/{run_id}/jobs", "actions")
 def list_jobs(hub, call, run_id):
     run = _one(hub.runs.values(), run_id)
     jobs = [job for job in run.jobs if call.query.get("filter") == "all" or job.attempt == run.attempt]
+    if hub.lists_checks_as_jobs:
+        own = (each for each in hub.checks if each.head_sha == run.head)
+        jobs += [Job(each.id, each.name, each.conclusion, None, 1, each.started, "") for each in own]
     return Page([shapes.job(hub, run, job) for job in jobs], "jobs")
 
 
@@ -234,7 +266,10 @@ def _rerun(hub, run, wanted):
 
 @route("POST", "/actions/runs/{run_id}/rerun", "actions", 201)
 def rerun_all(hub, call, run_id):
-    return _rerun(hub, _one(hub.runs.values(), run_id), lambda job: True)
+    run = _one(hub.runs.values(), run_id)
+    answer = _rerun(hub, run, lambda job: True)
+    run.artifacts.clear()  # unlike a rerun of some jobs
+    return answer
 
 
 @route("POST", "/actions/runs/{run_id}/rerun-failed-jobs", "actions", 201)
@@ -285,3 +320,24 @@ def create_check(hub, call):
 @route("PATCH", "/check-runs/{check_run_id}", "checks")
 def edit_check(hub, call, check_id):
     return _update_check(hub, _one(hub.checks, check_id), call.body)
+
+
+@route("GET", "/check-runs/{check_run_id}/annotations", "checks")
+def list_annotations(hub, call, job_id):
+    job = _one((each for run in hub.runs.values() for each in run.jobs), job_id)
+    return Page([{"message": each} for each in job.annotations])
+
+
+@route("POST", "/statuses/{sha}", "statuses", 201)
+def create_status(hub, call, sha):
+    if max(_within(call.body["description"], 140)) > "\uffff":
+        raise Refusal(422, "Validation Failed: description doesn't accept 4-byte Unicode")
+    hub.statuses.append(call.body | {"sha": sha})
+    return call.body
+
+
+@route("GET", "/statuses/{ref}", "statuses", template="/commits/{ref}/statuses")
+def list_statuses(hub, call, sha):
+    """The description names this older address only in its text."""
+    own = [each for each in reversed(hub.statuses) if each["sha"] == sha]
+    return Page([{"context": each["context"], "state": each["state"]} for each in own])

@@ -12,7 +12,7 @@ from tests.github.fake import openapi, shapes
 from tests.github.fake.routes import ROUTES, Download, Page, Refusal
 from tests.github.fake.state import State
 
-SCOPES = ("actions", "checks", "contents", "issues", "pull-requests")
+SCOPES = ("actions", "checks", "contents", "issues", "pull-requests", "statuses")
 
 
 @dataclass
@@ -98,6 +98,9 @@ class FakeGitHub(State):
     def workflow_run_event(self, run):
         return self._event("workflow_run", "completed", workflow_run=shapes.run(self, run))
 
+    def schedule_event(self):
+        return "schedule", {"schedule": "41 * * * *", "repository": shapes.repository(self.repository)}
+
     def pull_request_event(self, pull):
         return self._event("pull_request", "synchronize", number=pull.number, pull_request=shapes.pull(self, pull))
 
@@ -150,7 +153,7 @@ class FakeGitHub(State):
             if call.token not in self.logins:
                 raise Refusal(403, "Resource not accessible by integration")
             return 200, {}, shapes.user(self.logins[call.token])
-        if not call.path.startswith(f"{root}/"):
+        if not f"{call.path}/".startswith(f"{root}/"):
             raise Refusal(404, "Not Found")
         for route in ROUTES:
             if route.verb == call.verb and (found := route.pattern.fullmatch(call.path.removeprefix(root))):

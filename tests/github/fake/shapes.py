@@ -80,6 +80,7 @@ def run(hub, each):
         "repository": repository(hub.repository),
         "pull_requests": [],  # as for a fork
         "created_at": each.created,
+        "updated_at": each.jobs[-1].started if each.jobs else each.created,
         "html_url": f"{hub.web}/actions/runs/{each.id}",
     }
 
@@ -88,6 +89,7 @@ def job(hub, run, each):
     return {
         "id": each.id,
         "url": f"{hub.api}/actions/jobs/{each.id}",
+        "check_run_url": f"{hub.api}/check-runs/{each.id}",
         "run_id": run.id,
         "run_attempt": each.attempt,
         "name": each.name,
@@ -113,6 +115,7 @@ def check(hub, each):
         "status": each.status,
         "conclusion": each.conclusion,
         "external_id": each.external_id,
+        "html_url": f"{hub.web}/runs/{each.id}",
         "check_suite": {"id": 1},
         "details_url": each.details_url,
         "started_at": each.started,

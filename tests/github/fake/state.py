@@ -55,6 +55,7 @@ class Job:
     attempt: int
     started: str
     runner: str
+    annotations: tuple[str, ...] = ()
 
 
 @dataclass
@@ -74,6 +75,7 @@ class Run:
     repository: str
     created: str
     workflow: int = 1
+    inputs: dict | None = None  # of a dispatch
     attempt: int = 1
     status: str = "completed"
     ended: str | None = None  # the conclusion, where it does not follow from the jobs
@@ -112,6 +114,9 @@ class State:
         self.comments = []
         self.runs = {}
         self.checks = []
+        self.statuses = []  # what was sent, with `sha`
+        self.lists_checks_as_jobs = False
+        self.epoch = datetime(2026, 1, 1, tzinfo=timezone.utc)
         self.reruns = []  # (run id, the names of the jobs)
         self.permissions = {}
         self.contents = {}  # (commit, path) -> bytes, in place of git_dir
@@ -123,7 +128,7 @@ class State:
 
     def now(self):
         """A second passes each time that the clock is read."""
-        moment = datetime(2026, 1, 1, tzinfo=timezone.utc) + timedelta(seconds=next(self._seconds))
+        moment = self.epoch + timedelta(seconds=next(self._seconds))
         return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
     def add_issue(self, title, body="", *, labels=(), author="reporter", state="open", number=None):
@@ -177,6 +182,16 @@ class State:
         run.artifacts.append(Artifact(self.next_id(), name, files if isinstance(files, bytes) else _zipped(files)))
         return run.artifacts[-1]
 
+    def time_out(self, run, name):
+        """GitHub calls such a job cancelled, and tells why in an annotation only."""
+        job = self.add_job(run, name, "cancelled", log="##[error]The operation was canceled.")
+        job.annotations = ("The job has exceeded the maximum execution time of 6h0m0s",)
+        run.ended = "cancelled"
+
+    def add_check(self, commit, name, conclusion, url=""):
+        """A job of another workflow, or another app's check."""
+        self.checks.append(Check(self.next_id(), commit, name, self.now(), "completed", conclusion, details_url=url))
+
     def start_attempt(self, run, names):
         """What "re-run" does. The other jobs are listed again under new ids, with their old times."""
         kept = [job for job in run.jobs if job.attempt == run.attempt and job.name not in names]
@@ -189,6 +204,11 @@ class State:
 
     def bot_comments(self, pull):
         return [each for each in self.comments if each.number == pull.number and each.author == BOT]
+
+    def status(self, commit, context="xpu-ci/verdict"):
+        """The state of the commit status that branch protection would look at, or None."""
+        own = [each["state"] for each in self.statuses if (each["sha"], each["context"]) == (commit, context)]
+        return own[-1] if own else None
 
     def check(self, commit, name="xpu-ci"):
         """The check run that branch protection would look at, or None."""

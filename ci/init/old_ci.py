@@ -1,0 +1,189 @@
+"""Reads the workflows that a repository already has: how they build, what they call their suites, their labels."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import yaml
+
+from ci.errors import InputError
+from ci.formats.document import read_text
+
+_USUAL_SCRIPTS = ("build.sh", "ci/build.sh", "scripts/build.sh", ".ci/build.sh")
+_SCRIPT = re.compile(r"[\w./-]*build[\w-]*\.(?:sh|py|bat)\b")
+_INPUT = re.compile(r"\$\{\{\s*inputs\.([\w-]+)\s*\}\}")
+_EXPORT = re.compile(r"""(?m)^(?:export|set) (\w+)=["']?([\w.,:+/-]*)["']?[ \t]*$""")
+_LOADS = re.compile(r"""(?i)(?:source /|call "?[a-z]:\\|(?:call )?conda (?:create|activate) ).*""")
+_HOSTED = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|\d).*")
+
+
+class _Step(NamedTuple):
+    file: str
+    workflow: dict[str, Any]
+    job: dict[str, Any]  # for a composite action, its `runs`
+    name: str
+    shell: str
+    run: str  # without comments, and with forward slashes
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildScript:
+    """A script of the repository that builds wheels, and what its workflow gives it."""
+
+    path: str
+    arguments: str = ""
+    wants_workspace: bool = False  # it finds its sources below $WORKSPACE
+    builds_beside: bool = False  # it builds a PyTorch of its own, beside the checkout
+    python: str = ""
+    workflow: str = ""
+    runs_on: list[str] = field(default_factory=list)
+    container: str = ""
+    minutes: int = 0
+    env: dict[str, str] = field(default_factory=dict)
+    before: list[str] = field(default_factory=list)  # the lines that load a compiler or an environment
+    other_steps: list[str] = field(default_factory=list)  # of the same job, that prepare or build something else
+
+
+class OldCI:
+    """Reads text only: nothing of the repository is run. A file that is not YAML is passed over."""
+
+    def __init__(self, top: Path) -> None:
+        self._top = top
+        paths = [path for path in sorted(top.glob(".github/**/*")) if "xpu-ci" not in str(path.relative_to(top))]
+        texts = {path.relative_to(top).as_posix(): text_at(path) for path in paths}
+        self.text = "\n".join(texts.values())
+        self._templates = [text for name, text in texts.items() if "ISSUE_TEMPLATE" in name]
+        self._files: dict[str, dict[str, Any]] = {}
+        for name, text in texts.items():
+            with contextlib.suppress(yaml.YAMLError, RecursionError):
+                if re.fullmatch(r"\.github/(workflows|actions)/.*\.ya?ml", name):
+                    self._files[name] = _mapping(yaml.load(text, yaml.BaseLoader))
+        self._steps = list(self._read_steps())
+
+    def runner_labels(self) -> list[str]:
+        """The labels of the team's own runners."""
+        values = re.findall(r"(?m)^ *(?:runs-on|runner):[ \t]*([\w\[\]'\", .-]+?)\s*(?:#.*)?$", self.text, re.ASCII)
+        labels = {label for value in values for label in re.findall(r"[\w.-]+", value)}
+        return sorted(label for label in labels if not _HOSTED.fullmatch(label))
+
+    def release_branches(self) -> list[str]:
+        """The patterns for release branches that the workflows are started by."""
+        events = (_mapping(each) for file in self._files.values() for each in _mapping(file.get("on")).values())
+        names = {name for event in events for name in _strings(event.get("branches"))}
+        return sorted(name for name in names if "*" in name and re.match(r"release|stable|[vr][\d*\[]", name))
+
+    def skip_labels(self) -> list[str]:
+        """The labels that issue templates with a `Cases:` block give, and the variants of them that scripts name."""
+        lines = (re.search(r"(?m)^labels:(.*)", text) for text in self._templates if "Cases:" in text)
+        labels = [label for line in lines if line for label in re.findall(r"\w[\w-]*", line[1])]
+        return sorted({*labels, *(each for label in labels for each in re.findall(rf"\b{label}_\w+", self.text))})
+
+    def off_labels(self) -> list[str]:
+        """The words that look like labels which turn tests off."""
+        return sorted(set(re.findall(r"\bdisable[_-][a-z]+\b", self.text)))
+
+    def suite_steps(self, folder: PurePosixPath) -> dict[str, dict[str, str]]:
+        """The steps that are named in one word and change into a test folder, each with the variables that it sets."""
+        enters = re.compile(rf"(?m)^\s*cd (?:\S*/)?{re.escape(str(folder))}/?\s*$")
+        named = (step for step in self._steps if re.fullmatch(r"[a-z]+(?:_[a-z\d]+)+", step.name))
+        return {step.name: dict(_EXPORT.findall(step.run)) for step in named if enters.search(step.run)}
+
+    def build_script(self, system: str) -> BuildScript | None:
+        """The script that a workflow builds wheels with on `system`, or else one that has a usual name."""
+        for step in self._steps:
+            on_windows = step.shell in ("cmd", "powershell") or "windows" in f"{step.file} {step.job.get('runs-on')}"
+            for written in _SCRIPT.findall(step.run) if on_windows == (system == "windows") else ():
+                parts = written.strip("/").split("/")
+                paths = ("/".join(parts[at:]) for at in range(len(parts)) if not {".", ".."} & set(parts[at:]))
+                if "runs-on" in step.job and (path := next(filter(self._builds_wheels, paths), "")):
+                    return self._as_called(path, step)
+        path = next(filter(self._builds_wheels, _USUAL_SCRIPTS), "") if system == "linux" else ""
+        return BuildScript(**self._of_script(path)) if path else None
+
+    def _builds_wheels(self, path: str) -> bool:
+        return "wheel" in text_at(self._top / path)
+
+    def _of_script(self, path: str) -> dict[str, Any]:
+        text = text_at(self._top / path)
+        version = re.search(r"(?m)^PY\w*VERSION=[\"']?(3\.\d+)", text)
+        return {
+            "path": path,
+            "arguments": " --wheel" * bool(re.search(r"(?m)^[\s\w|-]*--wheel\)", text)),
+            "wants_workspace": bool(re.search(r"\bWORKSPACE\b", text)),
+            "builds_beside": "../pytorch" in text,
+            "python": version[1] if version else "",
+        }
+
+    def _as_called(self, path: str, call: _Step) -> BuildScript:
+        inputs = self._inputs(call)
+
+        def resolved(text: str) -> str:
+            text = _INPUT.sub(lambda found: inputs.get(found[1], found[0]), text)
+            return "" if "${{" in text else text
+
+        raw = [_mapping(step) for step in call.job["steps"]]
+        steps = [step for step in self._steps if step.job is call.job]
+        at = next(at for at, step in enumerate(raw) if _code(step) == call.run)
+        lines = (
+            line.rstrip() for step in raw[: at + 1] if "if" not in step for line in _text(step, "run").splitlines()
+        )
+        env = _mapping(call.workflow.get("env")) | _mapping(call.job.get("env")) | dict(_EXPORT.findall(call.run))
+        container, minutes = call.job.get("container", ""), _text(call.job, "timeout-minutes")
+        labels = [resolved(label) for label in _strings(call.job["runs-on"])]
+        script = self._of_script(path)
+        script["python"] = next((value for name, value in inputs.items() if "python" in name), script["python"])
+        return BuildScript(
+            **script,
+            workflow=call.file,
+            runs_on=labels if all(labels) else [],
+            container=resolved(container if isinstance(container, str) else _text(_mapping(container), "image")),
+            minutes=int(minutes) if minutes.isdecimal() else 0,
+            env={name: value for name in env if (value := resolved(_text(env, name)))},
+            before=list(dict.fromkeys(filter(None, map(resolved, filter(_LOADS.fullmatch, lines))))),
+            other_steps=[each.name for each in steps if each is not call and re.match("(?i)build|prepare", each.name)],
+        )
+
+    def _inputs(self, step: _Step) -> dict[str, str]:
+        """The default of each input of a reusable workflow, or else the first plain value that a caller gives."""
+        jobs = (_mapping(job) for file in self._files.values() for job in _mapping(file.get("jobs")).values())
+        given = [_mapping(job.get("with")) for job in jobs if job.get("uses") == f"./{step.file}"]
+        declared = _mapping(_mapping(_mapping(step.workflow.get("on")).get("workflow_call")).get("inputs"))
+        values = (
+            (name, value)
+            for name, about in declared.items()
+            for value in (_text(_mapping(about), "default"), *(_text(each, name) for each in given))
+        )
+        return dict(reversed([(name, value) for name, value in values if value and "${{" not in value]))
+
+    def _read_steps(self) -> Iterator[_Step]:
+        for file, workflow in self._files.items():
+            for job in map(_mapping, [*_mapping(workflow.get("jobs")).values(), workflow.get("runs")]):
+                for step in map(_mapping, job["steps"] if isinstance(job.get("steps"), list) else ()):
+                    yield _Step(file, workflow, job, _text(step, "name"), _text(step, "shell"), _code(step))
+
+
+def text_at(path: Path) -> str:
+    """A file's text; nothing for one that is absent or cannot be read."""
+    try:
+        return read_text(path).replace("\r\n", "\n") if path.is_file() else ""
+    except InputError:
+        return ""
+
+
+def _code(step: dict[str, Any]) -> str:
+    return re.sub(r"(?mi)^\s*(?:#|REM ).*", "", _text(step, "run")).replace("\\", "/")
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _text(mapping: dict[str, Any], key: str) -> str:
+    return value if isinstance(value := mapping.get(key), str) else ""
+
+
+def _strings(value: object) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]

@@ -1,0 +1,113 @@
+"""A backend that has never heard of xpu-ci goes through its first month with what `ci init` writes, unedited."""
+
+from ci.state.folder import State
+from tests.workflows.world import World, commit, expect, git, reported
+
+JOB = "cpu.op_ut.other.1"
+RUN = ["plan", "build linux", JOB]
+UPSTREAM = """\
+import unittest
+
+from kernels import double
+
+
+class TestOps(unittest.TestCase):
+""" + "".join(f"    def test_double_{x}(self):\n        assert double({x}) == {2 * x}\n" for x in range(8))
+FILES = {
+    ".gitignore": "__pycache__/\n*.whl\n",
+    "src/double.cpp": "2 * x\n",
+    "test/ops/test_ops_mine.py": """\
+import sys
+
+sys.path.append("../../../../test")
+from test_ops import TestOps
+""",
+    ".github/scripts/build.sh": """\
+# Makes a wheel of upstream, with the commit of this backend that upstream pins.
+cd "$WORKSPACE/pytorch"
+git -C third_party/ops checkout --quiet "$(cat third_party/cpu.txt)"
+echo "def double(x): return $(cat third_party/ops/src/double.cpp)" > kernels.py
+mkdir dist
+python -m zipfile --create "dist/torch-$FLAVOUR-py3-none-any.whl" kernels.py
+""",
+    ".github/workflows/old.yml": """\
+on: {pull_request: {branches: [main, release/*]}}
+jobs:
+  old:
+    runs-on: self-hosted
+    steps:
+      - name: Build
+        run: |
+          export FLAVOUR=1
+          ops/.github/scripts/build.sh
+      - name: op_ut
+        run: |
+          export PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+          cd pytorch/third_party/ops/test/ops
+          pytest
+""",
+}
+
+
+def new_world(folder, hub, server):
+    world = World(folder, hub, server, FILES, {"test/test_ops.py": UPSTREAM, "third_party/cpu.txt": "0" * 40})
+    git(world.upstream, "branch", "release/2.9")
+    commit(world.upstream, {"version.txt": "2.10\n"})
+    world.ci("init", "--platform", "cpu=self-hosted")
+    [wheel] = world.clone.glob(".github/xpu-ci/*.whl")
+    world.package = wheel.relative_to(world.clone)
+    world.merge({"README.md": "A backend.\n"})
+    return world
+
+
+def records(world, branch="xpu-ci-state"):
+    world.ci("state", "pull", "--state", world.folder / "state", "--remote", world.origin, "--branch", branch)
+    return State(world.folder / "state").history("cpu", "op_ut").runs
+
+
+def the_first_push_records_a_base_and_the_next_takes_no_accelerator(world):
+    expect(world.test_branch()[1], [*RUN, "record"])
+    [record] = records(world)
+    assert (record.outcomes, record.environment.upstream) == ("P" * 8, git(world.upstream, "rev-parse", "HEAD"))
+    world.merge({"README.md": "A good backend.\n"})
+    expect(world.test_branch()[1], ["plan", "record"])
+    assert len(records(world)) == 1
+
+
+def a_nightly_records_main(world):
+    expect(world.test_branch("schedule")[1], [*RUN, "record"])
+    assert records(world)[-1].commit == world.main
+
+
+def a_lost_runner_is_rerun_and_then_a_regression_is_blocked(world):
+    pull = world.open({"src/double.cpp": "2 * x + (x == 7)\n"})
+    run, jobs = world.test_pull(pull, E2E_LOSE=world.folder / "lost")
+    expect(jobs, RUN, failed=[JOB])
+    reported(world, run, pull, None, JOB)
+    assert (world.hub.reruns, world.hub.status(pull.head)) == ([(run.id, [f"test / {JOB}"])], "pending")
+
+    expect(world.rerun(run, [JOB]), [JOB])
+    reported(world, run, pull, "failure", "test_double_7", "1 regression")
+    assert world.hub.status(pull.head) == "failure"
+
+
+def a_release_branch_has_its_own_upstream_base_and_state(world):
+    before = git(world.origin, "rev-parse", "xpu-ci-state")
+    world.merge({"src/double.cpp": "2 * x + (x == 3)\n"}, "release/2.9")
+    expect(world.test_branch(branch="release/2.9")[1], [*RUN, "record"])
+    [record] = records(world, "xpu-ci-state-release/2.9")
+    assert record.environment.upstream == git(world.upstream, "rev-parse", "release/2.9")
+    assert git(world.origin, "rev-parse", "xpu-ci-state") == before
+
+    pull = world.open({"src/double.cpp": "x * 2 + (x == 3)\n"}, base_branch="release/2.9")
+    run, jobs = world.test_pull(pull)
+    expect(jobs, RUN)
+    reported(world, run, pull, "success", "test_double_3", "unrelated")
+
+
+SCENES = (
+    the_first_push_records_a_base_and_the_next_takes_no_accelerator,
+    a_nightly_records_main,
+    a_lost_runner_is_rerun_and_then_a_regression_is_blocked,
+    a_release_branch_has_its_own_upstream_base_and_state,
+)
