@@ -8,8 +8,9 @@ from msgspec import Struct
 Outcome = Literal["passed", "failed", "skipped", "not_run"]
 Category = Literal["infra", "import", "unsupported", "crash", "timeout", "code"]
 Verdict = Literal["regression", "unknown", "unrelated"]
-Phase = Literal["collect", "setup", "call", "teardown", "exit"]
+Phase = Literal["collect", "setup", "call", "teardown", "exit", "runner"]  # `runner`: its own step, or an action's
 
+NO_MESSAGE = "no message"  # the cause and signature of a failure that has no text
 NOT_FINITE = 1e308  # as a size: inf or nan, which JSON cannot hold
 EXIT = "::(process exit)"  # after a file's name: the id of a result for a process that ended badly after its last test
 
@@ -178,6 +179,16 @@ class Diagnosis(Record, frozen=True):
     extent: Extent = Extent()
     hidden: bool = False  # the text shows only a wrapper, or nothing, so two such failures may have different causes
     not_installed: bool = False  # the machine fault is a missing tool or library
+    earlier_signatures: tuple[str, ...] = ()  # those that release 0.1.0 gave it, where they differ
+
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """Every signature under which this failure may have been stored."""
+        return self.signature, *self.earlier_signatures
+
+    def matches(self, stored: str) -> bool:
+        """Whether a signature that this release or an earlier one stored is that of this failure."""
+        return stored in self.signatures
 
 
 def cluster_id(diagnosis: Diagnosis) -> str:

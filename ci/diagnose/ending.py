@@ -13,6 +13,8 @@ def ending(output: Output) -> Cause | None:
     deaths = [cause for cause in output.fatal if cause.vague and cause.died]
     if deaths and (not specific or _overtakes(deaths[-1], specific)):
         return max(deaths, key=lambda cause: cause.weight)
+    if specific and specific.has_role("follows"):
+        return next((death for death in deaths if death.start < specific.start), specific)
     return specific or _least_vague(output)
 
 
@@ -38,11 +40,13 @@ def _specific(fatal: list[Cause]) -> Cause | None:
     specific = [cause for cause in fatal if not cause.vague]
     if not specific:
         return None
+    if first := next((cause for cause in specific if not cause.has_role("follows")), None):
+        specific = [cause for cause in specific if cause.start <= first.start or not cause.has_role("follows")]
     last = specific[-1]
     if last.category not in ("code", "crash") and not (last.has_role("job-end") and last.died):
         least = Weight.REPORTED if last.has_role("job-end") else Weight.TRACED
         blaming = [cause for cause in specific if cause.category == "code" and cause.weight >= least]
-        if not blaming and last.weight == Weight.PRINTED and last.machine:
+        if not blaming and last.weight == Weight.PRINTED and last.machine and not last.has_role("job-end"):
             blaming = [cause for cause in fatal if cause.start > last.start and _stands_alone(cause)]
         last = (blaming or [last])[-1]
     if last.weight == Weight.TRACED or last.vague or not (last.hit or last.weight == Weight.REPORTED):

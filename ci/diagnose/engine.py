@@ -12,15 +12,16 @@ from ci.diagnose.extent import extent
 from ci.diagnose.matcher import Hit, Matcher
 from ci.diagnose.output import Output, split
 from ci.diagnose.rule import Rule, Shipped
-from ci.diagnose.signature import signature
+from ci.diagnose.signature import earlier_signature, signature
 from ci.diagnose.tracebacks import StackFrame, parse
 from ci.diagnose.unwrap import chains, root, worst
-from ci.model import Diagnosis, Failure, Frame
+from ci.diagnose.wrappers import inside
+from ci.formats.junit_case import WORKER_CRASH
+from ci.model import NO_MESSAGE, Diagnosis, Failure, Frame
 from ci.text.secrets import redact
 
 MAX_CAUSE = 600  # characters
 MAX_TEXT = 2**18  # characters of each text that are read: its head and its tail
-NO_MESSAGE = "no message"
 
 _CAPTURED = re.compile(r"\n-{3,200} Captured \w+ \w+ -{3,200}\r?\n")
 _OWN_RAISE = re.compile(r"raise [\w.]+\(")
@@ -31,6 +32,12 @@ _DIED = {
     "crash": Shipped(id="process-died", category="crash", vague=True, explanation="The process died in this test."),
     "timeout": Shipped(id="process-hung", category="timeout", vague=True, explanation="The test ran out of time."),
 }
+_RUNNER_STEP = Shipped(
+    id="runner-step",
+    category="infra",
+    explanation="A step of the runner or of an action failed, and none of the project's code ran in it.",
+    advice="Run the job again. If it repeats, check the runner and the step's inputs.",
+)
 
 
 class Rules:
@@ -45,67 +52,90 @@ class Rules:
         """Compiled on first use: a run in which nothing failed needs no rule."""
         return Matcher(self._extra)
 
+    @functools.cached_property
+    def _earlier_matcher(self) -> Matcher:
+        return Matcher(self._extra, earlier=True)
+
     def diagnose(self, failure: Failure) -> Diagnosis:
-        """The root cause of `failure`."""
-        return self._cached(_capped(failure.text), _capped(failure.stderr), _capped(failure.stdout), failure.ended)
+        """Finds the root cause of `failure`."""
+        texts = map(_capped, (failure.text, failure.stderr, failure.stdout))
+        return self._cached(*texts, failure.ended, failure.phase == "runner")
 
-    def _diagnose(self, text: str, stderr: str, stdout: str, ended: str) -> Diagnosis:
+    def _diagnose(self, text: str, stderr: str, stdout: str, ended: str, of_runner: bool) -> Diagnosis:
         text, *captured = _CAPTURED.split(text) if " Captured " in text else [text]
-        lines = split(text)
-        streams = [stream for stream in (stderr, *captured, stdout) if stream]
-        cause = self._stated(lines, bool(ended))
-        if cause is None or cause.vague or ended:
-            cause = self._with_output(cause, lines, [split(stream) for stream in streams], ended)
-        if cause.died or ended:
-            dumps = (facts.stack(each) for each in itertools.chain([lines], map(split, streams)))
-            cause.frames = cause.frames or next(filter(None, dumps), [])
-        return _diagnosis(_ended_as(ended, cause) if ended else cause)
+        lines, streams = split(text), [stream for stream in (stderr, *captured, stdout) if stream]
+        matcher, changed = self.matcher, self.matcher.changed_lines
+        cause = _root_cause(lines, streams, ended, matcher)
+        same = matcher.changed_lines == changed
+        earlier = [earlier_signature(cause if same else _root_cause(lines, streams, ended, self._earlier_matcher))]
+        if ended and streams and WORKER_CRASH.match(text):  # it often missed a worker's last words in a log
+            earlier.append(earlier_signature(_root_cause(lines, [], ended, self._earlier_matcher)))
+        if not ended and (inner := inside(cause, matcher)):
+            cause = _with_output(inner, lines, streams, ended, matcher) if inner.vague else inner
+        if of_runner and cause.category != "infra":
+            cause.hit = Hit(_RUNNER_STEP, 0, "")
+        return _diagnosis(cause, earlier)
 
-    def _stated(self, lines: list[str], ended: bool) -> Cause | None:
-        """The error that the failure's own text gives."""
-        raised = [] if ended else parse(lines, log=False)
-        if raised and (raised[0].frames or raised[0].reported or not any(lines[: raised[0].start])):
-            return self._unless_outlived(worst([root(chain, self.matcher) for chain in chains(raised)]))
-        if found := ending(Output(lines, self.matcher)):
-            return found
-        if raised:
-            return worst([root(chain, self.matcher) for chain in chains(raised)])
-        said = [line.strip() for line in lines if not _STATUS.fullmatch(line[:100])]
-        return Cause(said[0], None, detail=said[1:]) if said else None
 
-    def _unless_outlived(self, cause: Cause) -> Cause:
-        """A program's output may hold a traceback that it handled, and then the check that failed."""
-        if cause.category == "code" or cause.died or cause.weight == Weight.REPORTED or not any(cause.detail):
-            return cause
-        later = ending(Output(cause.detail, self.matcher))
-        return later if later and later.category == "code" and later.weight == Weight.REPORTED else cause
+def _root_cause(lines: list[str], streams: list[str], ended: str, matcher: Matcher) -> Cause:
+    cause = _stated(lines, bool(ended), matcher)
+    if cause is None or cause.vague or ended:
+        cause = _with_output(cause, lines, streams, ended, matcher)
+    if cause.died or ended:
+        dumps = (facts.stack(each) for each in itertools.chain([lines], map(split, streams)))
+        cause.frames = cause.frames or next(filter(None, dumps), [])
+    cause.line = cause.line or NO_MESSAGE
+    return _ended_as(ended, cause) if ended else cause
 
-    def _with_output(self, cause: Cause | None, lines: list[str], streams: list[list[str]], ended: str) -> Cause:
-        """Looks for the reason in the rest of the message, and then in what the test printed."""
-        outputs = (Output(each, self.matcher) for each in streams)
-        if cause is None:
-            return self._printed(list(outputs))
-        if ended and not cause.hit:
-            cause.hit = Hit(_DIED[ended], 0, "")
-        if not cause.vague:
-            return cause
-        own = Output(cause.detail if cause.kind else lines, self.matcher)
-        for output in (own, *outputs):
-            reason = reason_for(cause, output)
-            if reason and reason.line != cause.line and (output is own or _may_explain(reason, cause)):
-                reason.frames = reason.frames or cause.frames
-                return reason
-        if cause.category == "code" and not cause.kind and not ended:
-            _add_last_words(cause, [own.last_words(cause.start), *(_last_line(each) for each in streams)])
+
+def _stated(lines: list[str], ended: bool, matcher: Matcher) -> Cause | None:
+    """The error that the failure's own text gives."""
+    raised = [] if ended else parse(lines, log=False)
+    if raised and (raised[0].frames or raised[0].reported or not any(lines[: raised[0].start])):
+        return _unless_outlived(worst([root(chain, matcher) for chain in chains(raised)]), matcher)
+    if found := ending(Output(lines, matcher)):
+        return found
+    if raised:
+        return worst([root(chain, matcher) for chain in chains(raised)])
+    said = [line.strip() for line in lines if not _STATUS.fullmatch(line[:100])]
+    return Cause(said[0], None, detail=said[1:]) if said else None
+
+
+def _unless_outlived(cause: Cause, matcher: Matcher) -> Cause:
+    """A program's output may hold a traceback that it handled, and then the check that failed."""
+    if cause.category == "code" or cause.died or cause.weight == Weight.REPORTED or not any(cause.detail):
         return cause
+    later = ending(Output(cause.detail, matcher))
+    return later if later and later.category == "code" and later.weight == Weight.REPORTED else cause
 
-    def _printed(self, outputs: list[Output]) -> Cause:
-        """The cause of a failure that has no message, such as a ctest test's."""
-        found = [(output, cause) for output in outputs if (cause := ending(output))]
-        reasons = [(cause.vague and reason_for(cause, output)) or cause for output, cause in found]
-        if reasons:
-            return worst(reasons)
-        return Cause(next(filter(None, (_last_line(output.lines) for output in outputs)), NO_MESSAGE))
+
+def _with_output(cause: Cause | None, lines: list[str], streams: list[str], ended: str, matcher: Matcher) -> Cause:
+    """Looks for the reason in the rest of the message, and then in what the test printed."""
+    outputs = (Output(split(stream), matcher) for stream in streams)
+    if cause is None:
+        return _printed(list(outputs))
+    if ended and not cause.hit:
+        cause.hit = Hit(_DIED[ended], 0, "")
+    if not cause.vague:
+        return cause
+    own = Output(cause.detail if cause.kind else lines, matcher)
+    for output in itertools.chain([own], outputs):
+        reason = reason_for(cause, output)
+        if reason and reason.line != cause.line and (output is own or _may_explain(reason, cause)):
+            reason.frames = reason.frames or cause.frames
+            return reason
+    if cause.category == "code" and not cause.kind and not ended:
+        _add_last_words(cause, [own.last_words(cause.start), *(_last_line(split(stream)) for stream in streams)])
+    return cause
+
+
+def _printed(outputs: list[Output]) -> Cause:
+    """The cause of a failure that has no message, such as a ctest test's."""
+    found = [(output, cause) for output in outputs if (cause := ending(output))]
+    reasons = [(cause.vague and reason_for(cause, output)) or cause for output, cause in found]
+    if reasons:
+        return worst(reasons)
+    return Cause(next(filter(None, (_last_line(output.lines) for output in outputs)), NO_MESSAGE))
 
 
 def _may_explain(printed: Cause, vague: Cause) -> bool:
@@ -134,8 +164,8 @@ def _ended_as(ended: str, cause: Cause) -> Cause:
     return cause
 
 
-def _diagnosis(cause: Cause) -> Diagnosis:
-    cause.line = cause.line or NO_MESSAGE
+def _diagnosis(cause: Cause, earlier: list[str]) -> Diagnosis:
+    current = signature(cause)
     rule, category = cause.rule, cause.category
     alone = all(other.rule is rule for other in cause.others)
     message = [cause.line, *cause.detail[:12]] if category == "code" else []
@@ -143,7 +173,8 @@ def _diagnosis(cause: Cause) -> Diagnosis:
     return Diagnosis(
         category=category,
         cause=_shown(cause.line, cause.hit.end if cause.hit else 0),
-        signature=signature(cause).encode(errors="replace").decode(),
+        signature=current,
+        earlier_signatures=tuple(each for each in earlier if each != current),
         rule=rule.id if rule else "",
         explanation=rule.explanation if rule else "",
         advice=rule.advice if rule else "",

@@ -12,7 +12,8 @@ from ci.diagnose.ending import ending, reason_for
 from ci.diagnose.engine import Rules
 from ci.diagnose.output import FAR, QUOTED, Output, split
 from ci.diagnose.rule import expression, re2_options
-from ci.model import Failure
+from ci.diagnose.steps import Owner, is_runners, owner_of
+from ci.model import Failure, Phase
 
 TAIL = 2**17  # bytes at the end of a step that are read whole
 EXCERPTS = 100  # errors kept from the start of what comes before that, and as many from its end
@@ -21,10 +22,13 @@ MAX_STEPS = 20  # failed steps that are read
 MAX_FAILURES = 50
 
 _MARK = re2.compile(
-    rb"(?m)^(?:##\[(?:group\]Run |endgroup\]|error\])|Post job cleanup\.|Cleaning up orphan processes"
+    rb"(?m)^(?:##\[(?:group\]Run .*|endgroup\]|error\])|Post job cleanup\.|Cleaning up orphan processes"
     rb"|Waiting \d+ seconds before trying again|Error: Process completed with exit code"
     rb"|\[Pipeline\] \{ \(Declarative: Post Actions\)|(?:ERROR: )?script returned exit code|Finished: [A-Z_]+$"
-    rb"|Build step '.*' marked build as failure|ERROR: Job failed|Job succeeded$)",
+    rb"|Build step '.*' marked build as failure|ERROR: Job failed|Job succeeded$"
+    rb"|Run [\w.-]+/[\w./-]+@\S+$|Current runner version: |Download action repository '"
+    rb"|##\[group\]Starting \w+ container"
+    rb"|##\[debug\]Node Action run completed| *(?:Error: )?The process '.*' failed with exit code)",
     re2_options(),
 )
 _EXCEPTION = rb"^(?:\[\w+\]: |E +|FAILED .* - )?[\w.]*(?:Error|Exception): "
@@ -40,7 +44,8 @@ _LOW_LEVEL = (b"warning", b"Warning", b"WARN", b"INFO", b"PASSED")
 class _StepOutput:
     """The output of one step: its tail, and the errors that came before it."""
 
-    def __init__(self) -> None:
+    def __init__(self, owner: Owner = "") -> None:
+        self.owner = owner
         self.tail = bytearray()
         self.first: dict[bytes, bytes] = {}
         self.last: collections.deque[bytes] = collections.deque(maxlen=EXCERPTS)
@@ -111,14 +116,19 @@ class LogScan:
             self._echoing = False
 
     def _mark(self, mark: bytes) -> None:
-        echoed, self._echoing = self._echoing, mark.startswith(b"##[group]")
-        if mark.startswith((b"##[group]", b"Post job", b"Cleaning up")):
+        echoed, self._echoing = self._echoing, mark.startswith(b"##[group]Run")
+        if mark.startswith((b"##[group]Run", b"Run ", b"Post job", b"Cleaning up")):
             self._failed += self._verdict()
-            self._step, self._before_post = _StepOutput(), None
-            self._finished = not self._echoing
+            _, runs, command = mark.decode(errors="replace").partition("Run ")
+            owner = owner_of(command.strip(), self._step.owner) if runs else "runner"
+            self._step, self._before_post, self._finished = _StepOutput(owner), None, not runs
         elif mark == b"##[endgroup]":
             if echoed and _TRACEBACK not in self._step.tail:
-                self._step = _StepOutput()
+                self._step = _StepOutput(self._step.owner)
+        elif mark.startswith((b"Current runner", b"Download action", b"##[group]Starting")):
+            self._step.owner = self._step.owner or "runner"
+        elif mark.startswith(b"##[debug]") or b"The process '" in mark:  # only an action prints these
+            self._step.owner = self._step.owner or "action"
         elif mark.startswith(b"[Pipeline]"):
             self._step, self._before_post = _StepOutput(), self._step
         elif mark in (b"Finished: SUCCESS", b"Job succeeded"):
@@ -131,7 +141,7 @@ class LogScan:
         if not self._step.failed or len(self._failed) >= MAX_STEPS:
             return []
         outputs = [self._output(step) for step in (self._before_post, self._step) if step]
-        found = [(cause, _excerpt(output, cause)) for output in outputs if (cause := ending(output))]
+        found = [(cause, _excerpt(output, cause, self._step.owner)) for output in outputs if (cause := ending(output))]
         return found[:1] or [(Cause(""), Failure("\n".join(outputs[-1].lines[-3:])))]
 
     def _output(self, step: _StepOutput) -> Output:
@@ -146,10 +156,10 @@ class LogScan:
             beside = (cause for cause in causes if cause.weight > Weight.PRINTED or cause.kind)
             causes = [main, *(cause for cause in beside if not cause.vague)]
         else:
-            causes.sort(key=lambda cause: cause.vague or not cause.hit)
+            causes = sorted(causes, key=lambda cause: cause.vague or not cause.hit) or output.causes[:1]
         distinct: dict[str, Failure] = {}
         for cause in causes[: 20 * MAX_FAILURES]:
-            failure = _excerpt(output, cause)
+            failure = _excerpt(output, cause, self._step.owner)
             distinct.setdefault(self._rules.diagnose(failure).signature, failure)
         return list(distinct.values())[:MAX_FAILURES]
 
@@ -164,19 +174,19 @@ class LogScan:
 def _main(failed: list[tuple[Cause, Failure]]) -> Failure:
     """The first step that failed; later ones clean up or miss its output. But a build or test that ran on counts."""
     first = failed[0]
-    if first[0].category == "infra" or first[0].vague:
+    if first[0].category == "infra" or first[0].vague or first[1].phase == "runner":
         first = next((later for later in failed[1:] if _ran_on(*later)), first)
     return first[1]
 
 
 def _ran_on(cause: Cause, failure: Failure) -> bool:
-    if cause.category != "code" or cause.vague:
+    if cause.category != "code" or cause.vague or failure.phase == "runner":
         return False
     return cause.weight == Weight.REPORTED or (bool(cause.kind) and not _REPORTING.search(failure.text))
 
 
-def _excerpt(output: Output, cause: Cause) -> Failure:
-    """The lines of `cause`, and of its reason, from which a diagnosis finds the same again."""
+def _excerpt(output: Output, cause: Cause, owner: Owner) -> Failure:
+    """The lines of `cause`, and of its reason or its wrapper, from which a diagnosis finds the same again."""
     text = _lines(output, cause)
     if cause.died and not cause.frames:
         after = output.lines[cause.end : cause.end + FAR]
@@ -184,7 +194,11 @@ def _excerpt(output: Output, cause: Cause) -> Failure:
     reason = reason_for(cause, output) if cause.vague else None
     if cause.has_role("status") and not cause.kind and (words := output.last_words(cause.start)):
         text = f"{QUOTED}{words}\n{text}"
-    return Failure(text, stderr=_lines(output, reason) if reason else "")
+    phase: Phase = "runner" if is_runners(reason or cause, owner) else "call"
+    wrappers = [each for each in output.fatal if each.start > cause.start and each.kind and each.has_role("wrapper")]
+    if wrappers and not reason and cause.line != wrappers[-1].line:
+        return Failure(_lines(output, wrappers[-1]), stderr=text, phase=phase)
+    return Failure(text, stderr=_lines(output, reason) if reason else "", phase=phase)
 
 
 def _lines(output: Output, cause: Cause) -> str:

@@ -37,32 +37,44 @@ class Hit(NamedTuple):
 class Matcher:
     """A user's rules and then the pack's, with the vague ones of each last."""
 
-    def __init__(self, extra: Sequence[Rule]) -> None:
+    def __init__(self, extra: Sequence[Rule], *, earlier: bool = False) -> None:
         replaced = {rule.id for rule in extra}
         own = sorted((rule for rule in extra if rule.enabled), key=lambda rule: rule.vague)
-        pack = (_remainder(rule) if rule.id in replaced else rule for rule in shipped())
+        pack = (_remainder(rule) if rule.id in replaced else rule for rule in shipped(earlier=earlier))
         self.rules = own + sorted(filter(None, pack), key=lambda rule: rule.vague)
         self._explaining = [rule for rule in self.rules if rule.explains]
         self._options = re2_options()
         self._compiled = functools.cache(self._compile)
-        self.match = functools.lru_cache(maxsize=4096)(self._match)
+        self._cached = functools.lru_cache(maxsize=4096)(self._match)
+        self.changed_lines = 0  # how many lines it was given that the earlier pack may read otherwise
         self._set = re2.Set.SearchSet(re2_options(groups=False, megabytes=32))
         try:
             for rule in self.rules:
                 self._set.Add(expression(rule.pattern))
+            changed = set(shipped()) ^ set(shipped(earlier=True))
+            self._set.Add(expression("\n".join(rule.pattern for rule in changed)))
             self._set.Compile()
         except re2.error as error:
             raise InputError("rules", "too large to compile together; shorten their counted repeats") from error
 
-    def _match(self, line: str, about_values: bool = False) -> Hit | None:
+    def match(self, line: str, about_values: bool = False) -> Hit | None:
         """The first rule that applies to `line`.
 
         A failed assertion or a KeyError is `about_values`: it may hold any text. So a shipped rule takes it out of
         `code` only by matching from its start, where the exception's type stands.
         """
+        hit, changed = self._cached(line, about_values)
+        self.changed_lines += changed
+        return hit
+
+    def _match(self, line: str, about_values: bool) -> tuple[Hit | None, bool]:
         data = line[:MAX_LINE].encode(errors="replace")
-        for index in sorted(self._set.Match(data) or ()):
-            rule = self.rules[index]
+        indexes = sorted(self._set.Match(data) or ())
+        rules = [self.rules[index] for index in indexes if index < len(self.rules)]
+        return self._first(rules, line, data, about_values), len(rules) < len(indexes)
+
+    def _first(self, rules: list[Rule], line: str, data: bytes, about_values: bool) -> Hit | None:
+        for rule in rules:
             found = None if rule.explains else self._search(rule, data)
             if not found:
                 continue

@@ -1,6 +1,8 @@
-"""The rules that ship with the package."""
+"""Reads the rules that ship with the package."""
 
+import functools
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -9,7 +11,18 @@ FOLDER = Path(__file__).with_name("rules")
 FILES = ("build", "system", "dataloader", "intel", "gpu", "network", "runner", "pytorch", "python", "tests")
 
 
-def read_pack() -> list[object]:
+@functools.cache
+def read_pack() -> list[dict[str, Any]]:
     """The rules as their files write them."""
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    return [rule for name in FILES for rule in yaml.load((FOLDER / f"{name}.yaml").read_bytes(), loader)]
+    return [rule for name in FILES for rule in _read(FOLDER / f"{name}.yaml")]
+
+
+@functools.cache
+def read_earlier_pack() -> list[dict[str, Any]]:
+    """The rules as release 0.1.0 had them."""
+    since = _read(FOLDER.with_name("earlier.yaml"))
+    return [rule | since["changed"].get(rule["id"], {}) for rule in read_pack() if rule["id"] not in since["added"]]
+
+
+def _read(path: Path) -> Any:
+    return yaml.load(path.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from ci.diagnose.pack import read_pack
+from ci.diagnose.pack import read_earlier_pack, read_pack
 from ci.formats.document import Section, suggest
 from ci.model import Category
 
@@ -21,6 +21,7 @@ Role = Literal[
     "error-line",  # calls itself an error, and no rule knows it
     "killed",  # a process was killed from outside
     "host-memory",  # may explain a crash
+    "follows",  # what the other processes say once one of them has failed
     "download",
     "not-installed",  # a tool or library that the machine lacks
     "job-end",  # the job itself was ended
@@ -132,6 +133,6 @@ class Shipped(Rule, frozen=True, kw_only=True):
 
 
 @functools.cache
-def shipped() -> tuple[Shipped, ...]:
-    """The pack, in the order in which it is tried."""
-    return msgspec.convert(read_pack(), tuple[Shipped, ...], strict=False)
+def shipped(*, earlier: bool = False) -> tuple[Shipped, ...]:
+    """The pack, in the order in which it is tried; with `earlier`, that of release 0.1.0."""
+    return msgspec.convert(read_earlier_pack() if earlier else read_pack(), tuple[Shipped, ...], strict=False)

@@ -44,6 +44,32 @@ _VARYING = [
         (r"\s+", " "),
     )
 ]
+_DIGIT = re.compile(r"\d")
+_IDS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?i)(?<![0-9a-f])[0-9a-f]{8}(?:[_-][0-9a-f]{4}){3}[_-](?:[0-9a-f]{12}|ID)\b", "ID"),
+        (r"(?i)\b(?=[0-9:]{0,40}[a-f])[0-9a-f]{4,8}(?::[0-9a-f]{3,8}){3,8}\b", "ID"),
+        (
+            r"(?i)\b((?:request|trace|correlation|activity|session|host|run|job|container)[ _-]?id\W{1,4}|cf-ray: )"
+            r"(?=[\w=:;./+-]{0,200}\d)[\w=:;./+-]{0,200}[\w=]",
+            r"\1ID",
+        ),
+        (r"(?<=[_-])(?=[a-f]{0,10}\d)(?=\d{0,10}[a-f])[0-9a-f]{8,64}(?![0-9a-zA-Z])", "ID"),
+        (r"(__compiled_fn_|__resume_at_\d{1,9}_|<eval_with_key>\.)\d+", r"\1N"),
+        (r"(?<![\w.-])(?:9|1[234])\d{13}\b", "ID"),  # what `id()` gives
+        (r"(?<=[\w\]]):[3-6]\d{4}\b(?!:)", ":PORT"),
+        (r" \d+/\d+(?= failed!)", ""),  # run_test.py's shard
+    )
+]
+_TOKEN = re.compile(r"(?<![\w-])[\w-]{24,100}(?![\w-])", re.ASCII)
+_POD_WORDS = re.compile(r"(?i)\bpods?\b|-runner-")
+_POD_SUFFIX = re.compile(r"-(?:[bcdfghj-np-tv-xz24-9]{5}|[bcdfghj-np-tv-xz24-9]{8,10})\b")  # as Kubernetes draws them
+_MEMORY = re.compile(r"(?i)\b(?:memory(?![ _]format)|bytes|allocat\w+|leak\w*)\b")
+_AMOUNT = re.compile(
+    r"(?P<code>(?i:error|errno|code|status|returns|dimension|dim)\W{1,3}\d+|[\[(][\d, ]+[\])])"
+    r"|(?<![\w.-])\d{3,}\b(?!\.\d)|(?<=\bwas )\d+\b|(?<=\bnow )\d+\b"
+)
 _SET = re.compile(r"\{([\w.', ]{1,1000})\}")
 _BOILERPLATE = re.compile(
     r"\s*(?:$|To execute this test|Exception raised from|frame #|For debugging|Search for|Compile with|Set TORCH"
@@ -69,10 +95,42 @@ _COMMON_WORDS = re.compile(
 
 def signature(cause: Cause) -> str:
     """The signature of `cause`, and of the errors beside it."""
-    text = " & ".join([_single(cause), *sorted({_single(other) for other in cause.others})])
+    return _joined(cause, earlier=False)
+
+
+def earlier_signature(cause: Cause) -> str:
+    """The signature as release 0.1.0 made it: with ids and amounts, and without the callers of a check."""
+    return _joined(cause, earlier=True)
+
+
+def _joined(cause: Cause, earlier: bool) -> str:
+    text = " & ".join([_single(cause, earlier), *sorted({_single(other, earlier) for other in cause.others})])
+    data = text.encode(errors="replace")
     if len(text) <= MAX_SIGNATURE:
-        return text
-    return f"{text[: MAX_SIGNATURE - 12]}… #{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
+        return data.decode()
+    return f"{data.decode()[: MAX_SIGNATURE - 12]}… #{hashlib.sha256(data).hexdigest()[:8]}"
+
+
+@functools.lru_cache(maxsize=4096)
+def without_ids(line: str) -> str:
+    """A normalised line without generated names, request ids and amounts of memory."""
+    if _POD_WORDS.search(line):
+        line = _POD_SUFFIX.sub("-ID", line)
+    if not _DIGIT.search(line):
+        return line
+    for pattern, replacement in _IDS:
+        line = pattern.sub(replacement, line)
+    line = _TOKEN.sub(lambda token: "ID" if _looks_random(token[0]) else token[0], line)
+    return _AMOUNT.sub(lambda found: found["code"] or "N", line) if _MEMORY.search(line) else line
+
+
+def _looks_random(token: str) -> bool:
+    """Whether digits, capitals and small letters alternate as in a hash, with no word among them."""
+    runs = re.findall(r"\d+|[A-Z]+|[a-z]+", token)
+    word = max((len(run) for run in runs if run.islower()), default=0) >= (5 if len(token) < 40 else 9)
+    if word or token.startswith("_Z") or not _DIGIT.search(token) or re.search(r"_[a-z]{3,}_|\dx\d+x\d", token):
+        return False
+    return len(runs) * 5 >= len(token) * 2 or (token.isalnum() and token.isupper())
 
 
 @functools.lru_cache(maxsize=4096)
@@ -84,13 +142,13 @@ def normalised(line: str) -> str:
     return _SET.sub(lambda found: "{" + ", ".join(sorted(found[1].split(", "))) + "}", line).strip()
 
 
-def _single(cause: Cause) -> str:
+def _single(cause: Cause, earlier: bool) -> str:
     if cause.hit and cause.hit.signature:
-        text = normalised(cause.hit.signature)
+        lines = [cause.hit.signature]
     else:
         lines = [cause.line, *(_telling(cause.detail) if cause.category == "code" else ())]
-        text = " | ".join(map(normalised, lines))
-    place = "" if cause.poisons else _place(cause)
+    text = " | ".join(normalised(line) if earlier else without_ids(normalised(line)) for line in lines)
+    place = "" if cause.poisons else _place(cause, earlier)
     return f"{text}{AT}{place}" if place else text
 
 
@@ -100,7 +158,7 @@ def _telling(detail: list[str]) -> list[str]:
     return detail[:end]
 
 
-def _place(cause: Cause) -> str:
+def _place(cause: Cause, earlier: bool) -> str:
     if not cause.frames:
         return ""
     if cause.died or (cause.category == "infra" and cause.vague):
@@ -109,6 +167,21 @@ def _place(cause: Cause) -> str:
     if cause.category != "code" or not (common or _COMMON_WORDS.search(cause.line)):
         return ""
     frame = next((frame for frame in reversed(cause.frames) if not _only_checks(frame)), cause.frames[-1])
+    callers = _callers(frame, cause.frames) if cause.kind in ASSERTIONS and not earlier else []
+    return " < ".join(map(_statement, [frame, *callers]))
+
+
+def _callers(check: StackFrame, frames: list[StackFrame]) -> list[StackFrame]:
+    """The line that called the helper in which a check failed, and the test's own line that led there."""
+    if check.function.startswith("test"):
+        return []
+    above = frames[: frames.index(check)]
+    test = [frame for frame in above if frame.function.startswith("test") and not _LIBRARY.search(_path(frame))]
+    direct = [frame for frame in above[-1:] if test or not _LIBRARY.search(_path(frame))]
+    return list(dict.fromkeys([*direct, *test[-1:]]))
+
+
+def _statement(frame: StackFrame) -> str:
     if frame.source and not _BARE_SOURCE.match(frame.source):
         return _source(frame)
     name = frame.function or _name(frame)

@@ -18,6 +18,7 @@ TYPE = (
     r"|KeyboardInterrupt|SystemExit|StopIteration)|Failed|torch\._dynamo\.exc\.\w{1,60}|socket\.(?:gaierror|timeout)"
 )
 EXCEPTION = re.compile(rf"({TYPE})(?::(?: |$)|$)(.*)")
+CARET = re.compile(r" *\^ *")
 
 _PYTEST_ERROR = frozenset({"E  ", "E ", "E"})  # how its lines start
 _ANY_EXCEPTION = re.compile(r"((?:[\w<>]{1,80}\.){0,12}(?:_?[A-Z]\w{0,80}|error|gaierror|timeout))(?::(?: |$)|$)(.*)")
@@ -30,7 +31,7 @@ _MEMBER = re.compile(r" *(?:\+-)?\+-{8,}")
 # How a message goes on in a log, where nothing marks its end.
 _GOES_ON = re.compile(
     r'\s|$|Original |-- Process |"""|Mismatched el|Greatest |Expected (?:\S+|exit code \d+) but|Max (?:abs|rel)'
-    r"|(?:Absolute|Relative) diff|The following dtypes|Last error|nccl\w+Error"
+    r"|(?:Absolute|Relative) diff|The following dtypes|Expect(?:ed zero exit code| process \d)|Last error|nccl\w+Error"
 )
 
 
@@ -132,6 +133,8 @@ class _Parser:
         if _GOES_ON.match(line):
             return not line.lstrip().startswith(("File ", "what():", "• ", "- ", "* "))
         last = next((text.rstrip() for text in reversed(raised.message) if text.strip()), "")
+        if CARET.fullmatch(raised.message[-1]):  # Triton gives its reason under the statement
+            return True
         return last.endswith(":") or (
             not last and bool(raised.frames) and self.lines[raised.end - 1].rstrip()[-1:] == ":"
         )

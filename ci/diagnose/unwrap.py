@@ -24,7 +24,7 @@ _CLEAN_UP = re.compile(
 )
 _STAGED = re.compile(r"_?(?:fake|mock|stub|flaky|broken|failing|boom|side_effect)")
 _RAISES = re.compile(r"raise\b|(?:self|pytest)\.fail\(|sys\.exit\(")
-_EXIT_STATUS = re.compile(r"(?i)(?:return_?code|exit_?code|\brc|status)(?: ==|,) 0\b|assertEqual\(0, \w+\.returncode")
+EXIT_STATUS = re.compile(r"(?i)(?:return_?code|exit_?code|\brc|status)(?: ==|,) 0\b|assertEqual\(0, \w+\.returncode")
 _MISMATCH = re.compile(r'"(.*?)" does not match "(.*)')
 _PYTEST_EXPECTED = re.compile(r"\s*(?:Regex|Expected regex): ['\"](.*)['\"]$")
 _PYTEST_ACTUAL = re.compile(r"\s*(?:Input|Actual message): ['\"](.*)")
@@ -82,7 +82,7 @@ def _wraps(outer: Raised) -> bool:
     """An assertion may quote any traceback. Only a check of a child's exit status gives it as the reason."""
     if _short(outer.kind) not in ASSERTIONS:
         return True
-    return any(map(_EXIT_STATUS.search, [*(frame.source for frame in outer.frames), *outer.message[:1]]))
+    return any(map(EXIT_STATUS.search, [*(frame.source for frame in outer.frames), *outer.message[:1]]))
 
 
 def _of_two(earlier: Cause, later: Cause, raised: Raised) -> Cause:

@@ -11,13 +11,14 @@ from ci.formats import ctest_log, pytest_log, unittest_log
 from ci.formats.collect_env import EnvironmentScan
 from ci.formats.lines import plain, whole_lines
 from ci.formats.pytest_lines import FILE
-from ci.formats.session import LogResults, Session
+from ci.formats.session import LogResults, Session, on_own_lines
 from ci.formats.streams import BrokenFileError
 from ci.model import Failure, Run
 from ci.text.shorten import Excerpt, clip
 
 MAX_FAULTS = 50
 _WORTH_CLEARING = 1 << 16
+_BEFORE = 20_000  # characters that a session is shown of what led up to it
 _STRETCH = 1 << 20  # characters kept of the text between two sessions
 
 _OPENER = re.compile(
@@ -30,7 +31,10 @@ _CLEANS_UP = re.compile(r"(?i)\b(?:rm|rmdir|del|remove-item|chown|kill|pkill|pru
 _STEP_FAILED = re.compile(
     r"\n(?:##\[error\]|(?:ERROR: )?script returned exit code|Finished: FAILURE|g?make.{0,6}: \*\*\* ).*"
 )
-_LAUNCHER_FAILED = re.compile(r"\n(?:subprocess\.CalledProcessError: |RuntimeError: .{1,200} failed!)")
+_LAUNCHER_FAILED = re.compile(
+    r"\nTraceback \(most recent call last\):(?:\n .*){1,200}"
+    r"\n(?:subprocess\.CalledProcessError: |RuntimeError: .{1,200} failed!)"
+)
 _SCRIPT_DIED = re.compile(r"\nTraceback \(most recent call last\):\n +File .*, in (?:<module>|_run_module_as_main)")
 _JOB_DIED = re.compile(
     r"\n(?:##\[error\].{0,200}?(?:shutdown signal|lost communication|was canceled|maximum execution time|has timed out)"
@@ -38,7 +42,6 @@ _JOB_DIED = re.compile(
     r"|ERROR: (?:file or directory not found|not found:|usage: )|Fatal Python error: |Windows fatal exception: "
     r"|[^ \n]+: line \d+: +\d+ (?:Segmentation fault|Killed|Aborted|Bus error)).*"
 )
-_AFTER_PROGRESS = re.compile(r"(?<!\n)(?:Fatal Python error|Windows fatal exception): ")
 _PYTEST_EXITED = re.compile(r"\n!+ (?:_pytest\.outcomes\.Exit|KeyboardInterrupt)")  # printed after its closing counts
 _CUT_FILE = re.compile(rf"\n({FILE})::")
 
@@ -76,6 +79,7 @@ def parse_log(blocks: Iterable[bytes], source: str, new_scan: Callable[[], Scan]
     except BrokenFileError as error:
         log.gaps[str(error)] = None
     reader.finish()
+    log.settle_stops()
     if log.sessions and not (log.results or log.unnamed or log.gaps):
         log.gaps["no test ran"] = None
     faults = reader.faults if log.sessions else scan.failures()
@@ -142,7 +146,7 @@ class _LogReader:
 
     def _begin_session(self, opener: re.Match[str]) -> int:
         self._end_stretch()
-        before = self._last_piece[-20_000:]
+        before = self._last_piece[-_BEFORE:]
         if opener["ctest"]:
             self._session = ctest_log.CtestSession(self.log, before)
         elif opener["pytest"]:
@@ -153,12 +157,13 @@ class _LogReader:
 
     def _end_session(self, session: Session) -> None:
         session.finish()
-        self._session, self._last_piece = None, ""
-        self._tests_failed |= session.failed
-        self._exit_expected |= session.failed
+        self._session, self._last_piece = None, session.after
+        still = bool(self.log.failing or self.log.unnamed["failed"])
+        self._tests_failed = still and (self._tests_failed or session.failed)
+        self._exit_expected = still and (self._exit_expected or session.failed)
         if session.last_words.strip():
-            words = "\n" + _AFTER_PROGRESS.sub(r"\n\g<0>", session.last_words).lstrip("\n")
-            self._suspect = True
+            words = "\n" + on_own_lines(session.last_words).lstrip("\n")
+            self._suspect, self._last_piece = True, ""
             self._between(words)
 
     def _between(self, text: str) -> None:
@@ -180,13 +185,12 @@ class _LogReader:
         return mark[0]
 
     def _keep(self, text: str) -> None:
-        self._last_piece = text
+        self._last_piece = text if len(text) > _BEFORE else self._last_piece[-_BEFORE:] + text
         self._stretch.add(text)
 
     def _alarm_in(self, text: str) -> str:
         found = _JOB_DIED.search(text)
-        if not found and not (self._tests_failed and _LAUNCHER_FAILED.search(text)):
-            found = _SCRIPT_DIED.search(text)
+        found = found or _SCRIPT_DIED.search(_LAUNCHER_FAILED.sub("", text) if self._tests_failed else text)
         if not found and not self._tests_failed:
             found = _STEP_FAILED.search(text)
         return found[0].strip() if found else ""

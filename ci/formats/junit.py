@@ -1,12 +1,15 @@
 """Reads JUnit XML as a stream, without building a tree. expat decodes it, as XML names its own encoding."""
 
+import functools
 import gc
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from itertools import pairwise
 from xml.parsers import expat
 
 from msgspec.structs import replace
@@ -31,6 +34,9 @@ MAX_TAG_BYTES = 32 << 20
 MAX_CASES = 5_000_000
 _MAX_SECONDS = 1e9
 _LONG_TOKEN = 4096
+
+_NAMELESS = "(unnamed "
+_NAMELESS_CRASH = "A worker ended in a test that the report does not name. If it was run again, only the log shows it"
 
 _SUITES = frozenset({"testsuite", "testsuites"})
 _EVIDENCE = FAILURES | EARLIER_ATTEMPTS | LATER_ATTEMPTS | {"skipped"}
@@ -298,7 +304,7 @@ class _JUnitReader:
         prefix = f"{scope}::" if scope else ""
         if name is None:
             self._nameless += 1
-            return f"{prefix}(unnamed {self._nameless})"
+            return f"{prefix}{_NAMELESS}{self._nameless})"
         self._prefixes[classname, file] = prefix
         return prefix + name
 
@@ -321,25 +327,43 @@ class _JUnitReader:
             self._failed += 1  # so that the suites around it do not say the same
             self.gaps.append(f"its header counts {claimed:,} failed, but no case shows a failure")
         if suite.pytest and self._nameless and not suite.has_suites:
-            self._drop_unfinished(suite)
+            self._drop_nameless(suite)
         if suite.stderr and not suite.has_suites:
             self.results[suite.first :] = (_with_stderr(case, suite.stderr) for case in self.results[suite.first :])
         self._fold_reruns(suite)
 
-    def _drop_unfinished(self, suite: _SuiteElement) -> None:
-        """pytest writes an empty case with no name for the test that was running when it was stopped."""
+    def _drop_nameless(self, suite: _SuiteElement) -> None:
+        """Takes out pytest's empty cases with no name.
+
+        It writes one for a test that was running when it was stopped, and one for each crash of a worker after which
+        pytest-rerunfailures ran the test again. Only the first kind can stand last.
+        """
         cases = self.results[suite.first :]
-        finished = [case for case in cases if case.outcome != "passed" or not case.test.startswith("(unnamed ")]
-        if len(finished) < len(cases):
-            self.results[suite.first :] = finished
+        nameless = [at for at, case in enumerate(cases) if case.outcome == "passed" and case.test.startswith(_NAMELESS)]
+        if not nameless:
+            return
+        crashes = [at for at, case in enumerate(cases) if any(failure.ended for failure in case.failures)]
+        cases_of = Counter(case.test for case in cases)
+        reruns = max(
+            (cases_of[case.test] - 1 for case in cases if case.failures and not case.failures[0].ended), default=0
+        )
+        theirs = sum(at < crashes[-1] for at in nameless) if crashes else 0  # tests that crash on every attempt
+        theirs = min(theirs, reruns * len(crashes)) if reruns else theirs - theirs % max(len(crashes), 1)
+        if nameless[-1] == len(cases) - 1:
             self.gaps.append("pytest was stopped in the middle of a test")
+        elif len(nameless) > theirs:
+            self._faults.append(Failure(_NAMELESS_CRASH, ended="crash"))
+        dropped = set(nameless)
+        self.results[suite.first :] = (case for at, case in enumerate(cases) if at not in dropped)
 
     def _fold_reruns(self, suite: _SuiteElement) -> None:
         if suite.has_suites:
             return
         uncounted = 0 < _count(suite, "tests") < len(self.results) - suite.first  # pytest's header leaves reruns out
         if suite.pytest or (uncounted and ".py::" in self.results[-1].test):
-            self.results[suite.first :] = repeats.fold(self.results[suite.first :], repeats.reruns)
+            cases = self.results[suite.first :]
+            seen = functools.cache(lambda: any(a.test == b.test and not a.failures for a, b in pairwise(cases)))
+            self.results[suite.first :] = repeats.fold(cases, lambda group: repeats.reruns(group, seen=seen()))
             self._folded = len(self.results) - suite.first
 
 

@@ -17,6 +17,9 @@ _ACT = re.compile(r"\n\[[^\]\n]{1,200}\] +\| ?")
 _CLOCK = re.compile(r"\n\d\d:\d\d:\d\d ")  # Jenkins's timestamper; in a pipeline two spaces follow
 _CLOCK_AND_TEXT = re.compile(r"\n\d\d:\d\d:\d\d \S")
 _PIPELINE_CLOCK = re.compile(r"\n\d\d:\d\d:\d\d  ?")
+_SYSLOG = re.compile(
+    r"\n(?:Jan|Feb|Ma[ry]|Apr|Ju[nl]|Aug|Sep|Oct|Nov|Dec) [ \d]\d \d\d:\d\d:\d\d(?: |$)", re.MULTILINE
+)  # ts
 _SAMPLE = 1 << 16
 
 
@@ -53,6 +56,8 @@ def plain(block: str) -> str:
         text = "\n" + text[cut.end() :]
     if _ACT.search(text, 0, _SAMPLE):
         text = _ACT.sub("\n", text)
+    if _SYSLOG.search(text, 0, _SAMPLE):
+        text = _SYSLOG.sub("\n", text)
     if _CLOCK.search(text, 0, _SAMPLE):
         text = (_CLOCK if _CLOCK_AND_TEXT.search(text) else _PIPELINE_CLOCK).sub("\n", text)
     return text[:-1]

@@ -37,10 +37,11 @@ class FailureOutput:
 
     before: str  # what led up to a session whose start was cut off
     sections: list[FailureSection] = field(default_factory=list)
+    retried: list[FailureSection] = field(default_factory=list)  # PyTorch's conftest.py prints them under RERUNS
     untitled: list[tuple[str, str]] = field(default_factory=list)  # `--tb=line`: the message, and the whole entry
     failing_files: set[str] = field(default_factory=set)  # by the letters of the progress lines
     rootdir: str = ""
-    dying_words: dict[str, str] = field(default_factory=dict)  # by worker
+    dying_words: dict[str, str] = field(default_factory=dict)  # by worker, for each that died
 
 
 @dataclass
@@ -86,6 +87,22 @@ def failures_in(named: NamedTests, output: FailureOutput, counted: int | None) -
     return found
 
 
+def retried_in(named: NamedTests, output: FailureOutput) -> dict[str, list[Failure]]:
+    """The attempts of each test that failed and were run again, with as much text as the log has."""
+    sections: defaultdict[str, deque[Failure]] = defaultdict(deque)
+    for title, failure in map(_read_section, output.retried):
+        sections[title].append(failure)
+    last_lines = {line.worker: line for line in named.progress}
+
+    def attempt(line: FailureLine) -> Failure:
+        if line.worker in output.dying_words and last_lines[line.worker] is line:
+            return _placed(Failure(f"worker '{line.worker}' crashed while running {line.test!r}"), "", output)
+        waiting = sections.get(_title(line.test))
+        return _placed(waiting.popleft() if waiting else Failure(line.message), line.worker, output)
+
+    return {test: list(map(attempt, lines)) for test, lines in named.reruns().items()}
+
+
 def in_order(failures: list[Failure]) -> list[Failure]:
     """One test's failures as they happened, without pytest's line that merely counts the failed subtests."""
     real = [failure for failure in failures if not _COUNT_OF_SUBTESTS.fullmatch(failure.text)] or failures
@@ -98,7 +115,7 @@ def _final_mentions(named: NamedTests) -> list[FailureLine]:
     repeated = Counter((mention.test, mention.word) for mention in mentions)
     for mention in named.progress:
         repeated[mention.test, mention.word] -= 1
-        if mention.word != "RERUN" and repeated[mention.test, mention.word] < 0:
+        if "RERUN" not in mention.word and repeated[mention.test, mention.word] < 0:
             mentions.append(mention)
     return mentions
 

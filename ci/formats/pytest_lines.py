@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections import Counter
 from dataclasses import dataclass, field
 
 from ci.formats.nodeid import from_any_folder, with_slashes
@@ -42,7 +41,7 @@ _SUMMARY = re.compile(
     r"(?: - (?P<message>.*)| *$))",
     re.MULTILINE,
 )
-_RERUN = re.compile(rf"\nRERUN ({_NAME}.*)")
+_RERUN = re.compile(rf"\n(RERUN|PASSED|FAILED|ERROR) ({_NAME}.*)")
 _REASON = re.compile(r" *(?:\[[0-9.]+s\] )?\((.*)\)")
 _SECONDS = re.compile(r" \[(\d{1,9}\.\d+)s\]")
 _DURATION = re.compile(rf"\n(\d{{1,9}}\.\d+)s (?:setup|call|teardown) +({_NAME}.*)")
@@ -53,7 +52,7 @@ class FailureLine:
     """One line that says that a test failed."""
 
     test: str
-    word: str  # FAILED, SUBFAILED, ERROR or RERUN
+    word: str  # FAILED, SUBFAILED, ERROR, RERUN, or SUBRERUN for a subtest of an attempt that was run again
     message: str = ""
     worker: str = ""
 
@@ -67,9 +66,10 @@ class NamedTests:
     seconds: dict[str, float] = field(default_factory=dict)
     progress: list[FailureLine] = field(default_factory=list)
     summary: list[FailureLine] = field(default_factory=list)
-    listed_reruns: list[str] = field(default_factory=list)
+    listed_reruns: list[FailureLine] = field(default_factory=list)  # each with its traceback, if that is shown
     running: str = ""  # named, and not yet ended
     _continued: FailureLine | None = None
+    _subtests: dict[str, list[FailureLine]] = field(default_factory=dict)  # those that failed in a test's last attempt
 
     def read_progress(self, text: str) -> None:
         """Takes lines printed while tests run."""
@@ -101,19 +101,29 @@ class NamedTests:
 
     def read_reruns(self, text: str) -> None:
         """Takes lines of pytest-rerunfailures' summary, which may repeat the last attempt too."""
-        for test in _RERUN.findall(text):
-            if self.log.takes_failures(len(self.listed_reruns)):
-                self.listed_reruns.append(with_slashes(test.rstrip()))
+        first, *parts = _RERUN.split(text)
+        self._continue(first)
+        for word, test, traceback in zip(*[iter(parts)] * 3, strict=True):
+            self._continued = None
+            if word == "RERUN" and self.log.takes_failures(len(self.listed_reruns)):
+                self._continued = FailureLine(with_slashes(test.rstrip()), word, self.log.kept(traceback))
+                self.listed_reruns.append(self._continued)
 
-    def reruns(self) -> Counter[str]:
-        """How often each test failed and was run again."""
-        shown = Counter(mention.test for mention in self.progress if mention.word == "RERUN")
-        if shown or not self.listed_reruns:
-            return shown
-        known = {from_any_folder(test): test for test in self.tests}
-        return Counter(
-            test if test in self.tests else known.get(from_any_folder(test), test) for test in self.listed_reruns
-        )
+    def reruns(self) -> dict[str, list[FailureLine]]:
+        """The attempts of each test that failed and were run again."""
+        shown: dict[str, list[FailureLine]] = {}
+        for line in self.progress:
+            if line.word == "RERUN":
+                shown.setdefault(line.test, []).append(line)
+        known = {from_any_folder(test): test for test in self.tests} if self.listed_reruns else {}
+        listed: dict[str, list[FailureLine]] = {}
+        for line in self.listed_reruns:
+            test = line.test if line.test in self.tests else known.get(from_any_folder(line.test), line.test)
+            listed.setdefault(test, []).append(line)
+        for test, lines in shown.items():
+            for line, told in zip(lines, listed.get(test, ()), strict=False):
+                line.message = told.message
+        return shown or listed
 
     def read_durations(self, text: str) -> None:
         """Takes lines of `--durations`."""
@@ -157,4 +167,8 @@ class NamedTests:
         self.tests.setdefault(test, "")
         word = "RERUN" if "RERUN" in word else "SUBFAILED" if word.startswith("SUB") else word
         listed.append(FailureLine(test, word, self.log.kept(message) if listed is self.summary else ""))
+        if word == "SUBFAILED" and listed is self.progress:
+            self._subtests.setdefault(test, []).append(listed[-1])
+        for subtest in self._subtests.pop(test, ()) if word == "RERUN" else ():
+            subtest.word = "SUBRERUN"
         return listed[-1]

@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from ci.formats import pytest_lines
-from ci.formats.pytest_failures import FailureOutput, FailureSection, FinalFailure, failures_in, in_order
+from ci.formats.pytest_failures import FailureOutput, FailureSection, FinalFailure, failures_in, in_order, retried_in
 from ci.formats.pytest_lines import FILE, NamedTests
-from ci.formats.session import STEP_END, LogResults, Session, Tail
+from ci.formats.repeats import informative
+from ci.formats.session import STEP_END, LogResults, Session, Tail, on_own_lines
 from ci.model import Failure, Result
 from ci.text.shorten import Excerpt
 
@@ -27,7 +28,7 @@ _PARTS = {
     "PASSES": "other",
     "XPASSES": "other",
     "XFAILURES": "other",
-    "RERUNS": "other",
+    "RERUNS": "retried",
     "tests coverage": "other",
 }
 _TEST_TITLE = r"(?:ERROR collecting .+|[^ \n]+\.py|(?:ERROR at \w+ of )?(?:\w+\.)*test\w*(?:[\[ ].*)?)"
@@ -40,6 +41,7 @@ OPENER = (
 _COLLECTED = re.compile(r"\n(?:collecting \.\.\. )?collected (\d{1,9}) items?(.*)|\n\d+ workers? \[(\d{1,9}) items?\]")
 _ROOTDIR = re.compile(r"\nrootdir: (.+?)(?:, (?:configfile|inifile).*)?$", re.MULTILINE)
 _RETRY = re.compile(r"\n(?:run-last-failure: rerun previous|stepcurrent: skipping \d+ already run items)")
+_CONTINUES = re.compile(r"continuing with the rest of the tests")  # run_test.py, once it has retried a test
 _XDIST = re.compile(r"\n(?:\[gw\d|gw0 [I\[]|bringing up nodes|created: \d+/\d+ worker)")
 _PERCENT = re.compile(r"\n[.sFExXRu,-]+ +\[ *(\d{1,3})%\]")
 _FAILING_FILE = re.compile(r"\n([^ \n]+\.py) [.sxXRu,-]*[FE][.sFExXRu,-]*(?= +\[|$)", re.MULTILINE)
@@ -68,6 +70,11 @@ class PytestSession(Session):
         """`before` is the text that led up to the session, which in an excerpt may be the end of a traceback."""
         super().__init__(log)
         self._number = log.sessions
+        self._retry = "\nRetrying single test..." in before[-2000:]
+        if _CONTINUES.search(before[-2000:]):
+            log.stops.clear()
+        elif not self._retry:
+            log.settle_stops()
         self._named = NamedTests(log)
         self._output = FailureOutput(before)
         self._part = "progress"
@@ -176,7 +183,11 @@ class PytestSession(Session):
         if in_excerpt or title.startswith("ERROR collecting "):
             self._part = "failures"
         untitled = not self._section and (self._stream != "text" or self._output.untitled)
-        if self._part != "failures" or untitled or (len(line) < 40 and not re.fullmatch(_TEST_TITLE, title)):
+        if (
+            self._part not in ("failures", "retried")
+            or untitled
+            or (len(line) < 40 and not re.fullmatch(_TEST_TITLE, title))
+        ):
             self.lines(line)
             return
         self._end_section()
@@ -191,9 +202,10 @@ class PytestSession(Session):
             self._stream = "stderr" if what.endswith("stderr") else "stdout"
 
     def _end_section(self) -> None:
-        if self._section and self.log.takes_failures(len(self._output.sections)):
+        sections = self._output.retried if self._part == "retried" else self._output.sections
+        if self._section and self.log.takes_failures(len(sections)):
             texts = {stream: self.log.kept(excerpt.text()) for stream, excerpt in self._texts.items()}
-            self._output.sections.append(FailureSection(self._section.title, **texts))
+            sections.append(FailureSection(self._section.title, **texts))
         self._section, self._texts, self._stream = None, {}, "text"
 
     def _stop(self, why: str) -> None:
@@ -204,13 +216,12 @@ class PytestSession(Session):
 
     def _note_death(self, worker: str) -> None:
         """A worker's last words go straight to the terminal, among the other workers' progress."""
-        words = _NAMING_LINE.sub("", self._recent.text()[-30_000:])
+        words = _NAMING_LINE.sub("", on_own_lines(self._recent.text()[-30_000:]))
         self._recent = Tail()
         start = max(words.rfind("Fatal Python error: "), words.rfind("Windows fatal exception: "))
         if start < 0 and (timeout := re.search(r"\+{3,80} Timeout \+{3}", words)):
             start = timeout.start()
-        if start >= 0:
-            self._output.dying_words[worker] = self.log.kept(words[start:])
+        self._output.dying_words[worker] = self.log.kept(words[start:]) if start >= 0 else ""
 
     def _close(self, line: str) -> None:
         self.closed = True
@@ -242,7 +253,7 @@ class PytestSession(Session):
             words = words[last.start() + 1 + len(running) :].lstrip(" ")
         elif last and not _XDIST.search(self._header):
             words = words[last.end() :]
-        self.cut_short(running, words)
+        self.cut_short(running, words, self._retry)
 
     def _record(self, found: list[FinalFailure], all_found: bool) -> None:
         named = self._named
@@ -250,17 +261,19 @@ class PytestSession(Session):
         for one in found:
             failures[one.test].append(one.failure)
             named.tests.setdefault(one.test, "")
-        reruns = named.reruns()
+        reruns = retried_in(named, self._output)
         for test in reruns:
             named.tests.setdefault(test, None if all_found else "")
-        retry, shared = bool(_RETRY.search(self._header)), bool(_XDIST.search(self._header))
+        retry, shared = self._retry or bool(_RETRY.search(self._header)), bool(_XDIST.search(self._header))
         for test, state in named.tests.items():
             note = sys.intern(state[1:]) if state else ""
             result = Result(test, "skipped" if state else "passed", named.seconds.get(test, 0.0), (), note)
             if test in failures or test in reruns:
-                tried = [Failure("", attempt=attempt) for attempt in range(1, min(reruns[test], 100) + 1)]
+                tried = [replace(one, attempt=at) for at, one in enumerate(reruns.get(test, [])[:100], 1)]
                 final = [replace(one, attempt=len(tried) + 1) for one in in_order(failures.get(test, []))]
-                placed = tuple(replace(one, process=self._process(one.process, shared)) for one in tried + final)
+                placed = informative(
+                    [replace(one, process=self._process(one.process, shared)) for one in tried + final]
+                )
                 result = Result(test, "failed" if final or state is not None else "passed", result.seconds, placed)
             self.log.add(result, retry)
 
@@ -286,8 +299,8 @@ class PytestSession(Session):
             skipped = min(skipped, selected - ran)
         self.count_unnamed(passed, skipped, counted - len(found))
         if self._stopped and (selected is None or ran + max(skipped, 0) < selected):
-            self.gap(f"pytest stopped before it had run every test: {self._stopped}")
-        if (hidden := counts["rerun"] - self._named.reruns().total()) > 0:
+            self.log.stops[f"pytest stopped before it had run every test: {self._stopped}"] = None
+        if (hidden := counts["rerun"] - sum(map(len, self._named.reruns().values()))) > 0:
             self.log.warnings[f"pytest ran {hidden:,} failed attempts again without naming them; use -v"] = None
 
     def _selected(self) -> int | None:

@@ -1,5 +1,6 @@
 """Makes one result of several that share an id."""
 
+import re
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 from ci.model import Failure, Outcome, Result
 
 _GRAVITY: dict[Outcome, int] = {"skipped": 0, "passed": 1, "not_run": 2, "failed": 3}
+_SUBTEST = re.compile(r"subtests\.test\(|\.subTest\(")
 
 
 def fold(results: list[Result], merge: Callable[[list[Result]], Result]) -> list[Result]:
@@ -31,8 +33,11 @@ def duplicates(group: list[Result]) -> Result:
     return replace(gravest, seconds=sum(result.seconds for result in group), failures=failures)
 
 
-def reruns(group: list[Result]) -> Result:
-    """The cases that pytest wrote for one test. An attempt that was run again is an empty case, like a pass."""
+def reruns(group: list[Result], *, seen: bool) -> Result:
+    """Joins the cases that pytest wrote for one test. `seen` says that other tests of the report were run again.
+
+    An attempt that was run again is an empty case, like a pass, and holds only the failures of its subtests.
+    """
     failures: list[Failure] = []
     attempt = 0
     for place, result in enumerate(group, 1):
@@ -43,9 +48,16 @@ def reruns(group: list[Result]) -> Result:
         elif result.outcome == "passed" and place < len(group):
             attempt += 1
             failures.append(Failure("", attempt=attempt))
-    merged = duplicates(group)
-    never_passed = failures and group[-1].outcome != "passed"
-    return replace(merged, outcome="failed" if never_passed else merged.outcome, failures=tuple(failures))
+    merged, last = duplicates(group), group[-1].outcome
+    if last != "passed":
+        return replace(merged, outcome="failed" if failures else merged.outcome, failures=informative(failures))
+    retried = all(each.phase == "call" and (seen or _SUBTEST.search(each.text)) for each in merged.failures)
+    return replace(merged, outcome="passed" if retried else merged.outcome, failures=informative(failures))
+
+
+def informative(attempts: list[Failure]) -> tuple[Failure, ...]:
+    """Leaves out the attempts of which nothing is known, where another one says why the test fails."""
+    return tuple([each for each in attempts if each.text or each.stderr or each.stdout] or attempts)
 
 
 def _ends_attempt(result: Result, before: Result) -> bool:

@@ -14,12 +14,22 @@ from ci.text.shorten import LIMIT, clip
 MAX_NAMED = 250_000  # passed and skipped tests of one log; further ones are only counted
 MAX_FAILED = 100_000
 MAX_FAILURES_OF_A_TEST = 20
+MAX_GAPS = 20
 STEP_END = r"##\[(?:error\]Process completed with exit code|group\]Run ).*"
 
 _TEXT_ROOM = ((48 << 20, LIMIT), (64 << 20, 2000))  # while less than this is held, a text may be this long
 _LAST_ROOM = 200
-_FATAL = re.compile(r"Fatal Python error: |Windows fatal exception: |Segmentation fault|\(core dumped\)")
-_TIMED_OUT = re.compile(r"\+{3} Timeout \+{3}")
+_FATAL = re.compile(
+    r"Fatal Python error: |Windows fatal exception: |Segmentation fault|\(core dumped\)"
+    r"|Received signal: SIG|Got exit code -\d"
+)
+_TIMED_OUT = re.compile(r"\+{3} Timeout \+{3}|Command took >\d+min")
+_AFTER_PROGRESS = re.compile(r"(?<!\n)(?:Fatal Python error|Windows fatal exception): ")
+
+
+def on_own_lines(text: str) -> str:
+    """Moves each of Python's fatal errors off the line of progress that it was printed into."""
+    return _AFTER_PROGRESS.sub(r"\n\g<0>", text)
 
 
 class LogResults:
@@ -27,13 +37,21 @@ class LogResults:
 
     def __init__(self) -> None:
         self.results: dict[str, Result] = {}
+        self.failing: set[str] = set()  # the tests that no later attempt has made good
         self.unnamed: Counter[Outcome] = Counter()
         self.gaps: dict[str, None] = {}
+        self.stops: dict[str, None] = {}  # gaps, unless a launcher goes on with the tests that are left
         self.warnings: dict[str, None] = {}
         self.sessions = 0
         self.seconds = 0.0
         self._held = 0
         self._failed = 0
+
+    def settle_stops(self) -> None:
+        """Turns the early stops so far into gaps, as no session has taken up their tests."""
+        if len(self.gaps) < MAX_GAPS:
+            self.gaps.update(self.stops)
+        self.stops.clear()
 
     def has_room(self, pending: int) -> bool:
         """Whether more passed and skipped tests can be kept by name, beside those that a session holds."""
@@ -66,6 +84,10 @@ class LogResults:
             self.results[result.test] = result
         elif earlier != result:
             self.results[result.test] = self._bounded(_merged(earlier, result, retry))
+        if self.results[result.test].outcome in ("failed", "not_run"):
+            self.failing.add(result.test)
+        elif earlier:
+            self.failing.discard(result.test)
 
     def _bounded(self, result: Result) -> Result:
         if len(result.failures) <= MAX_FAILURES_OF_A_TEST:
@@ -112,6 +134,7 @@ class Session(ABC):
         self.log = log
         self.closed = False  # its summary was seen
         self.failed = False
+        self.after = ""  # the end of the text of a session that was not closed
         self.last_words = ""  # of a session that was not closed, unless they were laid at a test's door
         log.sessions += 1
 
@@ -142,7 +165,7 @@ class Session(ABC):
         """Writes the session into the log."""
 
     def gap(self, cause: str) -> None:
-        if len(self.log.gaps) < 20:
+        if len(self.log.gaps) < MAX_GAPS:
             self.log.gaps[cause] = None
 
     def count_unnamed(self, passed: int, skipped: int, failed: int) -> None:
@@ -153,13 +176,14 @@ class Session(ABC):
             self.failed = True
             self.gap(f"{self.program}'s summary counts {failed:,} more failed than the log names")
 
-    def cut_short(self, running: str, last_words: str) -> None:
+    def cut_short(self, running: str, last_words: str, retry: bool = False) -> None:
         """Records that the session has no summary. If it died in a test, that test takes the blame."""
-        self.gap(f"the output of {self.program} has no closing summary: it died, or the log was cut")
+        self.log.stops[f"the output of {self.program} has no closing summary: it died, or the log was cut"] = None
+        self.after = last_words[-2000:]
         timed_out = _TIMED_OUT.search(last_words)
         if running and (timed_out or _FATAL.search(last_words)):
             failure = Failure(self.log.kept(last_words), ended="timeout" if timed_out else "crash")
-            self.log.add(Result(running, "failed", failures=(failure,)))
+            self.log.add(Result(running, "failed", failures=(failure,)), retry)
             self.failed = True
             return
         if running:

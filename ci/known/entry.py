@@ -4,10 +4,10 @@ import datetime
 
 from msgspec import Struct
 
-from ci.diagnose.signature import normalised
+from ci.diagnose.signature import normalised, without_ids
 from ci.known.pattern import Pattern, matches
 from ci.known.versions import outside
-from ci.model import Diagnosis, Environment
+from ci.model import NO_MESSAGE, Diagnosis, Environment
 
 MAX_REASON = 160  # in one line about an entry
 
@@ -61,15 +61,17 @@ class Entry(Struct, frozen=True, kw_only=True, gc=False):
         """Whether it is in force here and now."""
         return not self.expired(today) and not self.out_of_range(environment)
 
-    def expects(self, signature: str) -> bool:
-        """Whether a failure with this signature is the one that it is about."""
-        return not self.signatures or any(_is_like(written, signature) for written in self.signatures)
+    def expects(self, *signatures: str) -> bool:
+        """Whether it is about the failure that has these signatures. One with no message matches no signature."""
+        if not self.signatures or NO_MESSAGE in signatures[:1]:
+            return not self.signatures
+        return any(_is_like(written, each) for written in self.signatures for each in signatures)
 
     def excuses(self, diagnosis: Diagnosis, environment: Environment, today: datetime.date) -> bool:
         """Whether it explains this failure of one of its tests. A test that did not run needs a signature to say so."""
         if diagnosis.machine and not self.signatures:
             return False
-        return self.expects(diagnosis.signature) and self.holds(environment, today)
+        return self.expects(*diagnosis.signatures) and self.holds(environment, today)
 
     def describe(self) -> str:
         """Its reason, its place and its link, in one line."""
@@ -82,5 +84,5 @@ def _is_like(written: str, signature: str) -> bool:
     """A line that was pasted from a log still has its paths and numbers, and lacks the ` @ place` of a signature."""
     forms = [signature] if " & " in signature else [signature, signature.partition(" @ ")[0]]
     if "*" not in written and "?" not in written:
-        return written in forms or normalised(written) in forms
+        return not {written, normalised(written), without_ids(normalised(written))}.isdisjoint(forms)
     return matches(written, signature)

@@ -1,5 +1,6 @@
 """The shipped pack, and the rules that users write."""
 
+import hashlib
 from typing import get_args
 
 import pytest
@@ -26,6 +27,13 @@ def test_the_pack_is_whole():
     assert sorted(FILES) == sorted(path.stem for path in FOLDER.iterdir())
     assert len(set(IDS)) == len(IDS)
     assert {role for rule in shipped() for role in rule.roles} == set(get_args(Role))
+
+
+def test_the_earlier_pack_is_as_it_was_released():
+    """If this fails, a rule was added or changed: list it in earlier.yaml."""
+    keys = ("id", "pattern", "unless", "category", "signature", "vague", "machine", "poisons", "explains")
+    rules = [[getattr(rule, key) for key in keys] for rule in shipped(earlier=True)]
+    assert hashlib.sha256(repr(rules).encode()).hexdigest()[:12] == "b17daa572d8d"
 
 
 @pytest.mark.parametrize("rule", shipped(), ids=IDS)

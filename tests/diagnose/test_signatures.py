@@ -46,6 +46,20 @@ def dump(head, *functions):
         ("AssertionError: Tensor-likes are not close!\n\nMismatched elements: {}", "1 / 4 (25.0%)", "3 / 4 (75.0%)"),
         ("Failed: Timeout (>{}s) from pytest-timeout.", "10.0", "600.0"),
         ("worker '{}' crashed while running 'a.py::t'", "gw0", "gw12"),
+        (
+            "RuntimeError: a leak! Allocated memory was {}",
+            "0 and is now reported as 512",
+            "64 and is now reported as 4096",
+        ),
+        ("OSError: not empty: '/c/{}'", "AOVOUM3QVBTSARINXHXVHL3QF47TXCV2", "MO36MCVCFRWH7JLGJYITNV6F6VZNWB77"),
+        ("OSError: not empty: '/c/{}'", "q3Zx-9aB_k2Lm0PqR7sTu1VwXy4z", "Hh7_Jk2mN9-pQ4rS6tU8vW0xY1zA"),
+        ("NameError: name '__compiled_fn_{}' is not defined", "1_5a2a038d_5a1e_3a65_9488_8e498e656e46", "12_0c0c0c0c"),
+        ("RuntimeError: refused (Request ID: {})", "Root=1-67a8c1d2-3f4e;77", "Root=1-67a8ffff-0a0b;12"),
+        ("RuntimeError: refused, request {}", "F8E0:3C879:391857:4E4F04", "398C:CBF17:2E1BDE:CD51AF"),
+        ("Error: Pod gpu-{}-workflow is unhealthy", "x7k2p-runner-9fq4d", "bcdfg-runner-zzt5w"),
+        ("RuntimeError: closed by [::1]:{}", "40112", "51873"),
+        ("KeyError: {}", "140234871230544", "139911002345680"),
+        ("RuntimeError: test_nn {} failed!", "2/5", "4/6"),
         ("RuntimeError: {} 20 (UR_RESULT_ERROR_DEVICE_LOST)", "UR backend failed.", "Native API returns:"),
     ],
 )
@@ -76,6 +90,12 @@ def test_what_varies_is_dropped(template, one, other):
         ("AssertionError: The dtypes are incorrect!\nThese fail: {}", "{torch.bool}", "{torch.bool, torch.int8}"),
         ("RuntimeError: Error(s) in loading state_dict:\n\tMissing key(s): {}", "a.bias", "b.bias"),
         ("RuntimeError: CUDA error: {}", "misaligned address", "device-side assert triggered"),
+        ("RuntimeError: cannot allocate a block: error {}", "1455", "1450"),
+        ("RuntimeError: memory overlaps for the sizes [{}]", "128, 256", "128, 512"),
+        ("RuntimeError: no kernel {}", "gemm_f16_128x128x32_stage3_tn", "gemm_f16_256x128x32_stage3_tn"),
+        ("RuntimeError: no kernel {}", "TestCommonXPU_Float8E4M3FN_v2", "TestCommonXPU_Float8E5M2_v2"),
+        ("AssertionError: Scalars are not equal!\n\nExpected zero exit code but got {} for pid: 1", "-11", "-6"),
+        ("CompilationError: at 1:0:\ndef f(x):\n^\n{}", "NameError('a')", "NameError('b')"),
         ("RuntimeError: " + "long " * 200 + "{}", "a", "b"),
         (
             "ValueError: a\n\nDuring handling of the above exception, another exception occurred:\n\n{}: b",
@@ -111,6 +131,49 @@ def test_a_common_message_is_told_apart_by_its_source_line(error):
 def test_a_bare_source_line_is_told_apart_by_its_function():
     one, other = (diagnose(traced("AssertionError", "assert False", function=name)) for name in ("load", "save"))
     assert one.signature != other.signature
+
+
+def through(caller, helper="assert condition"):
+    return traced(f'  File "/w/checks.py", line 2, in require\n    {helper}\nAssertionError', caller)
+
+
+def test_a_helpers_assertion_is_told_apart_by_its_caller():
+    assert (
+        diagnose(through("require(a)")).signature == "AssertionError: assert condition @ assert condition < require(a)"
+    )
+    assert not diagnose(through("require(b)")).matches(diagnose(through("require(a)")).signature)
+
+
+@pytest.mark.parametrize(
+    ("text", "more", "stored"),
+    [
+        (through("require(a)"), {}, "AssertionError: assert condition @ assert condition"),
+        (
+            "RuntimeError: PassManager::run failed",
+            {"stderr": "k.py:1:2: error: no"},
+            "RuntimeError: PassManager::run failed",
+        ),
+        ("CompilationError: at 1:0:\ndef f(x):\n^\nno", {}, "CompilationError: at 1:0: def f(x): | ^ | no"),
+        (
+            "AssertionError: Scalars are not equal!\n\nExpected zero exit code but got -9 for pid: 1",
+            {},
+            "AssertionError: Scalars are not equal!",
+        ),
+        (traced("RuntimeError: Failed to resolve 'a::b'\nmore"), {}, "RuntimeError: Failed to resolve 'a::b'"),
+        ("RuntimeError: memory was 512", {}, "RuntimeError: memory was 512"),
+        (
+            "worker 'gw1' crashed while running 'a'",
+            {"stderr": "Fatal Python error: Bus error", "ended": "crash"},
+            "xdist worker crashed",
+        ),
+    ],
+    ids=["caller", "mlir", "triton", "rank", "narrowed-rule", "amount", "worker"],
+)
+def test_what_the_first_release_stored_still_matches(text, more, stored):
+    found = diagnose(text, **more)
+    assert found.signature != stored
+    assert found.matches(stored) and found.matches(found.signature)
+    assert not diagnose(traced("KeyError: 'other'")).matches(stored)
 
 
 def test_culprit_and_victims_share_a_sticky_signature():

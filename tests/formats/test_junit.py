@@ -71,7 +71,7 @@ def test_collection_error_is_the_file_or_folder(name, text, test):
 @pytest.mark.parametrize(
     ("bodies", "outcome", "failures"),
     [
-        (["", "", FAILURE], "failed", [(1, "call", ""), (2, "call", ""), (3, "call", "E   boom")]),
+        (["", "", FAILURE], "failed", [(3, "call", "E   boom")]),
         (["", ""], "passed", [(1, "call", "")]),
         (["", "<skipped/>"], "failed", [(1, "call", "")]),
         ([FAILURE, TEARDOWN], "failed", [(1, "call", "E   boom"), (1, "teardown", "E   leak")]),

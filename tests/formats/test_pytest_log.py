@@ -172,7 +172,7 @@ def test_verbose_log_has_order_phases_attempts_notes_and_output(real, read_log):
         assert list(results)[:4] == ["TestImported::test_imported", "test_ok", "test_bad", "test_setup"]
         assert [failure.phase for failure in results["test_both"].failures] == ["call", "teardown"]
         assert [failure.attempt for failure in results["test_both"].failures] == [1, 1]
-        assert [failure.attempt for failure in results["test_always"].failures] == [1, 2]
+        assert [failure.attempt for failure in results["test_always"].failures] == [2]
         assert (results["test_flaky"].outcome, len(results["test_flaky"].failures)) == ("passed", 1)
         assert (results["test_skip"].note, results["test_xfail"].note) == ("no gpu", "expected failure: known")
         assert failed(run)["dir/test_import.py"][0].phase == "collect"
@@ -375,7 +375,7 @@ def test_lines_of_pytorchs_conftest(read_log):
         ("skipped", 0.001, "Only on CUDA"),
         ("failed", 0.2, ""),
     ]
-    assert [failure.text for failure in run.results[2].failures] == ["", "OSError: x"]
+    assert [failure.text for failure in run.results[2].failures] == ["OSError: x"]
     assert (run.gaps, run.warnings, run.unnamed) == ((), (), {})
 
 

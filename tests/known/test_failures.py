@@ -21,6 +21,16 @@ def excuse(known, signature=FFT, platform="arc", suite="ops", test="a.py::test_f
     return known.excuse(test, platform, suite, Diagnosis("code", signature, signature), Environment(**environment))
 
 
+def test_an_entry_with_an_earlier_signature_still_excuses():
+    failure = Diagnosis("code", "k.py: error: no", "k.py: error: no", earlier_signatures=(FFT,))
+    assert book(f"signature: '{FFT}'").excuse("a.py::test_fft", "arc", "ops", failure, Environment())
+
+
+@pytest.mark.parametrize("written", ["no message", "'*e*'"])
+def test_a_failure_with_no_message_matches_no_signature(written):
+    assert excuse(book(f"signature: {written}"), "no message") is None
+
+
 def test_an_entry_excuses_only_its_own_failure_where_it_says():
     known = book(f"signature: '{FFT}'", "platforms: [arc]", "suites: ops", "reason: oneMKL", "issue: 12")
     assert excuse(known) == "oneMKL (known.yaml:2, #12)"

@@ -15,6 +15,13 @@
     - "icpx: error: unable to execute command: Killed"
     - "Sort.cpp(9): fatal error C1060: compiler is out of heap space"
 
+- id: linker-out-of-memory
+  category: infra
+  pattern: 'fatal error LNK1102: |\bld(\.\w+)?: .*(memory exhausted|out of memory)'
+  explanation: The linker ran out of memory.
+  advice: Link fewer targets at once, or with less debug information.
+  examples: ["LINK : fatal error LNK1102: out of memory"]
+
 - id: compiler-crash
   category: crash
   pattern: |
@@ -27,6 +34,22 @@
     - "Norm.cpp:40:1: internal compiler error: Segmentation fault"
     - "IGC: Internal Compiler Error: Segmentation violation"
 
+- id: mlir-pipeline-failed
+  category: code
+  roles: [wrapper, child]
+  vague: true
+  pattern: PassManager::run failed|Failures have been detected while processing an MLIR pass pipeline
+  explanation: A pass of Triton's compiler failed, and its own message is not in this text.
+  advice: Keep the test's standard error, where MLIR prints the error.
+  examples: ["RuntimeError: PassManager::run failed"]
+
+- id: mlir-error
+  category: code
+  pattern: '^loc\(.*\): error: |^error: (failed to legalize|''[\w.]+'' op )'
+  explanation: A pass of an MLIR compiler, such as Triton's, rejects the kernel.
+  advice: Run the test with MLIR_ENABLE_DUMP=1 to see the kernel before that pass.
+  examples: ["loc(\"scan.py\":3:9): error: 'tt.scan' op has no lowering"]
+
 - id: compile-error
   category: code
   pattern: |
@@ -34,7 +57,7 @@
     \(\d+(,\d+)?\) ?: (fatal |catastrophic )?error( [A-Z]+\d+| #\d+(-D)?)? ?:\s
     ^error\[E\d+\]: |^(ptxas|nvcc|nvlink)\b.*\b(error|fatal) +:\s
     ^\S*(clang|clang\+\+|icpx|icx|gcc|g\+\+|c\+\+|cc1plus|hipcc)(-\d+)?: error: (unknown|unrecognized|unsupported|invalid|no such file)
-  unless: &machine (?i)no space left on device|disk quota exceeded|not enough space on the disk|input/output error|cannot allocate memory|read-only file system|C1060|C1076
+  unless: (?i)processing an MLIR pass pipeline|no space left on device|disk quota exceeded|not enough space on the disk|input/output error|cannot allocate memory|read-only file system|C1060|C1076
   explanation: The source does not compile, or does not pass the type checker.
   advice: Fix the first error; later ones often follow from it.
   examples:
@@ -49,7 +72,7 @@
     undefined reference to [`'‘]|multiple definition of [`'‘]|relocation truncated to fit
     \b(ld|ld\.lld|lld|ld\.gold|mold|lld-link): error:\s
     \bld: cannot find -l|error LNK(1120|1169|1181|2001|2005|2019|2038)\b|^Undefined symbols for architecture|: +Unresolved Symbol <
-  unless: *machine
+  unless: &machine (?i)no space left on device|disk quota exceeded|not enough space on the disk|input/output error|cannot allocate memory|read-only file system|C1060|C1076
   explanation: The linker lacks a definition, or has two.
   advice: Check that the new source file or library is in the build, and that its symbols are exported.
   examples:

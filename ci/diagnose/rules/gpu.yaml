@@ -31,6 +31,15 @@
   advice: Run the first test that saw it with CUDA_LAUNCH_BLOCKING=1.
   examples: ["RuntimeError: CUDA error: misaligned address"]
 
+- id: kernel-launch-failure
+  category: crash
+  poisons: true
+  pattern: '(CUDA|HIP) error: (hip|cuda)ErrorLaunchFailure'
+  signature: "GPU kernel fault: unspecified launch failure"
+  explanation: A kernel faulted on the device. Every later call in the process fails too.
+  advice: Run the first test that saw it with CUDA_LAUNCH_BLOCKING=1 or AMD_SERIALIZE_KERNEL=3.
+  examples: ["RuntimeError: HIP error: hipErrorLaunchFailure"]
+
 - id: gpu-lost
   category: infra
   poisons: true
@@ -46,7 +55,7 @@
   category: infra
   machine: true
   pattern: |
-    No (CUDA|HIP) GPUs are available|no (CUDA|ROCm)-capable device is detected|(cuda|hip)ErrorNoDevice|CUDA_ERROR_NO_DEVICE
+    No (CUDA|HIP) GPUs are available|No (CUDA|HIP|ROCm) devices (were )?found|no (CUDA|ROCm)-capable device is detected|(cuda|hip)ErrorNoDevice|CUDA_ERROR_NO_DEVICE
     Found no NVIDIA driver|NVIDIA-SMI has failed|^No devices were found|ROCk module is NOT loaded|Unable to open /dev/kfd|no GPUs found
     CUDA-capable device\(s\) is/are busy or unavailable|all CUDA-capable devices are busy or unavailable
     could not select device driver|nvidia-container-cli: |error gathering device information while adding custom device

@@ -13,7 +13,7 @@
   roles: [download]
   machine: true
   pattern: |
-    Temporary failure (in name resolution|resolving)|Name or service not known|(Could not|Couldn't|[Uu]nable to) resolve (host|proxy)|Failed to resolve '
+    Temporary failure (in name resolution|resolving)|Name or service not known|(Could not|Couldn't|[Uu]nable to) resolve (host|proxy)( ?name| address)?($|[:.;\]]| ['‘\x22(]| [\w-]+[.:])|Failed to resolve '[\w.-]+' \(|NameResolutionError
     getaddrinfo (failed|ENOTFOUND|EAI_AGAIN)|nodename nor servname provided|No address associated with hostname|No such host is known|dial tcp: lookup
   explanation: A host's name could not be looked up.
   advice: Check the runner's DNS and proxy settings, and run the job again.
@@ -115,9 +115,21 @@
   pattern: |
     Connection (reset|closed) by (remote )?peer|Remote end closed connection|forcibly closed by the remote host|Connection aborted
     urlopen error|Connection timed out|The (read|handshake) operation timed out|^(TimeoutError|socket\.timeout): timed out$|UNEXPECTED_EOF_WHILE_READING
+  unless: urlopen error (unknown url type|no host given|.*(No such file|not on local host))
   explanation: The other end went away. In a distributed test, that is most often another rank that failed first.
   advice: Look for the first error of each process.
   examples: ["RuntimeError: [pair.cc:525] Read error: Connection reset by peer"]
+
+- id: transfer-failed
+  category: infra
+  vague: true
+  pattern: |
+    fatal: unable to access 'https?://|(?i:check(out)? your (internet|network) connection)|download has timed out
+    Unable to (down|up)load (and extract |the )?artifact|Artifact (down|up)load failed|Failed to resolve action download info
+  unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found
+  explanation: A download or an upload failed, and the message does not say why.
+  advice: Run the job again. If it repeats, check the address and the runner's proxy.
+  examples: ["fatal: unable to access 'https://git.example.com/a/': Recv failure"]
 
 - id: connection-refused
   category: code

@@ -40,6 +40,13 @@
   advice: Skip the test on this platform, or record it as a known failure.
   examples: ["RuntimeError: Default context is not supported on XPU on Windows."]
 
+- id: dtype-unsupported
+  category: unsupported
+  pattern: '^(Runtime|NotImplemented)Error: Unsupported dtype:? torch\.\w+$'
+  explanation: The kernel is not built for this dtype.
+  advice: Add the dtype to the kernel's dispatch, or take it off the operator's list.
+  examples: ["RuntimeError: Unsupported dtype torch.float16"]
+
 - id: wrong-build
   category: infra
   pattern: |
@@ -57,6 +64,7 @@
 
 - id: collective-timeout
   category: timeout
+  roles: [follows]
   pattern: |
     Watchdog caught collective operation timeout|(Process|Thread) (\d+ terminated or )?timed out after|Timed out waiting \d+ ?ms for
     Timed out after \d+ seconds waiting for clients|(wait|Socket) [Tt]imeout|The client socket has timed out|DataLoader timed out after|failed to pass monitoredBarrier in
@@ -72,6 +80,34 @@
   explanation: One process of a distributed test died of a signal.
   advice: Read the test's standard error.
   examples: ["AssertionError: Expected exit code 0 but got -11 for pid: 4410"]
+
+- id: test-file-crashed
+  category: crash
+  vague: true
+  pattern: (Received signal:|^Got exit code -\d+) \(?SIG(SEGV|ABRT|BUS|ILL|FPE|TRAP|IOT|SYS)\b
+  explanation: The process of a test file died of a signal.
+  advice: Run the last test that started alone, with `python -X faulthandler`.
+  examples: ["RuntimeError: test_nn 1/2 failed! Received signal: SIGSEGV"]
+
+- id: test-file-killed
+  category: infra
+  roles: [killed]
+  vague: true
+  pattern: (Received signal:|^Got exit code -9) \(?SIGKILL
+  explanation: The process of a test file was killed from outside, most often by the kernel for lack of memory.
+  advice: Check `dmesg` on the runner. If it repeats, compare the memory use with the base.
+  examples: ["test_nn 1/2 failed! Received signal: SIGKILL"]
+
+- id: failed-elsewhere
+  category: code
+  roles: [wrapper, child]
+  vague: true
+  pattern: |
+    ^(RuntimeError: )?((\S+/)?test_\S+|\S+ \d+/\d+) failed!
+    ^\w+Error: Eager (run failed|model failed to run)|^[\w.]+(Error|Exception): .*\b[Ss]ee (the )?(root cause|errors?|logs?|output|stack ?trace|traceback) above
+  explanation: A launcher says that what it ran has failed, and that error is not in this text.
+  advice: Look for the first error of the file or process that it names.
+  examples: ["RuntimeError: inductor/test_fusion 3/4 failed!"]
 
 - id: test-wrapper
   category: code

@@ -33,6 +33,32 @@
   advice: Restart Docker on the runner and remove old containers.
   examples: ["Cannot connect to the Docker daemon at unix:///var/run/docker.sock. Is the docker daemon running?"]
 
+- id: workflow-mistake
+  category: code
+  pattern: |
+    Input required and not supplied: |Can't find 'action\.ya?ml'|The (template|workflow) is not valid|Artifact not found for name
+    ^(Error: )?(No files were found with the provided path|No file in .* matched to )|invalid reference format|\bnot our ref\b
+  explanation: The workflow names an input, a file, an artifact or a commit that does not exist.
+  advice: Correct the step's inputs, or find why an earlier step did not make the file.
+  examples: ["Input required and not supplied: path"]
+
+- id: container-failed
+  category: infra
+  pattern: |
+    Error response from daemon: |OCI runtime (create|start) failed|failed to create (containerd|shim) task|failed to come online
+  unless: manifest unknown|exec:? \\*"|executable file not found|invalid (reference|mount|volume|argument)
+  explanation: A container's image could not be pulled, or the container did not start.
+  advice: Run the job again. If it repeats, check the runner's container runtime and its login to the registry.
+  examples: ["Error response from daemon: Head \"https://registry.example.org/v2/a/manifests/1\": no basic auth credentials"]
+
+- id: job-stalled
+  category: timeout
+  roles: [job-end]
+  pattern: No output has been received in the last
+  explanation: The job printed nothing for so long that it was ended.
+  advice: Find the last command or test that started.
+  examples: ["No output has been received in the last 10m0s"]
+
 - id: artifact-service
   category: infra
   machine: true
@@ -46,7 +72,7 @@
   category: infra
   vague: true
   pattern: |
-    The operation was canceled|^Aborted by \S|^Finished: ABORTED
+    (The operation|A task) was canceled|^Aborted by \S|^Finished: ABORTED
   explanation: The job was cancelled, by a person, a newer run or a time limit.
   advice: Run it again.
   examples: ["The operation was canceled."]
@@ -71,6 +97,15 @@
   explanation: A command failed, and no message in its output is known as an error.
   advice: Read the end of its output. A rule of your own can name the message.
   examples: ["Process completed with exit code 1."]
+
+- id: container-hook-failed
+  category: code
+  roles: [status, child]
+  vague: true
+  pattern: 'Executing the custom container implementation failed|failed to run script step: '
+  explanation: A step in a Kubernetes pod failed. The runner says this whatever the reason.
+  advice: Read the end of the step's output.
+  examples: ["Executing the custom container implementation failed."]
 
 - id: runner-check
   category: infra

@@ -1,0 +1,54 @@
+"""Finds the real error inside a message that only wraps it: a rank's exit status, or Triton's listing of a kernel."""
+
+import dataclasses
+import re
+
+from ci.diagnose.cause import Cause
+from ci.diagnose.matcher import Matcher
+from ci.diagnose.tracebacks import CARET, TYPE
+from ci.diagnose.unwrap import ASSERTIONS, EXIT_STATUS
+
+_RANK_EXIT = re.compile(
+    r"(?:.{0,200}\d\.? : )?(Expect(?:ed (?:zero exit code|exit code 0) but got|\w* process \d+ exit code to match) .*)"
+)
+_STATUS = re.compile(r"(?:got|code of) (-?[1-9]\d{0,10})\b")
+_SIGNAL = re.compile(r"(?<![\w.-])-\d\d?(?![\w.])")
+_TERMINATED = "-15"  # how a launcher ends the other ranks
+_KERNEL_LISTING = re.compile(r"[\w.]+: at \d+:\d+:")
+_REPR = re.compile(rf"({TYPE})\((['\"])(.*)\2\)")
+
+
+def inside(cause: Cause, matcher: Matcher) -> Cause | None:
+    """The error that the message of `cause` wraps, if there is one."""
+    if cause.kind in ASSERTIONS or cause.line.startswith("Exception: Scalars"):
+        return _exit_status(cause, matcher)
+    return _kernel_error(cause, matcher) if _KERNEL_LISTING.match(cause.line) else None
+
+
+def _exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
+    """A check of a child's exit status fails as a comparison of two numbers."""
+    if cause.category != "code":
+        return None
+    said = [cause.line.partition(": ")[2], *cause.detail[:8]]
+    if rank := next(filter(None, map(_RANK_EXIT.fullmatch, said)), None):
+        line, statuses = f"{cause.kind}: {rank[1]}", _STATUS.findall(rank[1])
+    elif any(EXIT_STATUS.search(frame.source) for frame in cause.frames):
+        line, statuses = cause.line, _SIGNAL.findall(cause.line[:40])
+    else:
+        return None
+    statuses.sort(key=lambda status: (status == _TERMINATED, not status.startswith("-")))
+    hit = matcher.match(f"Process failed with exit code {statuses[0]}") if statuses else None
+    found = dataclasses.replace(cause, line=line, hit=hit and hit._replace(end=0), detail=[])
+    return found if hit and (rank or found.died) else None
+
+
+def _kernel_error(cause: Cause, matcher: Matcher) -> Cause | None:
+    """Triton prints the kernel up to the statement that it cannot compile, a caret, and only then what is wrong."""
+    source = [cause.line, *cause.detail]
+    caret = next((at for at in reversed(range(1, len(source))) if CARET.fullmatch(source[at])), None)
+    if caret is None:
+        return None
+    statement, reason = source[caret - 1].strip(), "".join(source[caret + 1 : caret + 2]).strip()
+    named = _REPR.fullmatch(reason)
+    line = f"{named[1]}: {named[3]}" if named else f"{cause.kind}: {reason or statement}"
+    return Cause(line, matcher.match(line), cause.kind, [statement] if reason else [], cause.frames, cause.others)
