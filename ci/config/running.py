@@ -1,12 +1,13 @@
 """The settings that say how a suite's processes are supervised, and what a healthy runner has."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from ci.formats.document import Section
 
 Positive = Annotated[float, Meta(gt=0)]
+PRELOAD = ("torch",)
 
 
 class Supervision(Section, frozen=True, kw_only=True):
@@ -21,7 +22,8 @@ class Supervision(Section, frozen=True, kw_only=True):
     max_retried: Annotated[int, Meta(ge=0)] = 200
     retry_minutes: Positive = 30.0
     devices_per_worker: Annotated[int, Meta(ge=1)] = 1
-    preload: tuple[str, ...] = ()  # installed modules to import once, in a process that the others are forked from
+    preload: tuple[str, ...] = PRELOAD  # installed modules to import once, in a process that the others are forked from
+    process_per: Literal["file", "test"] = "file"
 
     def __post_init__(self) -> None:
         for name in self.preload:

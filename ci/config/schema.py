@@ -8,7 +8,7 @@ from ci.config.dtypes import OTHER, lacking
 from ci.config.github import GitHub
 from ci.config.known import KnownSources
 from ci.config.rerun import Rerun
-from ci.config.running import Machine, Supervision
+from ci.config.running import PRELOAD, Machine, Supervision
 from ci.diagnose.rule import Rule
 from ci.formats.document import FilePath, Internal, Section
 from ci.model import file_of
@@ -50,7 +50,7 @@ class Suite(Supervision, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.ctest and self.preload:
+        if self.ctest and self.preload not in ((), PRELOAD):
             raise ValueError("`preload` is for pytest, and this suite uses `ctest`")
         if sum(map(bool, (self.paths, self.pyargs, self.ctest))) > 1:
             raise ValueError("give only one of `paths`, `pyargs` and `ctest`")

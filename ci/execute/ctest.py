@@ -16,7 +16,7 @@ from ci.execute.ctest_listing import Listing
 from ci.execute.devices import Worker, runner_name
 from ci.execute.engine import Ending
 from ci.execute.health import sick_runner
-from ci.execute.job_state import Ledger
+from ci.execute.job_state import JobState
 from ci.execute.options import Options
 from ci.execute.stop import Stop
 from ci.model import Failure, Result, file_of
@@ -34,11 +34,11 @@ _SIGNALS = {"SegFault": "SIGSEGV", "Illegal": "SIGILL", "Numerical": "SIGFPE", "
 class CtestEngine:
     """A process for each test keeps the results so far when a job stops, and shows at once what a test left behind."""
 
-    def __init__(self, suite: Suite, platform: Platform, options: Options, ledger: Ledger, children: Children) -> None:
+    def __init__(self, suite: Suite, platform: Platform, options: Options, state: JobState, children: Children) -> None:
         self.parallel = True
         self._suite = suite
         self._folder = Path(suite.root, suite.ctest)
-        self._ledger = ledger
+        self._state = state
         self._children = children
         self._listing = Listing([])
 
@@ -49,18 +49,18 @@ class CtestEngine:
         if not self._folder.is_dir():
             return Ending(stuck=Failure(f"the build folder {self._folder} does not exist", runner=runner_name()))
         command = [str(Path(ctest).absolute()), *self._suite.args]
-        if not self._ledger.discovered.is_set():
+        if not self._state.discovered.is_set():
             return self._discover(command, worker, stop)
-        tests = backlog.take_unit(self._listing.unit_of)
+        tests = backlog.take_with(self._listing.unit_of)
         failures: list[Failure] = []
         while tests and (results := self._run_together(command, tests[:MAX_TOGETHER], worker, stop)):
             del tests[:MAX_TOGETHER]
             for result in results:
-                self._ledger.record(result)
+                self._state.record(result)
                 failures += result.failures
-        self._ledger.flush()
+        self._state.flush()
         backlog.put_first(tests)
-        return Ending(suspect=any(each.ended or self._ledger.diagnose(each).poisons for each in failures))
+        return Ending(suspect=any(each.ended or self._state.diagnose(each).poisons for each in failures))
 
     def _discover(self, command: list[str], worker: Worker, stop: Stop) -> Ending:
         with self._children.new("ctest") as child:
@@ -72,9 +72,10 @@ class CtestEngine:
                 return Ending(stuck=None if stop.reason() else self._no_report(child, worker, code))
             child.log.unlink()
         self.parallel = not self._listing.serial
-        opened = [file for file in dict.fromkeys(map(file_of, self._listing.names)) if self._ledger.may_open(file)]
+        opened = [file for file in dict.fromkeys(map(file_of, self._listing.names)) if self._state.may_open(file)]
         seconds = dict.fromkeys(opened, 0.0)
-        self._ledger.found([name for name in self._listing.names if file_of(name) in seconds], [], seconds)
+        self._state.found([name for name in self._listing.names if file_of(name) in seconds], [], seconds)
+        self._state.found_files([])
         return Ending()
 
     def _run_together(self, command: list[str], tests: list[str], worker: Worker, stop: Stop) -> list[Result]:
@@ -84,8 +85,8 @@ class CtestEngine:
         pattern = "|".join(re.sub(r"[][\\^$.|?*+()]", r"\\\g<0>", name) for name in everything)
         env = {name: value for name, value in worker.env.items() if name != "CTEST_PROGRESS_OUTPUT"}
         for test in tests:
-            self._ledger.started(test)
-        self._ledger.flush()
+            self._state.started(test)
+        self._state.flush()
         with self._children.new("ctest") as child:
             report = child.folder / "report.xml"
             own = ["-R", f"^({pattern})$", "-j", "1", "--timeout", f"{self._suite.test_timeout:f}"]

@@ -53,6 +53,7 @@ class Device(Record, frozen=True):
     driver: str = ""
     runtime: str = ""
     capabilities: dict[str, bool] = {}
+    cores: tuple[int, ...] = ()  # of its NUMA node
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Prober:
         self._children = children
         self._stop = stop
         self._masks = _MASKS.get(platform.device, ())
+        self._near: dict[str, tuple[int, ...]] = {}  # the cores of each device that was tried
 
     def software(self) -> Software:
         """Comes before the rest: it tells ROCm, which PyTorch also calls `cuda`, from CUDA."""
@@ -94,7 +96,9 @@ class Prober:
 
     def try_device(self, index: str) -> Device:
         """Runs a tiny kernel on one device."""
-        return self._ask("try", self.worker([index]).env, Device)
+        device = self._ask("try", self.worker([index]).env, Device)
+        self._near[index] = device.cores
+        return device
 
     def worker(self, indices: Sequence[str]) -> Worker:
         """A worker that sees only these devices."""
@@ -102,13 +106,18 @@ class Prober:
         return Worker(device, {**self.env, **dict.fromkeys(self._masks[:1] if indices else (), device)})
 
     def workers(self, indices: Sequence[str], size: int) -> list[Worker]:
-        """A worker for every `size` devices, each with its share of the cores."""
+        """A worker for every `size` devices, each with its share of the cores, on its devices' NUMA node."""
         workers = [self.worker(indices[at : at + size]) for at in range(0, len(indices) - size + 1, size)]
         if len(workers) < 2:
             return workers or [self.worker(indices)]
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        threads = {"OMP_NUM_THREADS": str(max(1, cores // len(workers)))}
-        return [Worker(worker.device, {**threads, **worker.env}) for worker in workers]
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
+        near = [{core for index in each.device.split(",") for core in self._near.get(index, ())} for each in workers]
+        pinned = []
+        for worker, cores in zip(workers, share_cores([each & allowed for each in near]), strict=True):
+            own = {"OMP_NUM_THREADS": str(len(cores) or max(1, len(allowed) // len(workers)))}
+            own |= {"XPU_CI_CORES": ",".join(map(str, cores))} if cores else {}
+            pinned.append(Worker(worker.device, {**own, **worker.env}))
+        return pinned
 
     def _ask(self, task: str, env: Mapping[str, str], kind: type[T]) -> T:
         with self._children.new("probe") as child:
@@ -119,6 +128,15 @@ class Prober:
                 return msgspec.json.decode(answer.read_bytes(), type=kind)
             silent = self._stop.reason() or f"no answer in {self.platform.probe_timeout:g} s"
             raise ProbeError(silent if code is None else ending(code), excerpt(child.log))
+
+
+def share_cores(near: Sequence[set[int]]) -> list[list[int]]:
+    """Divides each set of cores among the workers that are near it. Where there are too few, they share them all."""
+    shares = []
+    for at, cores in enumerate(near):
+        size, place = len(cores) // near.count(cores), near[:at].count(cores)
+        shares.append(sorted(cores)[place * size : (place + 1) * size] or sorted(cores))
+    return shares
 
 
 def runner_name() -> str:

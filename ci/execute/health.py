@@ -20,7 +20,7 @@ Status = Literal["ok", "warning", "sick"]
 SMALL_SHM = 64 * 2**20  # what Docker gives a container by default
 
 
-class Finding(Struct, frozen=True):
+class HealthCheck(Struct, frozen=True):
     """The outcome of one check."""
 
     check: str
@@ -34,7 +34,7 @@ class Health(Struct, frozen=True):
 
     environment: Environment
     devices: list[str]
-    findings: list[Finding]
+    findings: list[HealthCheck]
 
     def problems(self, status: Status) -> list[str]:
         return [finding.detail for finding in self.findings if finding.status == status]
@@ -83,32 +83,32 @@ def examine(
     return health
 
 
-def _machine(platform: Platform, folders: Sequence[Path], path: str | None) -> Iterator[Finding]:
+def _machine(platform: Platform, folders: Sequence[Path], path: str | None) -> Iterator[HealthCheck]:
     if platform.os != NAME:
-        yield Finding("os", "warning", f"the platform is declared as {platform.os}, and this machine runs {NAME}")
+        yield HealthCheck("os", "warning", f"the platform is declared as {platform.os}, and this machine runs {NAME}")
     for folder in {folder.stat().st_dev: folder for folder in folders}.values():
         free = shutil.disk_usage(folder).free / 2**30
         if free < platform.min_disk_gb:
             detail = f"{free:.1f} GB free, and `min-disk-gb` is {platform.min_disk_gb:g}"
-            yield Finding("disk", "sick", f"not enough space on the disk of {folder}: {detail}")
+            yield HealthCheck("disk", "sick", f"not enough space on the disk of {folder}: {detail}")
         else:
-            yield Finding("disk", "ok", f"{free:.1f} GB free at {folder}")
+            yield HealthCheck("disk", "ok", f"{free:.1f} GB free at {folder}")
     if system.SHARED_MEMORY:
         yield _shared_memory(platform, system.SHARED_MEMORY)
     for tool in platform.tools:
         found = shutil.which(tool, path=path)
-        yield Finding("tool", "ok", found) if found else Finding("tool", "sick", f"{tool}: command not found")
+        yield HealthCheck("tool", "ok", found) if found else HealthCheck("tool", "sick", f"{tool}: command not found")
 
 
-def _shared_memory(platform: Platform, folder: Path) -> Finding:
+def _shared_memory(platform: Platform, folder: Path) -> HealthCheck:
     free = shutil.disk_usage(folder).free if folder.is_dir() else 0
     detail = f"{free / 2**20:,.0f} MB free at {folder}"
     if free < platform.min_shm_mb * 2**20:
         wanted = f"unable to allocate shared memory of `min-shm-mb` ({platform.min_shm_mb:g})"
-        return Finding("shared memory", "sick", f"{wanted}: {detail}")
+        return HealthCheck("shared memory", "sick", f"{wanted}: {detail}")
     if free <= SMALL_SHM and platform.device != "cpu":
-        return Finding("shared memory", "warning", f"{detail} is little for DataLoader workers; see --shm-size")
-    return Finding("shared memory", "ok", detail)
+        return HealthCheck("shared memory", "warning", f"{detail} is little for DataLoader workers; see --shm-size")
+    return HealthCheck("shared memory", "ok", detail)
 
 
 def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, needed: int, thorough: bool) -> Health:
@@ -127,7 +127,7 @@ def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, n
     if len(working) < needed:
         causes = "; ".join(finding.detail for device, found in tried.values() if not device for finding in found)
         lack = no_device(kind) + (f" beyond {len(working)}, and {needed} are needed" if working else "")
-        findings.append(Finding("devices", "sick", f"{lack}: {causes or f'PyTorch sees {len(indices)}'}"))
+        findings.append(HealthCheck("devices", "sick", f"{lack}: {causes or f'PyTorch sees {len(indices)}'}"))
     environment = replace(
         health.environment,
         devices=len(working),
@@ -138,7 +138,7 @@ def _with_devices(health: Health, prober: Prober, given: Sequence[str] | None, n
     return Health(environment, list(working), findings)
 
 
-def try_device(prober: Prober, index: str) -> tuple[Device | None, list[Finding]]:
+def try_device(prober: Prober, index: str) -> tuple[Device | None, list[HealthCheck]]:
     """The device if it works and can do all that its platform promises, and what was found."""
     platform = prober.platform
     name = f"{platform.device} device {index}"
@@ -149,13 +149,13 @@ def try_device(prober: Prober, index: str) -> tuple[Device | None, list[Finding]
     differing = [each for each, has in device.capabilities.items() if has == platform.declares_lack(each)]
     if lacked := ", ".join(each for each in differing if not device.capabilities[each]):
         return None, [
-            Finding("capabilities", "warning", f"{name} lacks {lacked}, which is not in the platform's `lacks`")
+            HealthCheck("capabilities", "warning", f"{name} lacks {lacked}, which is not in the platform's `lacks`")
         ]
     about = ", ".join(filter(None, (device.name, device.driver and f"driver {device.driver}", device.runtime)))
-    findings = [Finding("device", "ok", f"{name} ran a kernel: {about}")]
+    findings = [HealthCheck("device", "ok", f"{name} ran a kernel: {about}")]
     if differing:
         detail = f"{name} has {', '.join(differing)}, which the platform `lacks`, so tests that could run are left out"
-        findings.append(Finding("capabilities", "warning", detail))
+        findings.append(HealthCheck("capabilities", "warning", detail))
     return device, findings
 
 
@@ -164,8 +164,8 @@ def no_device(kind: str) -> str:
     return "No CUDA GPUs are available" if kind == "cuda" else f"No {kind.upper()} devices are available"
 
 
-def _failed(check: str, status: Status, what: str, error: ProbeError) -> Finding:
-    return Finding(check, status, stored(f"{what}: {error}", MAX_NOTE), error.output)
+def _failed(check: str, status: Status, what: str, error: ProbeError) -> HealthCheck:
+    return HealthCheck(check, status, stored(f"{what}: {error}", MAX_NOTE), error.output)
 
 
 def _distinct(values: list[str]) -> str:

@@ -16,8 +16,8 @@ from ci.execute.child import Children
 from ci.execute.ctest import CtestEngine
 from ci.execute.devices import Prober, Worker, runner_name
 from ci.execute.health import examine
-from ci.execute.job_state import Ledger
-from ci.execute.journal import VERSION, Header, Journal, read_journal
+from ci.execute.job_state import JobState
+from ci.execute.journal import VERSION, Journal, JournalHeader, read_journal
 from ci.execute.leftovers import scratch_folder
 from ci.execute.options import Options
 from ci.execute.preload import Preloads
@@ -49,9 +49,10 @@ def run_tests(
     *,
     platform_name: str = "",
 ) -> Run:
-    """Runs just these tests in this order, once each, on one worker. Those that do not exist get no result.
+    """Runs just these tests, once each, on one worker. Those that do not exist get no result.
 
-    Ids from `selection.again` repeat a test. A failure ends the run if it is a repeat's, or only repeats are left.
+    Each file gets a process, which runs its tests in the listed order. Its exit is judged if `FILE + EXIT` is listed.
+    Ids from `selection.again` repeat a test. A failure ends its file if it is a repeat's, or only repeats are left.
     The options that reorder, skip, isolate or resume do not apply. A signal to cancel is passed on to the caller.
     With no `out`, it leaves no files.
     """
@@ -67,6 +68,8 @@ def run_tests(
 class _Execution:
     def __init__(self, suite: Suite, platform: Platform, selection: Selection, options: Options, upstream: str) -> None:
         setting.check_root(suite)
+        if suite.process_per == "test":
+            options = dataclasses.replace(options, isolate=lambda _: True)
         self._suite = suite
         self._platform = platform
         self._selection = selection
@@ -78,9 +81,9 @@ class _Execution:
     def into(self, out: Path | None, blank: Run) -> Run:
         options, began = self._options, time.monotonic()
         blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time(), thorough=True)
-        header = Header(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
         if (run_id := os.environ.get("GITHUB_RUN_ID", "")).isdecimal():
             blank = replace(blank, workflow_run=int(run_id))
+        header = JournalHeader(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
         kept = read_journal(out, header) if out and options.resume else []
         with contextlib.ExitStack() as stack:
             stack.enter_context(self.stop.on_signals())
@@ -91,38 +94,38 @@ class _Execution:
                 contextlib.closing(progress_for(blank.job or "tests", shown=options.progress))
             )
             self._options = dataclasses.replace(options, preloads=options.preloads or stack.enter_context(Preloads()))
-            ledger = Ledger(self._selection, options, journal, progress, kept)
-            self._execute(ledger, children, blank.platform, out or children.scratch)
+            state = JobState(self._selection, options, journal, progress, kept)
+            self._execute(state, children, blank.platform, out or children.scratch)
             run = replace(
                 blank,
-                results=list(ledger.results.values()),
-                environment=ledger.environment,
+                results=list(state.results.values()),
+                environment=state.environment,
                 seconds=round(time.monotonic() - began, 3),
-                fault=ledger.fault,
-                gaps=tuple(ledger.gaps),
-                warnings=tuple(ledger.warnings),
-                collected=ledger.collected,
-                unopened=tuple(sorted(ledger.unopened)),
+                fault=state.fault,
+                gaps=tuple(state.gaps),
+                warnings=tuple(state.warnings),
+                collected=state.collected,
+                unopened=tuple(sorted(state.unopened)),
             )
             if out:
                 output.write(out, run)
         return run
 
-    def _execute(self, ledger: Ledger, children: Children, platform_name: str, out: Path) -> None:
+    def _execute(self, state: JobState, children: Children, platform_name: str, out: Path) -> None:
         suite, options, stop = self._suite, self._options, self.stop
         env = setting.variables(self._platform, platform_name, suite)
         prober = Prober(self._platform, options.python, Path(suite.root), env, children, stop)
-        workers = self._workers(prober, ledger, [children.scratch.parent, out])
+        workers = self._workers(prober, state, [children.scratch.parent, out])
         if not workers:
-            ledger.close(stop.reason())
+            state.close(stop.reason())
             return
-        engine = (CtestEngine if suite.ctest else PytestEngine)(suite, self._platform, options, ledger, children)
-        supervisor = Supervisor(engine, workers, prober, suite, options, ledger)
+        engine = (CtestEngine if suite.ctest else PytestEngine)(suite, self._platform, options, state, children)
+        supervisor = Supervisor(engine, workers, prober, suite, options, state)
         supervisor.run(stop)
-        ledger.close(stop.reason())
+        state.close(stop.reason())
         supervisor.retry(stop)
 
-    def _workers(self, prober: Prober, ledger: Ledger, folders: list[Path]) -> list[Worker]:
+    def _workers(self, prober: Prober, state: JobState, folders: list[Path]) -> list[Worker]:
         """One for each healthy device, and none on a sick runner."""
         size, options = self._suite.devices_per_worker, self._options
         health = examine(
@@ -130,10 +133,10 @@ class _Execution:
         )
         if self.stop.reason():
             return []
-        ledger.environment = replace(health.environment, upstream=self._upstream or health.environment.upstream)
+        state.environment = replace(health.environment, upstream=self._upstream or health.environment.upstream)
         if fault := health.fault():
-            ledger.gap(f"the runner is not fit to run tests: {'; '.join(health.problems('sick'))}", fault)
+            state.gap(f"the runner is not fit to run tests: {'; '.join(health.problems('sick'))}", fault)
             return []
         for warning in health.problems("warning"):
-            ledger.warn(warning)
+            state.warn(warning)
         return prober.workers(health.devices if self._selection.listed is None else health.devices[:size], size)

@@ -2,29 +2,29 @@
 
 import hashlib
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ci.execute.backlog import Backlog
 from ci.execute.evidence import MAX_NOTE, stored
-from ci.execute.journal import Entry, Journal
+from ci.execute.journal import Journal, JournalLine
 from ci.execute.options import Options
 from ci.execute.progress import Progress
 from ci.execute.selection import Selection
 from ci.model import EXIT, Collected, Diagnosis, Environment, Failure, Result, file_of
 
 
-class Ledger:
-    """Shared by the workers' threads."""
+class JobState:
+    """What one job has found and run. The workers' threads share it."""
 
     def __init__(
         self, selection: Selection, options: Options, journal: Journal, progress: Progress, kept: Iterable[Result]
     ) -> None:
         self.selection = selection
         self.environment = Environment()
-        self.results = {result.test: result for result in kept}
+        self.results: dict[str, Result] = {}
         self.collected: dict[str, Collected] = {}
         self.unopened: set[str] = set()
         self.gaps: list[str] = []
@@ -32,11 +32,15 @@ class Ledger:
         self.fault: Failure | None = None
         self.shared = Backlog()
         self.isolated = Backlog(alone=True)
-        self.discovered = threading.Event()
-        self.enough = False  # a test has failed, and so the repeats that are left need not run
+        self.discovered = threading.Event()  # the files are known
+        self.enough: set[str] = set()  # the files in which a test has failed, so that their repeats need not run
+        self._waiting: deque[str] = deque()  # the files that no process has opened yet
+        self._uncollected: dict[str, None] = {}  # those, and the ones that are being opened
+        self._kept: dict[str, dict[str, Result]] = {}  # from an earlier journal, by file
+        for result in kept:
+            self._kept.setdefault(file_of(result.test), {})[result.test] = result
         self._own: dict[str, None] = {}
         self._files: set[str] = set()  # that have a result of their own
-        self._barred: set[str] = set()
         self._options = options
         self._journal = journal
         self._progress = progress
@@ -49,37 +53,59 @@ class Ledger:
         if not self.selection.opens(file):
             self.unopened.add(file)
             return False
-        if file not in self._barred and (reason := self._options.skip(file, self.environment)):
-            self.record_file(Result(file, "skipped", note=stored(reason, MAX_NOTE)), bar=True)
-        return file not in self._barred
+        if reason := self._options.skip(file, self.environment):
+            self.record_file(Result(file, "skipped", note=stored(reason, MAX_NOTE)))
+        return not reason
 
-    def record_file(self, result: Result, *, bar: bool = False) -> None:
-        """The result of a file that was skipped or could not be collected. With `bar`, it is not opened again."""
-        if bar:
-            self._barred.add(result.test)
+    def found_files(self, files: Sequence[str]) -> None:
+        """Takes the files to open. Those with a test that is to run first go first."""
+        first = set(map(file_of, self._options.first))
+        self._waiting.extend(sorted(files, key=lambda file: file not in first))
+        self._uncollected = dict.fromkeys(self._waiting)
+        self.discovered.set()
+
+    def next_file(self) -> str:
+        """A file that no process has opened yet, if one is left."""
+        return self._waiting.popleft() if self._waiting else ""
+
+    def left_file(self, file: str, *, again: bool) -> None:
+        """A process has ended before it had collected its file."""
+        if again:
+            self._waiting.appendleft(file)
+        else:
+            self._uncollected.pop(file, None)
+
+    def collecting(self) -> bool:
+        """Whether more tests may yet be found."""
+        return bool(self._uncollected) or not self.discovered.is_set()
+
+    def record_file(self, result: Result) -> None:
+        """The result of a file that was skipped or could not be collected."""
         if result.outcome == "failed" or result.test not in self._files:
             self._files.add(result.test)
             self.collected.setdefault(result.test, _collected([], 0, self.selection))
             self._store(result)
 
     def found(self, tests: Sequence[str], deselected: Sequence[str], seconds: Mapping[str, float]) -> None:
-        """Takes the collection, and queues this run's share of `tests`. `seconds` names each file that was opened."""
+        """Takes the collection of the files in `seconds`, and queues this run's share of `tests`."""
         by_file: dict[str, list[str]] = {file: [] for file in seconds}
         for test in (*tests, *deselected):
             by_file.setdefault(file_of(test), []).append(test)
-        for file, members in by_file.items():
-            self.collected[file] = _collected(members, seconds.get(file, 0), self.selection)
         own = self._in_order(list(filter(self.selection.takes, tests)))
         dropped = list(filter(self.selection.takes, deselected))
-        self._own = dict.fromkeys(own + dropped)
-        # An earlier journal may hold tests that are gone, and files that can now be collected.
-        valid = {*self._own, *self._files, *(file + EXIT for file in by_file)}
-        self.results = {test: each for test, each in self.results.items() if test in valid}
-        self._progress.expect(len(self._own), [self.results[test] for test in self._own if test in self.results])
-        for test in dropped:
-            self._store(Result(test, "skipped", note="deselected by a conftest.py or a plugin"))
-        self._queue([test for test in own if test not in self.results])
-        self.discovered.set()
+        with self._lock:
+            self._own.update(dict.fromkeys(own + dropped))
+            for file, members in by_file.items():
+                self.collected[file] = _collected(members, seconds.get(file, 0), self.selection)
+                # An earlier journal may hold tests that are gone, and a file that can now be collected.
+                kept = self._kept.pop(file, {}).items()
+                self.results.update((test, each) for test, each in kept if test in self._own or test.endswith(EXIT))
+            self._progress.expect(len(own + dropped), [self.results[test] for test in own if test in self.results])
+            for test in dropped:
+                self._store(Result(test, "skipped", note="deselected by a conftest.py or a plugin"))
+            self._queue([test for test in own if test not in self.results])
+            for file in by_file:
+                self._uncollected.pop(file, None)
 
     def _in_order(self, own: list[str]) -> list[str]:
         if self.selection.listed is not None:
@@ -95,12 +121,12 @@ class Ledger:
                 self._store(Result(test, "skipped", note=stored(reason, MAX_NOTE)))
             else:
                 (isolated if self._options.isolate(test) else shared).append(test)
-        self.shared.put_first(shared)
-        self.isolated.put_first(isolated)
+        self.shared.put_last(shared)
+        self.isolated.put_last(isolated)
 
     def started(self, test: str) -> None:
         with self._lock:
-            self._journal.add(Entry(started=test))
+            self._journal.add(JournalLine(started=test))
 
     def record(self, result: Result) -> None:
         """One attempt at a test. Only a pass or another failure adds to an earlier failure."""
@@ -113,8 +139,10 @@ class Ledger:
                 result = replace(result, failures=(*earlier.failures, *failures))
             self._store(result)
             if result.failures and (repeats := self.selection.repeats):
-                left = (test for test in self._own if test not in self.results)
-                self.enough = result.test in repeats or all(test in repeats for test in left)
+                file = file_of(result.test)
+                left = (test for test in self._own if file_of(test) == file and test not in self.results)
+                if result.test in repeats or all(test in repeats for test in left):
+                    self.enough.add(file)
 
     def add_later(self, result: Result) -> None:
         """Adds to a test's last attempt what a search found when it went on in another process."""
@@ -138,7 +166,7 @@ class Ledger:
         with self._lock:
             self._progress.advance(result, self.results.get(result.test), counts=result.test in self._own)
             self.results[result.test] = result
-            self._journal.add(Entry(result=result))
+            self._journal.add(JournalLine(result=result))
 
     def flush(self) -> None:
         """Called whenever a worker has nothing new to read."""
@@ -168,9 +196,12 @@ class Ledger:
 
     def close(self, stopped: str) -> None:
         """Accounts for every test that has no result. `stopped` says why the run ended early, if it did."""
-        left = [test for test in self._own if test not in self.results]
-        for test in left:
-            self.results[test] = Result(test, "not_run", note=stopped or "no process ran it")
+        listed, files = self.selection.listed, self._uncollected
+        for kept in self._kept.values() if self.collecting() else ():
+            self.results.update((test, each) for test, each in kept.items() if "::" in test)
+        unopened = files if listed is None else [test for test in listed if file_of(test) in files]
+        for test in (*self._own, *unopened):
+            self.results.setdefault(test, Result(test, "not_run", note=stopped or "no process ran it"))
         cut_short = any(result.outcome == "not_run" for result in self.results.values())
         if stopped and (cut_short or not self.discovered.is_set()):
             self.gap(stopped)

@@ -13,7 +13,7 @@ JOURNAL_FILE = "journal.jsonl"
 VERSION = 1
 
 
-class Header(Record, frozen=True):
+class JournalHeader(Record, frozen=True):
     """The first line. Results count only for the job, plan and commit that they came from."""
 
     version: int
@@ -22,7 +22,7 @@ class Header(Record, frozen=True):
     commit: str = ""
 
 
-class Entry(Record, frozen=True):
+class JournalLine(Record, frozen=True):
     """Each further line. A later result of a test replaces an earlier one."""
 
     started: str = ""
@@ -32,14 +32,14 @@ class Entry(Record, frozen=True):
 class Journal:
     """Starts the file afresh, with the results that are kept."""
 
-    def __init__(self, folder: Path, header: Header, kept: Iterable[Result]) -> None:
+    def __init__(self, folder: Path, header: JournalHeader, kept: Iterable[Result]) -> None:
         self._encoder = msgspec.json.Encoder()
-        lines = self._encoder.encode_lines([header, *(Entry(result=result) for result in kept)])
+        lines = self._encoder.encode_lines([header, *(JournalLine(result=result) for result in kept)])
         write_atomically(folder / JOURNAL_FILE, lines)
         self._stream = (folder / JOURNAL_FILE).open("ab")
 
-    def add(self, entry: Entry) -> None:
-        self._stream.write(self._encoder.encode(entry) + b"\n")
+    def add(self, line: JournalLine) -> None:
+        self._stream.write(self._encoder.encode(line) + b"\n")
 
     def flush(self) -> None:
         self._stream.flush()
@@ -48,15 +48,15 @@ class Journal:
         self._stream.close()
 
 
-def read_journal(folder: Path, wanted: Header) -> list[Result]:
+def read_journal(folder: Path, wanted: JournalHeader) -> list[Result]:
     """The tests that really ran. A line that a crash tore is left out, and so its test runs again."""
     path = folder / JOURNAL_FILE
     if not path.exists():
         return []
     results: dict[str, Result] = {}
-    decoder = msgspec.json.Decoder(Entry)
+    decoder = msgspec.json.Decoder(JournalLine)
     with path.open("rb") as stream:
-        header = decode_versioned(stream.readline(), path, Header, "journal", VERSION)
+        header = decode_versioned(stream.readline(), path, JournalHeader, "journal", VERSION)
         for name in ("job", "plan", "commit"):
             if (found := getattr(header, name)) != getattr(wanted, name):
                 raise InputError(path, f"it is of another {name} ({found or 'none'}); run without --resume", 1)

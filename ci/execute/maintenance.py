@@ -10,7 +10,7 @@ from ci.config.schema import Config
 from ci.execute import leftovers, setting
 from ci.execute.child import PATIENCE, Children
 from ci.execute.devices import Prober
-from ci.execute.health import Finding, Health, examine
+from ci.execute.health import Health, HealthCheck, examine
 from ci.execute.stop import Stop
 
 
@@ -34,9 +34,9 @@ def check_runner(config: Config, name: str, python: str) -> Health:
         health = examine(prober, [scratch.parent, Path.cwd()], None, needed, thorough=True)
     if not health.environment.python:
         return health
-    found = Finding("python", "ok", f"Python {health.environment.python} at {python}")
+    found = HealthCheck("python", "ok", f"Python {health.environment.python} at {python}")
     if "pytest" not in health.environment.packages and not (suites and all(suite.ctest for suite in suites)):
-        found = Finding("python", "sick", f"{python} has no pytest")
+        found = HealthCheck("python", "sick", f"{python} has no pytest")
     return replace(health, findings=[found, *health.findings])
 
 

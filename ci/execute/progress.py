@@ -21,10 +21,10 @@ class Progress:
         self._counts: Counter[str] = Counter()
         self._named = 0
 
-    def expect(self, total: int, done: Iterable[Result]) -> None:
-        self._total = total
+    def expect(self, more: int, done: Iterable[Result]) -> None:
+        """Adds the tests of a file. `done` are those that ran before the job was resumed."""
+        self._total = (self._total or 0) + more
         self._counts.update(result.outcome for result in done)
-        self.say(f"{total:,} to run" + (f", of which {self._counts.total():,} ran before" if self._counts else ""))
 
     def advance(self, result: Result, earlier: Result | None, *, counts: bool) -> None:
         if counts:

@@ -1,9 +1,14 @@
-"""Starts pytest processes, and decides what each of them collects."""
+"""Starts pytest processes, one for each test file, and decides which file a worker takes next."""
 
+import dataclasses
 import json
+import threading
+import time
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
+from ci.config.running import PRELOAD
 from ci.config.schema import Platform, Suite
 from ci.execute import standalone
 from ci.execute.backlog import Backlog
@@ -11,114 +16,137 @@ from ci.execute.child import Child, Children
 from ci.execute.devices import Worker
 from ci.execute.engine import Ending
 from ci.execute.evidence import MAX_NOTE, stored
-from ci.execute.job_state import Ledger
+from ci.execute.job_state import JobState
 from ci.execute.options import Options
 from ci.execute.preload import NotPreloadedError, applies
-from ci.execute.pytest_process import Process, Share
+from ci.execute.pytest_process import Assignment, Process
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
 from ci.model import EXIT, Result, file_of
 
-IMPORT_SECONDS = 10.0  # what a process may spend on imports after a crash, since crashes come in clusters
 PATIENCE = 3  # doubles with each doubt, so that a fault which is not the device's costs few restarts
 
 _PLUGIN = Path(standalone.__file__).with_name("xpu_ci_pytest_plugin.py")
 
 
 class PytestEngine:
-    """The first process collects the job's files and starts on their tests. Later ones open only what they need."""
+    """A first process lists the suite's files and imports none. Each later one opens one file, as upstream does."""
 
     parallel = True
 
-    def __init__(self, suite: Suite, platform: Platform, options: Options, ledger: Ledger, children: Children) -> None:
+    def __init__(self, suite: Suite, platform: Platform, options: Options, state: JobState, children: Children) -> None:
         self._suite = suite
-        self._python = options.python
-        self._preloads = options.preloads
-        listed = ledger.selection.listed
-        self._hurry = options.hurry if listed is None else not any(test.endswith(EXIT) for test in listed)
-        self._fatal: dict[str, list[str]] = {}
-        self._ledger = ledger
+        self._options = options
+        self._state = state
         self._children = children
-        self._targets = Targets(suite, options.only_files, ledger.selection.listed)
-        self._args = [*self._targets.args, *suite.args, *platform.args, "--capture=fd"]
+        self._targets = Targets(suite, options.only_files, state.selection.listed)
+        self._args = [*suite.args, *platform.args, "--capture=fd"]
         self._avoided: set[str] = set()
+        self._fatal: dict[str, list[str]] = {}
         self._misses: Counter[str] = Counter()
         self._doubts: Counter[str] = Counter()
-        self._allowance: dict[str, float] = {}
-        if self._targets.absent and ledger.selection.listed is None:
-            ledger.warn(f"listed files do not exist: {', '.join(self._targets.absent)}")
+        self._busy: Counter[str] = Counter()  # the processes of each file
+        self._lock = threading.Lock()
+        if self._targets.absent and state.selection.listed is None:
+            state.warn(f"listed files do not exist: {', '.join(self._targets.absent)}")
 
     def run(self, worker: Worker, backlog: Backlog, stop: Stop) -> Ending:
-        if not self._targets.args or self._targets.files == []:
-            self._ledger.found([], [], {})
+        if not self._state.discovered.is_set() and self._targets.files is not None:
+            self._state.found_files(list(filter(self._state.may_open, self._targets.files)))
             return Ending()
-        share = self._share(worker, backlog)
-        if share.wanted is not None and not share.held:
+        task = self._assign(worker, backlog)
+        if task is None:
+            time.sleep(0.02)  # Another worker is still collecting.
             return Ending()
         with self._children.new("pytest") as child:
-            (child.folder / "request.json").write_text(json.dumps(self._request(share)), encoding="utf-8")
-            self._start(child, worker, stop)
-            ending = Process(child, worker, self._suite, self._ledger, share).watch(stop)
-        backlog.put_first(share.held)
-        self._give_up_or_requeue(share)
-        self._doubts[worker.device] += share.doubted
-        allowance = self._allowance.get(worker.device, float("inf"))
-        self._allowance[worker.device] = IMPORT_SECONDS if ending.restart else allowance * 4
+            (child.folder / "request.json").write_text(json.dumps(self._request(task)), encoding="utf-8")
+            self._start(child, task.file, _with_rendezvous(worker.env, child.folder), stop)
+            ending = Process(child, worker, self._suite, self._state, task).watch(stop)
+        if task.imports and self._options.preloads:
+            self._options.preloads.learn(self._suite, task.file, *task.imports)
+        with self._lock:
+            self._busy[task.file] -= 1
+            backlog.put_first(task.held)
+            self._give_up_or_requeue(task)
+            if task.file in self._state.enough:
+                backlog.remove(lambda test: file_of(test) == task.file)
+            if task.file and task.wanted is None:
+                ending = self._not_collected(task, ending)
+        self._doubts[worker.device] += task.doubted
         return ending
 
-    def _start(self, child: Child, worker: Worker, stop: Stop) -> None:
-        if self._preloads and applies(self._suite):
+    def _not_collected(self, task: Assignment, ending: Ending) -> Ending:
+        """A file for which pytest does not start gets a second process. Unless that hangs, the other files go on."""
+        if ending.stuck:
+            self._misses[task.file] += 1
+            task.again = self._misses[task.file] == 1
+            if not task.again:
+                self._state.gap(f"the tests could not start: {self._state.diagnose(ending.stuck).cause}", ending.stuck)
+        self._state.left_file(task.file, again=task.again)
+        return ending if ending.stuck and ending.stuck.ended == "timeout" else dataclasses.replace(ending, stuck=None)
+
+    def _start(self, child: Child, file: str, env: Mapping[str, str], stop: Stop) -> None:
+        python, preloads = self._options.python, self._options.preloads
+        if preloads and applies(self._suite):
             try:
-                return self._preloads.fork(child, self._python, self._suite, worker.env, stop)
+                return preloads.fork(child, python, self._suite, file, env, stop)
             except NotPreloadedError as error:
-                self._ledger.warn(f"`preload` was not used: {error}")
-        return child.start([self._python, str(_PLUGIN), str(child.folder)], Path(self._suite.root), worker.env)
+                child.log.write_text(f"This process was not forked: {error}\n", encoding="utf-8")
+                if self._suite.preload != PRELOAD:
+                    self._state.warn(f"`preload` was not used: {error}")
+        return child.start([python, str(_PLUGIN), str(child.folder)], Path(self._suite.root), env)
 
-    def _share(self, worker: Worker, backlog: Backlog) -> Share:
+    def _assign(self, worker: Worker, backlog: Backlog) -> Assignment | None:
+        """A file whose process has ended, else one that is not open yet, else a share of the largest that is."""
         patience = PATIENCE << self._doubts[worker.device]
-        share = Share(backlog, self._targets, self._avoided, patience, self._fatal, judges_exit=not self._hurry)
-        if not self._ledger.discovered.is_set():
-            return share
-        if backlog.alone:
-            share.held = dict.fromkeys(backlog.take_unit())
-            share.wanted = set(share.held)
-            return share
-        waiting = backlog.waiting()
-        files = self._affordable(waiting, self._allowance.get(worker.device, float("inf")))
-        share.wanted = {test for test in waiting if file_of(test) in files}
-        share.held = dict.fromkeys(backlog.take(share.wanted))
-        return share
+        task = Assignment(backlog, self._targets, self._avoided, patience, self._fatal)
+        with self._lock:
+            if self._state.discovered.is_set():
+                sizes = backlog.sizes()
+                idle = next((file for file in sizes if backlog.alone or not self._busy[file]), "")
+                new = "" if idle or backlog is not self._state.shared else self._state.next_file()
+                task.file = idle or new or max(sizes, key=sizes.__getitem__, default="")
+                if not new:
+                    task.held = dict.fromkeys(backlog.take(task.file))
+                    task.wanted = set(task.held) if backlog.alone else {*task.held, *backlog.waiting(task.file)}
+                    if not task.held:
+                        return None
+            self._busy[task.file] += 1
+        listed = self._state.selection.listed
+        task.judges_exit = bool(task.file) and (
+            not self._options.hurry if listed is None else task.file + EXIT in listed
+        )
+        return task
 
-    def _affordable(self, tests: list[str], seconds: float) -> set[str]:
-        """The first files, as many as can be imported in `seconds` and at least one."""
-        files: set[str] = set()
-        for file in dict.fromkeys(map(file_of, tests)):
-            seconds -= self._ledger.collected[file].seconds
-            if files and seconds < 0:
-                break
-            files.add(file)
-        return files
-
-    def _request(self, share: Share) -> dict[str, object]:
+    def _request(self, task: Assignment) -> dict[str, object]:
         return {
-            "args": self._args,
+            "args": [*self._targets.args(task.file), *self._args],
             "packages": self._suite.pyargs,
-            "files": self._targets.files if share.wanted is None else sorted(set(map(file_of, share.wanted))),
-            "discover": share.wanted is None,
+            "file": task.file,
+            "route": self._targets.route(task.file),
             "avoid": sorted(self._avoided),
-            "repeats": self._ledger.selection.repeats,
-            "hurry": self._hurry,
+            "repeats": self._state.selection.repeats,
+            "hurry": not task.judges_exit,
             "test_timeout": self._suite.test_timeout,
             "collect_timeout": self._suite.collect_seconds,
             "exit_timeout": self._suite.exit_seconds,
         }
 
-    def _give_up_or_requeue(self, share: Share) -> None:
-        """A test that the first process found and a later one did not gets one more process."""
-        self._misses.update(share.missing)
-        share.backlog.put_first(test for test in share.missing if self._misses[test] == 1)
-        for test in share.missing:
+    def _give_up_or_requeue(self, task: Assignment) -> None:
+        """A test that the file's first process found and a later one did not gets one more process."""
+        self._misses.update(task.missing)
+        task.backlog.put_first(test for test in task.missing if self._misses[test] == 1)
+        for test in task.missing:
             if self._misses[test] > 1:
-                cause = share.broken.get(file_of(test), "its id differs from one process to the next")
+                cause = task.broken or "its id differs from one process to the next"
                 note = stored(f"a fresh process could not collect it again: {cause}", MAX_NOTE)
-                self._ledger.record(Result(test, "not_run", note=note))
+                self._state.record(Result(test, "not_run", note=note))
+
+
+def _with_rendezvous(env: Mapping[str, str], folder: Path) -> Mapping[str, str]:
+    """Adds the empty `TEMP_DIR` that upstream's `run_test.py` makes for the ranks of a distributed test."""
+    if "TEMP_DIR" in env or not {"BACKEND", "WORLD_SIZE"} <= env.keys():
+        return env
+    for name in "barrier", "test_dir":
+        (folder / "ranks" / name).mkdir(parents=True)
+    return {**env, "TEMP_DIR": str(folder / "ranks")}

@@ -1,6 +1,5 @@
 """Watches one pytest process from outside: answers its plugin, keeps its time, and blames its death on what ran."""
 
-import re
 import time
 from dataclasses import dataclass, field
 from typing import Literal
@@ -15,7 +14,7 @@ from ci.execute.backlog import Backlog
 from ci.execute.child import Child, ending
 from ci.execute.devices import Worker, runner_name
 from ci.execute.engine import Ending
-from ci.execute.job_state import Ledger
+from ci.execute.job_state import JobState
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
 from ci.execute.system import system
@@ -28,7 +27,7 @@ MAX_FATAL_PLACES = 5  # of one test: each costs a new process
 _NOT_AGAIN = "it did not fail in the process that was to try its last places"
 
 
-class Event(msgspec.Struct):
+class PluginEvent(msgspec.Struct):
     """One line from the plugin. Each kind uses a few of the fields."""
 
     event: str
@@ -46,49 +45,53 @@ class Event(msgspec.Struct):
     outcome: Outcome = "not_run"
     seconds: float = 0.0
     attempt: int = 0
+    seen: list[str] = []
+    env: dict[str, str | None] = {}
     place: str = ""
 
 
 @dataclass
-class Share:
-    """One process's part of the work."""
+class Assignment:
+    """What one process is to do, and what it leaves undone."""
 
     backlog: Backlog
     targets: Targets
     avoided: set[str]  # folders whose conftest.py kills the process
     patience: int  # so many `infra` failures in a row put the device in doubt
     fatal: dict[str, list[str]]  # by test, the later places that ended a process; the next goes on without them
-    judges_exit: bool
+    file: str = ""  # none for the process that lists the files
+    judges_exit: bool = False
     doubted: bool = False
-    wanted: set[str] | None = None  # what it collects; None for the process that finds the job's tests
+    wanted: set[str] | None = None  # what it collects; None for a file's first process, which finds its tests
     held: dict[str, None] = field(default_factory=dict)  # taken from the backlog, and not yet started
     missing: list[str] = field(default_factory=list)  # taken, and not in its collection
-    broken: dict[str, str] = field(default_factory=dict)  # why a file could not be collected again
+    broken: str = ""  # why its file could not be collected again
+    again: bool = False  # it ended before it had collected its file, through no fault of the file
+    imports: tuple[str, dict[str, str | None]] | None = None  # why it must be forked from another parent
 
 
 class Process:
     """Each event of the plugin calls the method `_on_<event>`, whose value is the answer."""
 
-    def __init__(self, child: Child, worker: Worker, suite: Suite, ledger: Ledger, share: Share) -> None:
+    def __init__(self, child: Child, worker: Worker, suite: Suite, state: JobState, task: Assignment) -> None:
         self._child = child
         self._device = worker.device
         self._suite = suite
-        self._ledger = ledger
-        self._share = share
-        self._decoder = msgspec.json.Decoder(Event)
+        self._state = state
+        self._task = task
+        self._decoder = msgspec.json.Decoder(PluginEvent)
         self._torn = b""
         self._pause = MIN_PAUSE
-        self._opening: Event | None = None
+        self._opening: PluginEvent | None = None
         self._available: set[str] | None = None
         self._running: Attempt | None = None
         self._output: tuple[str, str] | None = None  # of the running test, from before its search
-        self._last_file = ""
         self._place = ""
         self._handed_out = False
         self._abort = ""
         self._streak = 0
         self._unsearched: list[str] = []
-        self._ran = self._done = self._poisoned = self._lost_to_search = False
+        self._ran = self._done = self._poisoned = self._free_restart = False
         self._allow(suite.collect_seconds)
 
     def watch(self, stop: Stop) -> Ending:
@@ -102,14 +105,16 @@ class Process:
                 self._pause = min(self._pause * 1.05, MAX_PAUSE)
                 self._read(stream.readall())
                 self._child.trim_output()
-                self._ledger.flush()
+                self._state.flush()
             deadline = self._deadline
             self._child.end()
             self._read(stream.readall())
         if self._child.survivors:
-            self._ledger.warn(f"a process of {self._child.name} could not be killed; it may be stuck in the driver")
+            self._state.warn(f"a process of {self._child.name} could not be killed; it may be stuck in the driver")
+        if self._task.imports:
+            return self._cut_off("", restart=False)
         if code is None and (stop.reason() or self._deadline != deadline):
-            return self._cut_off(stop.reason())
+            return self._cut_off(stop.reason(), restart=not stop.reason())
         return self._ended(code)
 
     def _read(self, data: bytes) -> None:
@@ -130,60 +135,61 @@ class Process:
         self._limit = seconds
         self._deadline = time.monotonic() + seconds + STACK_SECONDS
 
-    def _on_may_open(self, event: Event) -> bool:
-        return self._ledger.may_open(event.file)
+    def _on_imports(self, event: PluginEvent) -> None:
+        self._task.imports = event.text, event.env
 
-    def _on_opening(self, event: Event) -> None:
+    def _on_opening(self, event: PluginEvent) -> None:
         self._opening = event if event.file else None
-        self._last_file = self._last_file if event.folder else event.file
         self._allow(self._suite.collect_seconds)
 
-    def _on_keep(self, event: Event) -> list[str]:
-        wanted = self._share.wanted
-        return list(filter(self._ledger.selection.takes if wanted is None else wanted.__contains__, event.tests))
+    def _on_keep(self, event: PluginEvent) -> list[str]:
+        wanted = self._task.wanted
+        return list(filter(self._state.selection.takes if wanted is None else wanted.__contains__, event.tests))
 
-    def _on_file_skipped(self, event: Event) -> None:
+    def _on_file_skipped(self, event: PluginEvent) -> None:
         note = evidence.stored(event.text, evidence.MAX_NOTE)
-        if self._share.wanted is None:
-            self._ledger.record_file(Result(event.file, "skipped", note=note))
-        self._share.broken[event.file] = f"its file was skipped: {note}"
+        if self._task.wanted is None:
+            self._state.record_file(Result(event.file, "skipped", note=note))
+        self._task.broken = f"its file was skipped: {note}"
 
-    def _on_file_failed(self, event: Event) -> bool:
+    def _on_file_failed(self, event: PluginEvent) -> bool:
         """Says whether the process may go on."""
         failure = self._with_output(self._failure(evidence.traceback(event.text), "collect"))
-        self._poisoned = self._ledger.diagnose(failure).poisons and event.file not in self._share.avoided
+        self._poisoned = self._state.diagnose(failure).poisons and event.file not in self._task.avoided
         self._not_collected(event, failure, fatal=self._poisoned)
         return not self._poisoned
 
-    def _not_collected(self, place: Event, failure: Failure, *, fatal: bool) -> None:
+    def _not_collected(self, place: PluginEvent, failure: Failure, *, fatal: bool) -> None:
         """The next process must get further than this one where the failure was `fatal` to it."""
-        share, cause = self._share, self._ledger.diagnose(failure).cause
-        if share.wanted is not None:
-            share.broken[place.file] = cause
+        task, cause = self._task, self._state.diagnose(failure).cause
+        if task.wanted is not None:
+            task.broken = cause
             if fatal:
-                inside = re.compile(re.escape(place.file) + "(?:::|/)").match
-                self._miss([*filter(inside, share.held), *share.backlog.remove(inside)] or list(share.held))
+                self._miss([*task.held, *task.backlog.remove(lambda test: file_of(test) == task.file)])
         elif place.folder:
-            self._ledger.gap(f"the folder {place.file} could not be collected: {cause}", failure)
-            share.avoided.update([place.file] if fatal else [])
+            self._state.gap(f"the folder {place.file} could not be collected: {cause}", failure)
+            task.avoided.update([place.file] if fatal and not task.file else [])
         else:
-            self._ledger.record_file(Result(place.file, "failed", failures=(failure,), device=self._device), bar=fatal)
+            self._state.record_file(Result(place.file, "failed", failures=(failure,), device=self._device))
 
-    def _on_collected(self, event: Event) -> None:
+    def _on_collected(self, event: PluginEvent) -> None:
         self._opening = None
         self._available = set(event.tests)
-        if self._share.wanted is None:
-            hold = self._share.targets.hold
-            self._ledger.found(list(filter(hold, event.tests)), list(filter(hold, event.others)), event.files)
-            self._share.wanted = self._available
+        task, hold = self._task, self._task.targets.hold
+        if not task.file:
+            self._state.found_files(list(filter(self._state.may_open, event.seen)))
+        elif task.wanted is None:
+            self._state.found(list(filter(hold, event.tests)), list(filter(hold, event.others)), event.files)
+            self._state.left_file(task.file, again=False)
+            task.wanted = self._available
         self._allow(self._suite.collect_seconds)
 
-    def _on_more(self, _: Event) -> list[str]:
-        share, available = self._share, self._available or set()
-        batch = [] if self._handed_out else list(share.held)
+    def _on_more(self, _: PluginEvent) -> list[str]:
+        task, available = self._task, self._available or set()
+        batch = [] if self._handed_out else list(task.held)
         self._handed_out = True
-        while batch or (batch := [] if share.backlog.alone else share.backlog.take(share.wanted or ())):
-            share.held.update(dict.fromkeys(batch))
+        while batch or (batch := [] if task.backlog.alone else task.backlog.take(task.file)):
+            task.held.update(dict.fromkeys(batch))
             self._miss([test for test in batch if test not in available])
             if batch := [test for test in batch if test in available]:
                 break
@@ -191,93 +197,98 @@ class Process:
         return batch
 
     def _miss(self, tests: list[str]) -> None:
-        self._share.missing += tests
+        self._task.missing += tests
         for test in tests:
-            self._share.held.pop(test, None)
+            self._task.held.pop(test, None)
 
-    def _on_start(self, event: Event) -> None:
-        self._share.held.pop(event.test, None)
-        self._running = Attempt(event.test, self._ledger.diagnose)
-        self._output, self._last_file = None, file_of(event.test)
-        self._ledger.started(event.test)
+    def _on_start(self, event: PluginEvent) -> None:
+        self._task.held.pop(event.test, None)
+        self._running = Attempt(event.test, self._state.diagnose)
+        self._output = None
+        self._state.started(event.test)
         self._allow(self._suite.test_timeout)
 
-    def _on_limit(self, event: Event) -> None:
+    def _on_limit(self, event: PluginEvent) -> None:
         self._allow(event.seconds)
 
-    def _on_phase(self, event: Event) -> None:
+    def _on_phase(self, event: PluginEvent) -> None:
         if self._running:
             self._running.phase = event.phase
 
-    def _on_failure(self, event: Event) -> None:
+    def _on_failure(self, event: PluginEvent) -> None:
         if self._running:
             self._last, self._place = self._reported(event), evidence.stored(event.place)
             self._running.add(self._last, self._place)
 
-    def _reported(self, event: Event) -> Failure:
+    def _reported(self, event: PluginEvent) -> Failure:
         failure = self._failure(evidence.traceback(event.text), event.phase)
         return replace(failure, stderr=evidence.stored(event.stderr, evidence.MAX_OUTPUT), attempt=event.attempt + 1)
 
-    def _on_search(self, _: Event) -> list[str] | None:
+    def _on_search(self, _: PluginEvent) -> list[str] | None:
         """The places that the search must leave out, or None if there is to be no search."""
         if not self._running:
             return None
-        diagnosis = self._ledger.diagnose(self._with_output(self._last))
+        diagnosis = self._state.diagnose(self._with_output(self._last))
         if diagnosis.poisons or diagnosis.category == "timeout":
             self._running.unfinished = "the device was left unusable" if diagnosis.poisons else "it ran out of time"
             return None
         self._output, self._running.searching = self._outputs(), True
-        return self._share.fatal.get(self._running.test, [])
+        return self._task.fatal.get(self._running.test, [])
 
-    def _on_place(self, event: Event) -> None:
+    def _on_place(self, event: PluginEvent) -> None:
         if self._running:
             self._running.place = event.place
             self._allow(self._limit)
 
-    def _on_placed(self, event: Event) -> None:
+    def _on_placed(self, event: PluginEvent) -> None:
         if self._running:
             self._running.move_last(evidence.stored(event.place), self._place)
 
-    def _on_later(self, event: Event) -> str:
+    def _on_later(self, event: PluginEvent) -> str:
         """Says why the search must stop, if it must."""
         if not self._running:
             return "no test is running"
         failure = replace(self._reported(event), later=True)
         self._running.add(failure, evidence.stored(event.place))
-        if self._ledger.diagnose(failure).poisons:
-            self._lost_to_search = True
+        if self._state.diagnose(failure).poisons:
+            self._free_restart = True
             self._go_on_elsewhere(self._running.test, event.place)
             return f"{event.place or 'it'} left the device unusable"
         return self._running.unfinished
 
     def _go_on_elsewhere(self, test: str, place: str) -> None:
         """Has the next process take up the search after a place that was fatal to this one."""
-        fatal = self._share.fatal.get(test, [])
+        fatal = self._task.fatal.get(test, [])
         if place and place not in fatal and len(fatal) < MAX_FATAL_PLACES:
             self._unsearched = [*fatal, place]
 
-    def _on_searched(self, event: Event) -> None:
+    def _on_searched(self, event: PluginEvent) -> None:
         if self._running:
             self._running.searching = False
             self._running.unfinished = evidence.stored(event.text, evidence.MAX_NOTE) or self._running.unfinished
 
-    def _on_abort(self, event: Event) -> None:
+    def _on_abort(self, event: PluginEvent) -> None:
         self._abort = evidence.traceback(event.text)
 
-    def _on_end(self, event: Event) -> bool:
+    def _on_end(self, event: PluginEvent) -> bool:
         """Says whether the process may go on."""
-        failures = self._record(event.outcome, event.seconds, evidence.stored(event.text, evidence.MAX_NOTE))
-        diagnoses = [self._ledger.diagnose(failure) for failure in failures]
+        self._allow(self._suite.collect_seconds)
+        if event.outcome == "skipped" and event.ask and self._ran and self._running:  # after an earlier test's failure
+            self._task.held, self._running = {self._running.test: None, **self._task.held}, None
+            self._free_restart = True
+            return False
+        outcome = "not_run" if event.outcome == "skipped" and event.ask else event.outcome
+        failures = self._record(outcome, event.seconds, evidence.stored(event.text, evidence.MAX_NOTE))
+        diagnoses = [self._state.diagnose(failure) for failure in failures]
         if failures or event.outcome == "passed":
             self._streak = self._streak + 1 if any(each.category == "infra" for each in diagnoses) else 0
         # A device that is gone or full fails each test at once, and so would draw all tests from the healthy ones.
-        self._share.doubted = bool(self._device and failures) and self._streak >= self._share.patience
-        self._poisoned = self._poisoned or self._share.doubted or any(each.poisons for each in diagnoses)
-        self._allow(self._suite.collect_seconds)
-        return not (self._poisoned or self._ledger.enough)
+        self._task.doubted = bool(self._device and failures) and self._streak >= self._task.patience
+        self._poisoned = self._poisoned or self._task.doubted or any(each.poisons for each in diagnoses)
+        return not (self._poisoned or self._task.file in self._state.enough)
 
-    def _on_done(self, event: Event) -> None:
-        self._share.judges_exit &= not event.spoiled
+    def _on_done(self, event: PluginEvent) -> None:
+        self._task.judges_exit &= not event.spoiled
         self._done = True
         self._allow(self._suite.exit_seconds)
 
@@ -291,13 +302,13 @@ class Process:
         if failures and outcome != "passed":
             outcome, note = "failed", ""
         result = Result(attempt.test, outcome, round(seconds, 5), failures, note, self._device, attempt.unfinished)
-        if self._share.fatal.pop(attempt.test, None):
-            self._ledger.add_later(result if self._output else replace(result, failures=(), unfinished=_NOT_AGAIN))
+        if self._task.fatal.pop(attempt.test, None):
+            self._state.add_later(result if self._output else replace(result, failures=(), unfinished=_NOT_AGAIN))
         else:
-            self._ledger.record(result)
+            self._state.record(result)
         if self._unsearched:
-            self._share.fatal[attempt.test], self._unsearched = self._unsearched, []
-            self._share.held = {attempt.test: None, **self._share.held}
+            self._task.fatal[attempt.test], self._unsearched = self._unsearched, []
+            self._task.held = {attempt.test: None, **self._task.held}
         return failures
 
     def _with_own_output(self, failure: Failure) -> Failure:
@@ -315,32 +326,37 @@ class Process:
         stdout, stderr = output or self._outputs()
         return replace(failure, stdout=stdout, stderr=failure.stderr or stderr)
 
-    def _cut_off(self, reason: str) -> Ending:
-        """The job stops, or the step ended just as its time did. Neither is the fault of the test that now runs."""
+    def _cut_off(self, reason: str, *, restart: bool) -> Ending:
+        """The job stops, the step ended just as its time did, or the fork was unfit. The test is not at fault."""
         if self._running and reason:
             self._running.unfinished = reason if self._running.failures() else ""
             self._record("not_run", time.monotonic() - self._running.started, f"it was running when {reason}")
         elif self._running:
-            self._share.held = {self._running.test: None, **self._share.held}
-        return Ending(restart=not reason)
+            self._task.held = {self._running.test: None, **self._task.held}
+        self._task.again = True
+        return Ending(restart=restart)
 
     def _ended(self, code: int | None) -> Ending:
         if self._done:
             self._judge_exit(code)
-            early = self._poisoned or bool(self._share.held)
-            return Ending(suspect=self._poisoned, restart=early and not self._lost_to_search)
+            return Ending(suspect=self._poisoned, restart=self._leaves_tests() and not self._free_restart)
         if attempt := self._running:
             self._died_in(attempt, self._death(code, "the test", attempt.phase))
             self._record("failed", time.monotonic() - attempt.started)
-            return Ending(suspect=True, restart=not attempt.searching)
-        if self._opening and self._opening.file not in self._share.avoided:
+            return Ending(suspect=True, restart=self._leaves_tests() and not attempt.searching)
+        if self._opening and self._opening.file not in self._task.avoided:
             failure = self._with_output(self._death(code, "the import", "collect"))
             self._not_collected(self._opening, failure, fatal=True)
         elif self._ran:
-            self._ledger.warn(f"{ending(code) if code is not None else 'pytest hung'} between two tests")
+            self._state.warn(f"{ending(code) if code is not None else 'pytest hung'} between two tests")
         else:
+            self._task.again = True
             return Ending(suspect=True, stuck=self._stuck(code))
-        return Ending(suspect=True, restart=True)
+        return Ending(suspect=True, restart=self._leaves_tests())
+
+    def _leaves_tests(self) -> bool:
+        """Whether its file needs another process."""
+        return bool(self._task.held or (not self._task.backlog.alone and self._task.backlog.waiting(self._task.file)))
 
     def _died_in(self, attempt: Attempt, death: Failure) -> None:
         how = "crashed" if death.ended == "crash" else "ran out of time"
@@ -374,7 +390,7 @@ class Process:
         stack = evidence.last_stack(self._child.folder / "stack") if code != 0 else ""
         with self._child.log.open("a", encoding="utf-8") as log:
             log.write(f"{output}{stack}")
-        if code == 0 or self._poisoned or not self._share.judges_exit:
+        if code == 0 or self._poisoned or not self._task.judges_exit:
             return
         if code is None:
             failure = self._failure(
@@ -384,7 +400,4 @@ class Process:
             text = f"{ending(code, 'after its last test')}\n{stack}".rstrip()
             failure = self._failure(text, "exit", "crash" if system.death(code) else "")
         failures = (replace(failure, stderr=output),)
-        if self._last_file:
-            self._ledger.record_exit(Result(self._last_file + EXIT, "failed", failures=failures, device=self._device))
-        else:
-            self._ledger.warn(failure.text.partition("\n")[0])
+        self._state.record_exit(Result(self._task.file + EXIT, "failed", failures=failures, device=self._device))

@@ -65,20 +65,35 @@ class Targets:
     def __init__(self, suite: Suite, only_files: frozenset[str] | None, listed: Sequence[str] | None) -> None:
         root = Path(suite.root)
         self.absent: list[str] = []
-        self.files = None if listed is None else sorted(set(map(file_of, listed)))
+        self.files: list[str] | None = None  # the suite's, where no process is needed to find them
+        self._packages = suite.pyargs
+        self._paths = list(suite.paths or (".",))
         self._parts: dict[str, list[str]] = {}
-        if suite.pyargs:
-            self.args = ["--pyargs", *suite.pyargs]
-            return
-        paths = list(suite.paths or (".",))
-        if only_files is not None:
-            paths = [file for file in sorted(only_files) if (root / file).exists()]
-            self.absent = sorted(only_files.difference(paths))
-        if self.files is None:
-            self._narrow(paths)
-        else:
-            paths = _reaching(root, [file_of(path) for path in paths], self.files)
-        self.args = [f"./{path}" if path[:1] in "-@" else path for path in dict.fromkeys(map(file_of, paths))]
+        self._searched = listed is not None and only_files is None and not suite.pyargs
+        if listed is not None:
+            files = dict.fromkeys(map(file_of, listed))
+            self.files = [file for file in files if suite.pyargs or (root / file).is_file()]
+        elif not suite.pyargs:
+            if only_files is not None:
+                self._paths = [file for file in sorted(only_files) if (root / file).exists()]
+                self.absent = sorted(only_files.difference(self._paths))
+            self._narrow(self._paths)
+            files = dict.fromkeys(Path(os.path.relpath(root / file_of(path), root)).as_posix() for path in self._paths)
+            self.files = list(files) if all((root / file).is_file() for file in files) else None
+
+    def args(self, file: str) -> list[str]:
+        """The arguments with which pytest opens one file, or with no file finds them all."""
+        if self._packages:
+            return ["--pyargs", *self._packages]
+        paths = [file] if file else dict.fromkeys(map(file_of, self._paths))
+        return [f"./{path}" if path[:1] in "-@" else path for path in paths]
+
+    def route(self, file: str) -> list[str]:
+        """The folders and the file that a search from the suite's paths goes through, where none was made."""
+        starts = {Path(os.path.normpath(file_of(path))) for path in self._paths}
+        chain = [Path(file), *Path(file).parents]
+        end = next((at for at, path in enumerate(chain) if path in starts), 0)
+        return list(map(str, chain[:end])) if self._searched and ".." not in Path(file).parts else []
 
     def _narrow(self, paths: list[str]) -> None:
         whole = [Path(path) for path in paths if "::" not in path]
@@ -91,11 +106,3 @@ class Targets:
         file, _, name = test.partition("::")
         parts = self._parts.get(file)
         return not parts or any(name == part or name.startswith((f"{part}::", f"{part}[")) for part in parts)
-
-
-def _reaching(root: Path, paths: list[str], files: list[str]) -> list[str]:
-    """The suite's paths where they lead to `files`, so that pytest finds the same settings; else the files."""
-    present = [path for path in paths if (root / path).exists()]
-    places = [(root / path).resolve() for path in present]
-    outside = [file for file in files if not any((root / file).resolve().is_relative_to(place) for place in places)]
-    return present + [file for file in outside if file.endswith(".py") and (root / file).is_file()]

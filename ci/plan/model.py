@@ -34,6 +34,7 @@ class Group(Section, frozen=True, kw_only=True):
     shards: int
     files: dict[str, Pieces] = {}  # empty with no history: then every shard opens every file
     seconds: tuple[float, ...] = ()  # the estimate for each shard
+    by_class: bool = False  # with no `files`, a test goes to the shard of its class and not by its own id
 
     def __post_init__(self) -> None:
         if self.shards < 1 or any(not 1 <= n <= self.shards for pieces in self.files.values() for n in pieces.shards):

@@ -9,9 +9,10 @@ from ci.config.schema import Config, Suite
 from ci.model import file_of
 from ci.plan.model import VERSION, Group, Plan
 from ci.plan.pack import File, pack
-from ci.plan.route import group_of, suite_groups
+from ci.plan.route import group_of, suite_groups, unit_of
 
 MAX_JOBS = 256  # of one matrix on GitHub
+LONG_CLASS = 600.0  # seconds; upstream's run_test.py splits a file from that length on
 UNMEASURED_SHARDS = 4  # for `shard-minutes` until there are durations
 
 
@@ -51,7 +52,15 @@ def make_plan(
             count = shards[platform, suite, dtype]
             pieces, seconds = pack(files[dtype], count) if dtype in files else ({}, ())
             groups.append(
-                Group(platform=platform, suite=suite, dtype=dtype, shards=count, files=pieces, seconds=seconds)
+                Group(
+                    platform=platform,
+                    suite=suite,
+                    dtype=dtype,
+                    shards=count,
+                    files=pieces,
+                    seconds=seconds,
+                    by_class=count > 1 and not pieces,
+                )
             )
         if measured is None and any(shards[platform, suite, dtype] > 1 for dtype in config.groups(platform, suite)):
             notes.append(f"{platform}/{suite}: no recorded durations, so tests are spread by a hash of their ids")
@@ -109,6 +118,17 @@ def _within_limit(config: Config, works: list[_Work], notes: list[str]) -> dict[
     return counts
 
 
+def _units(tests: list[tuple[str, float]]) -> list[tuple[str, float]]:
+    """Joins the tests of each class into one entry, so that no cut falls inside it, unless it is long."""
+    classes: dict[str, list[tuple[str, float]]] = defaultdict(list)
+    for test, seconds in tests:
+        classes[unit_of(test)].append((test, seconds))
+    totals = {unit: sum(seconds for _, seconds in members) for unit, members in classes.items()}
+    return [
+        each for unit, total in totals.items() for each in (classes[unit] if total > LONG_CLASS else [(unit, total)])
+    ]
+
+
 def _files(config: Config, suite: str, measured: Durations | None) -> dict[str, list[File]]:
     """For each dtype group that has recorded tests, every file: one with none there still needs an owner."""
     if measured is None:
@@ -119,6 +139,6 @@ def _files(config: Config, suite: str, measured: Durations | None) -> dict[str, 
         tests[group_of(test, names)][file_of(test)].append((test, seconds))
     every = sorted({file for files in tests.values() for file in files})
     return {
-        dtype: [File(name, files[name], measured.imports.get(name, 0.0)) for name in every]
+        dtype: [File(name, _units(files[name]), measured.imports.get(name, 0.0)) for name in every]
         for dtype, files in tests.items()
     }

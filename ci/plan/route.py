@@ -1,12 +1,15 @@
 """The plan as a function from a test id to its one job, for ids that it has never seen too."""
 
 import hashlib
+import re
 from bisect import bisect_right
 
 from ci.config.dtypes import OTHER, dtype_of
 from ci.config.schema import Config
 from ci.model import file_of
 from ci.plan.model import Group, Job, Plan
+
+_CAPITALS = re.compile(r"[A-Z][A-Z0-9]{2,}$")
 
 
 class Router:
@@ -50,6 +53,22 @@ def group_of(test: str, groups: dict[str | None, str]) -> str:
     return groups.get(dtype_of(test), OTHER) if groups else OTHER
 
 
+def unit_of(test: str) -> str:
+    """What is not split between processes: `FILE::Class::` for the tests of a class, which may depend on each other.
+
+    A test outside a class is its own unit. So is one of a class that PyTorch generates for a device, such as
+    `TestCommonXPU::test_out_abs_xpu`: these hold thousands of tests, and upstream splits them too.
+    """
+    file, _, rest = test.partition("::")
+    names = rest.partition("[")[0].split("::")
+    if len(names) < 2:
+        return test
+    capitals = _CAPITALS.search(names[0])
+    if capitals and any(capitals[0].endswith(word) for word in names[-1].upper().split("_")[1:] if len(word) > 2):
+        return test
+    return f"{file}::{names[0]}::"
+
+
 def stable_shard(name: str, shards: int) -> int:
     """A shard for `name` that is the same in every process and release."""
     digest = hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest()
@@ -58,7 +77,7 @@ def stable_shard(name: str, shards: int) -> int:
 
 def _shard(group: Group, test: str) -> int:
     if not group.files:
-        return stable_shard(test, group.shards)
+        return stable_shard(unit_of(test) if group.by_class else test, group.shards)
     file = file_of(test)
     pieces = group.files.get(file)
     return pieces.shards[bisect_right(pieces.cuts, test)] if pieces else stable_shard(file, group.shards)

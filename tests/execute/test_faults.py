@@ -167,8 +167,8 @@ def test_a_test_that_a_fresh_process_cannot_find_did_not_run(project):
 
 
 def test_a_file_that_dies_only_on_a_later_import_does_not_stop_the_rest(project):
-    project.write("test_a.py", "def test_dies(): pathlib.Path('died').touch(); os._exit(1)")
-    project.write("test_b.py", "if os.path.exists('died'): os._exit(9)\ndef test_b(): pass")
+    dies = "def test_dies(): pathlib.Path('died').touch(); os._exit(1)"
+    project.write("test_a.py", f"if os.path.exists('died'): os._exit(9)\n{dies}\ndef test_b(): pass")
     project.write("test_c.py", "def test_c(): pass")
     run = project.run()
     assert project.outcomes(run) == {"test_dies": "failed", "test_b": "not_run", "test_c": "passed"}

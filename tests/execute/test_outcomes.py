@@ -171,7 +171,7 @@ def test_output_is_capped_and_holds_no_secret(project):
     assert len(failure.stdout) <= 16_000 and "left out" in failure.stdout
     assert failure.stderr == "\ufffd\x00"
     files = [path for path in project.out.rglob("*") if path.is_file()]
-    assert len(files) == 5 and not any(b"a1a1a1" in path.read_bytes() for path in files)
+    assert len(files) == 6 and not any(b"a1a1a1" in path.read_bytes() for path in files)
 
 
 def test_stale_results_are_replaced_and_other_files_are_kept(project):
@@ -183,7 +183,7 @@ def test_stale_results_are_replaced_and_other_files_are_kept(project):
     project.write("test_a.py", "")
     run = project.run()
     assert not run.results and run.gaps == ("no tests were found in the suite; check its `root`, `paths` and `args`",)
-    assert all(path.exists() for path in foreign) and len(list((project.out / "logs").iterdir())) == 2
+    assert all(path.exists() for path in foreign) and len(list((project.out / "logs").iterdir())) == 3
     assert b"test_old" not in b"".join(path.read_bytes() for path in project.out.glob("*.*"))
 
 

@@ -8,7 +8,7 @@ from ci.execute import attempt
 from ci.model import EXIT
 
 OPERATORS = """
-import torch
+import gc, torch
 from torch.testing._internal.common_device_type import instantiate_device_type_tests, ops
 from torch.testing._internal.common_dtype import floating_types
 from torch.testing._internal.common_modules import FunctionInput, ModuleInput
@@ -128,6 +128,7 @@ class Test(TestCase):
             check(sample, 1, 5, at2=os.abort, at3=lose_device)
 
 instantiate_device_type_tests(Test, globals(), only_for="cpu")
+gc.freeze()
 """
 
 
@@ -229,9 +230,7 @@ EXITS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("kind", "preload"), [*((kind, ()) for kind in EXITS), ("native", ("json",)), ("abort", ("json",))]
-)
+@pytest.mark.parametrize(("kind", "preload"), [*((kind, ("torch",)) for kind in EXITS), ("native", ()), ("abort", ())])
 def test_a_bad_exit_is_a_result(project, kind, preload):
     conftest, ended, text = EXITS[kind]
     project.write("conftest.py", conftest)

@@ -64,6 +64,7 @@ def test_a_fork_sees_and_suffers_what_a_fresh_process_does(project, install):
     project.write(
         "test_a.py",
         f"""
+        import heavy
         def test_start():
             signals = signal.pthread_sigmask(signal.SIG_BLOCK, ()), signal.getsignal(signal.SIGINT)
             names = sorted(set(os.environ) - {{"LC_CTYPE"}})
@@ -85,9 +86,9 @@ def test_a_fork_sees_and_suffers_what_a_fresh_process_does(project, install):
         return project.outcomes(run), run.warnings, texts, [(each.ended, each.stdout) for each in failures]
 
     forked = seen(preload=("heavy",))
-    assert forked == seen()
-    assert list(forked[0].values()) == ["failed"] * 4 + ["passed"]
     assert imports(project) == ["plain"]
+    assert forked == seen(preload=())
+    assert list(forked[0].values()) == ["failed"] * 4 + ["passed"]
 
 
 @pytest.mark.parametrize(
@@ -102,8 +103,8 @@ def test_a_fork_sees_and_suffers_what_a_fresh_process_does(project, install):
     ],
 )
 def test_what_cannot_be_forked_from_gives_way_to_fresh_processes(project, install, module, why):
-    install(module, "unfit")
-    project.write("test_a.py", "def test_fresh(): assert 'unfit' not in sys.modules")
+    install(f"import sys\nif not hasattr(sys, 'testing'):\n    {module}", "unfit")
+    project.write("test_a.py", "sys.testing = True\nimport unfit\ndef test_fresh(): pass")
     run = project.run(preload=("unfit",), collect_timeout=3 if "ran past" in why else 60)
     [warning] = run.warnings
     assert project.outcomes(run) == {"test_fresh": "passed"}
@@ -116,6 +117,23 @@ def test_a_module_on_the_search_path_goes_before_an_installed_one(project, insta
     run = project.run(preload=("heavy",))
     assert project.outcomes(run) == {"test_own": "passed"}
     assert run.warnings[0].endswith("heavy.py hides the installed heavy")
+
+
+def test_a_module_sees_the_variables_that_were_set_before_its_import(project, install):
+    project.write("conftest.py", "os.environ['FLAVOUR'] = 'sweet'")
+    install(HEAVY + "FLAVOUR = os.environ['FLAVOUR']\nos.environ['LOADED'] = '1'")
+    before = "assert 'heavy' not in sys.modules and 'LOADED' not in os.environ\nimport heavy\n"
+    test = "def test_it(): assert (heavy.FLAVOUR, os.environ['LOADED']) == ({!r}, '1')"
+    for name in "ac":
+        project.write(f"test_{name}.py", before + test.format("sweet"))
+    project.write("test_b.py", f"os.environ['FLAVOUR'] = 'sour'\n{before}{test.format('sour')}")
+    late = (
+        "def test_1(): pass\ndef test_2(): os.environ['FLAVOUR'] = 'late'; import heavy; assert heavy.FLAVOUR == 'late'"
+    )
+    project.write("test_d.py", late)
+    run = project.run(preload=("heavy",), max_restarts=0)
+    assert ([each.outcome for each in run.results], run.gaps) == (["passed"] * 5, ())
+    assert imports(project) == ["sweet", "sour", "late"]
 
 
 def test_other_variables_mean_another_import(project, install):
@@ -155,7 +173,7 @@ def test_a_fork_ends_with_its_keeper_and_the_job_goes_on(project, install):
 @pytest.mark.parametrize("number", [signal.SIGTERM, getattr(signal, "SIGKILL", None)])
 def test_nothing_outlives_the_command(project, install, number):
     start = f"subprocess.Popen({project.sleeper()}, start_new_session=True); open('started', 'w')"
-    project.write("test_a.py", f"def test_wait(): {start}; time.sleep(120)")
+    project.write("test_a.py", f"import heavy\ndef test_wait(): {start}; time.sleep(120)")
     env = {**os.environ, "TMPDIR": str(project.folder)}
     with subprocess.Popen(project.command(preload=("heavy",)), env=env, stderr=subprocess.DEVNULL) as command:
         project.wait_for("started")

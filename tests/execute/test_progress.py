@@ -16,7 +16,7 @@ def test_a_log_gets_few_plain_lines(capsys, monkeypatch):
     monkeypatch.setattr(progress, "LINE_SECONDS", 0)
     lines.tick()
     shown = capsys.readouterr().err.splitlines()
-    assert len(shown) == progress.MAX_NAMED + 2 and all(line.startswith("job: ") for line in shown)
+    assert len(shown) == progress.MAX_NAMED + 1 and all(line.startswith("job: ") for line in shown)
     assert shown[-1] == "job: 1,000 of 1,000 done, 1,000 failed"
 
 

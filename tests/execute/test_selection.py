@@ -130,8 +130,8 @@ def test_listed_tests_run_once_in_their_order(project):
     listed = ["test_a.py::test_2", "../upstream/test_up.py::test_up", "test_a.py::test_1"]
     absent = ["test_a.py::test_gone", "test_gone.py::test_a", "test_broken.py::test_a"]
     run = project.run_tests([*listed, *absent], retries=3)
-    assert ids(run) == ["test_broken.py", *listed] and run.gaps == ()
-    assert [len(result.failures) for result in run.results] == [1, 0, 0, 1]
+    assert ids(run) == [listed[0], listed[2], listed[1], "test_broken.py"] and run.gaps == ()
+    assert [len(result.failures) for result in run.results] == [0, 1, 0, 1]
     assert not (project.root / "imports").exists()
 
 
@@ -172,11 +172,12 @@ def test_listed_tests_whose_folder_is_gone_have_no_results(project):
 
 @given(st.integers(0, 300), st.integers(1, 8), st.booleans(), st.randoms(use_true_random=False))
 def test_a_backlog_hands_out_each_test_once_and_in_order(size, workers, alone, random):
-    tests = [str(number) for number in range(size)]
+    tests = [f"a.py::Test{number // 7}::test_{number}" for number in range(size)]
     backlog, done = Backlog(tests, alone=alone), []
     backlog.workers = workers
     while backlog:
-        batch = backlog.take(set(tests))
+        batch = backlog.take("a.py")
+        assert alone or batch[-1] == tests[-1] or int(batch[-1].rpartition("_")[2]) % 7 == 6
         assert len(batch) == 1 or not alone
         ran = random.randint(1, len(batch))
         done += batch[:ran]

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from ci.errors import InputError
-from ci.execute.journal import VERSION, Entry, Header, Journal, read_journal
+from ci.execute.journal import VERSION, Journal, JournalHeader, JournalLine, read_journal
 from ci.formats.job import decode_run
 from ci.model import Result
 
@@ -66,9 +66,12 @@ def test_the_deadline_blames_no_test(project):
 
 
 def test_a_journal_survives_being_cut_anywhere(tmp_path):
-    header, results = Header(VERSION, "job", "plan"), [Result(f"a.py::é{n}", "passed") for n in range(3)]
+    header, results = JournalHeader(VERSION, "job", "plan"), [Result(f"a.py::é{n}", "passed") for n in range(3)]
     journal = Journal(tmp_path, header, results[:1])
-    for entry in (Entry(started="x"), *(Entry(result=each) for each in [*results[1:], Result("x", "not_run")])):
+    for entry in (
+        JournalLine(started="x"),
+        *(JournalLine(result=each) for each in [*results[1:], Result("x", "not_run")]),
+    ):
         journal.add(entry)
     journal.close()
     path = tmp_path / "journal.jsonl"
@@ -80,6 +83,6 @@ def test_a_journal_survives_being_cut_anywhere(tmp_path):
 
 @pytest.mark.parametrize("field", ["job", "plan", "commit"])
 def test_a_journal_of_something_else_is_refused(tmp_path, field):
-    Journal(tmp_path, Header(VERSION, **{field: "theirs"}), []).close()
+    Journal(tmp_path, JournalHeader(VERSION, **{field: "theirs"}), []).close()
     with pytest.raises(InputError, match=rf"journal.jsonl:1: it is of another {field} \(theirs\)"):
-        read_journal(tmp_path, Header(VERSION, **{field: "ours"}))
+        read_journal(tmp_path, JournalHeader(VERSION, **{field: "ours"}))

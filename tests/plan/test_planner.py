@@ -120,3 +120,18 @@ def test_the_search_ends_where_the_work_left_is_next_to_nothing():
     tests = {"a.py::test_cpu_float16": 1.0, "b.py::test_cpu_int8": 1.0}
     _, router, _ = planned(tests, {"a.py": 5e-324, "b.py": 5e-324}, dtypes={"half": ("float16",)}, shards=3)
     assert all(map(router.job_of, tests))
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_class_stays_in_one_shard_unless_it_is_generated_for_a_device(recorded):
+    def tests(name, suffix=""):
+        return [f"a.py::{name}::test_{n}{suffix}" for n in range(30)]
+
+    classes = [tests("TestBuild"), tests("TestNN", "[cpu]"), tests("TestCommonXPU", "_xpu_float32")]
+    _, router, _ = planned({test: 1.0 for each in classes for test in each[1:]} if recorded else {}, shards=6)
+    assert [len(set(map(router.job_of, each))) > 1 for each in classes] == [False, False, True]
+
+
+def test_a_class_that_takes_over_ten_minutes_is_split():
+    tests = {f"a.py::TestSlow::test_{n}": 30.0 for n in range(30)}
+    assert len(set(map(planned(tests, shards=3)[1].job_of, tests))) == 3

@@ -3,9 +3,9 @@
 import json
 import os
 import shutil
-import site
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 
@@ -143,22 +143,21 @@ def test_a_test_that_needs_an_earlier_one_is_not_excused_by_failing_alone(projec
 
 
 def test_a_leak_is_reported_with_the_test_that_leaks(project):
-    first = "import calc\ndef test_one(): pass\ndef test_two(): pass\n"
-    project.commit({"tests/test_a.py": first, "tests/test_calc.py": TESTS.replace("1.5", "1")})
-    project.write(
-        {"tests/test_a.py": first.replace("two(): pass", "two(): calc.add.__code__ = (lambda a, b: 0).__code__")}
-    )
+    tests = "import calc\ndef test_one(): pass\ndef test_two(): pass\n" + TESTS.replace("1.5", "1")
+    project.commit({"tests/test_calc.py": tests})
+    leak = "two(): calc.add.__code__ = (lambda a, b: 0).__code__"
+    project.write({"tests/test_calc.py": tests.replace("two(): pass", leak)})
     assert project.check() == {ADD: "regression"}
-    assert project.reasons[ADD].startswith("it fails only after test_a.py::test_two")
+    assert project.reasons[ADD].startswith("it fails only after test_calc.py::test_two")
 
 
-def test_code_that_hides_a_tool_from_another_file_is_blamed(project):
-    tool = "import subprocess\ndef test_tool(): subprocess.run(['git', '--version'], check=True)"
-    project.commit({"tests/paths.py": "def tidy(): pass", "tests/test_z.py": tool})
-    project.commit({"tests/test_a.py": "import paths\ndef test_tidy(): paths.tidy()"})
+def test_code_that_hides_a_tool_from_a_later_test_is_blamed(project):
+    tool = "def test_tool(): subprocess.run(['git', '--version'], check=True)"
+    tests = f"import paths, subprocess\ndef test_tidy(): paths.tidy()\n{tool}"
+    project.commit({"tests/paths.py": "def tidy(): pass", "tests/test_z.py": tests})
     project.write({"tests/paths.py": "import os\ndef tidy(): os.environ['PATH'] = ''"})
     assert project.check()["test_z.py::test_tool"] == "regression"
-    assert "only after test_a.py::test_tidy" in project.reasons["test_z.py::test_tool"]
+    assert "only after test_z.py::test_tidy" in project.reasons["test_z.py::test_tool"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot fork")
@@ -177,7 +176,7 @@ def test_the_job_and_both_sides_are_forked_from_one_process(project):
 def test_preloading_the_changed_code_itself_excuses_nothing(project, tmp_path):
     venv.create(tmp_path / "env", symlinks=True)
     [packages] = tmp_path.glob("env/lib/*/site-packages")
-    (packages / "editable.pth").write_text(f"{site.getsitepackages()[0]}\n{project.env.pop('PYTHONPATH')}\n")
+    (packages / "editable.pth").write_text(f"{Path(pytest.__file__).parents[1]}\n{project.env.pop('PYTHONPATH')}\n")
     project.configure(suite=", preload: [calc]")
     project.commit()
     project.break_add()

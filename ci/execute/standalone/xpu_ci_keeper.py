@@ -42,6 +42,8 @@ def start(command: list[str]) -> int:
     if child := os.fork():
         return child
     os.setsid()
+    if cores := os.environ.get("XPU_CI_CORES"):
+        os.sched_setaffinity(0, map(int, cores.split(",")))
     for each in signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ:
         signal.signal(each, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())

@@ -68,6 +68,7 @@ class Recompiler:
     def _find(self, code: CodeType) -> list[FunctionType]:
         if (key := (code.co_filename, code)) not in self._functions:
             self._originals[_name(code)] = code
+            gc.unfreeze()  # or else the search would miss what a conftest.py or a parent process has frozen
             self._functions[key] = [each for each in gc.get_referrers(code) if type(each) is FunctionType]
         return self._functions[key]
 

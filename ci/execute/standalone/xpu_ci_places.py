@@ -32,7 +32,7 @@ else:
 MAX_NAME = 200
 MAX_PASSES = 20  # over one test: each finds at least one more loop that fails
 
-_ADDRESS = re.compile(r"(?: at)? 0x[0-9a-fA-F]{8,}")
+ADDRESS = re.compile(r"(?: at)? 0x[0-9a-fA-F]{8,}")
 _RUNNER = re.compile(r"[/\\](?:(?:_pytest|pluggy)[/\\]|unittest[/\\]case\.py|xpu_ci_\w+\.py)")
 _SKIPS = (unittest.SkipTest, pytest.skip.Exception, pytest.xfail.Exception)
 _FAILURES = (Exception, pytest.fail.Exception)
@@ -61,7 +61,7 @@ class Subtests:
 
     def name(self, message: object, params: Mapping[str, object]) -> str:
         words = ["subtest", *([] if message is None else [message]), *(f"{k}={v}" for k, v in sorted(params.items()))]
-        name = " ".join(_ADDRESS.sub("", " ".join(map(str, words))).split()).encode(errors="replace")
+        name = " ".join(ADDRESS.sub("", " ".join(map(str, words))).split()).encode(errors="replace")
         if len(name) > MAX_NAME:
             name = name[: MAX_NAME - 12] + b"... " + hashlib.sha256(name).hexdigest()[:8].encode()
         text = name.decode(errors="ignore")

@@ -1,10 +1,12 @@
-"""Imports modules once, and forks pytest processes from itself: `xpu_ci_preload.py SOCKET MODULE...`. Linux only.
+"""Imports modules once, and forks pytest processes from itself: `xpu_ci_preload.py SOCKET`. Linux only.
 
-It starts with no PYTHONPATH and in a folder of its own, so it loads only what is installed. Each connection gets a
-keeper, which runs one process at a time. The messages are JSON:
+It starts with no PYTHONPATH and in a folder of its own, so it loads only what is installed, and at first only pytest.
+It forks one parent for each set of further imports. Each connection gets a keeper, which is a fork of that parent and
+runs one process at a time. The messages are JSON:
 
+    supervisor  the `modules` to import, and the changes to the variables (`env`) to make for that
     keeper      its pid, once the imports are done
-    supervisor  the process's `folder`, `cwd` and `env`, where null removes a variable
+    supervisor  the process's `folder`, `cwd` and `env`, where null removes a variable, and the `wanted` modules
     keeper      the pid of the process; or else a text that says why it must start afresh
     keeper      the exit code, once all that the process started is gone. SIGTERM to the keeper hastens that.
 """
@@ -24,7 +26,12 @@ import weakref
 from collections.abc import Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ci.execute.standalone import xpu_ci_imports as imports
+else:
+    import xpu_ci_imports as imports
 
 assert sys.platform == "linux"
 
@@ -34,7 +41,7 @@ HARMLESS_DEVICES = ("/dev/null", "/dev/random", "/dev/urandom", "/dev/shm/")
 _HERE = str(Path(__file__).resolve().parent)
 
 
-def main(address: str, modules: Sequence[str]) -> int:
+def main(address: str) -> int:
     """Returns only in a forked process, once its pytest has ended."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
         server.bind("socket")  # A full path may be too long to bind.
@@ -42,24 +49,52 @@ def main(address: str, modules: Sequence[str]) -> int:
         Path("socket").rename(address)
         sys.path.insert(0, _HERE)
         keeper = importlib.import_module("xpu_ci_keeper")
-        problem = load(modules) or unfit_to_fork()
-        while (connection := server.accept()[0]) and os.fork():
+        sys.argv = ["pytest"]
+        problem = load(["xpu_ci_pytest_plugin"])
+        sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+        if not problem:  # Every pytest imports pdb as it starts.
+            problem = load([*(f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins), "pdb"])
+        pipe, order = dispatch(server)
+    modules, original = set(sys.modules), dict(os.environ)
+    imports.set_variables(order["env"])
+    assumed = dict(os.environ)
+    problem = problem or load(order["modules"]) or unfit_to_fork()
+    effects = {key: os.environ.get(key) for key in {*os.environ, *assumed} if os.environ.get(key) != assumed.get(key)}
+    imports.set_variables({key: original.get(key) for key in {*os.environ, *original}})
+    with pipe:
+        while (connection := socket.socket(fileno=socket.recv_fds(pipe, 1, 1)[1][0])) and os.fork():
             connection.close()
     with connection:
         request = serve(connection, keeper, problem)
+    loaded = sys.modules.keys() - modules if order["modules"] else ()
     become(request)
+    gate = imports.Gate(Path(request["folder"]), request["wanted"], loaded, order["env"])
+    gate.effects = effects
+    sys.meta_path.insert(0, gate)
     return int(sys.modules["xpu_ci_pytest_plugin"].main(Path(request["folder"])))
+
+
+def dispatch(server: socket.socket) -> tuple[socket.socket, dict[str, Any]]:
+    """Passes each connection to the parent for its imports. Returns only in a new parent, with its end of the pipe."""
+    parents: dict[bytes, socket.socket] = {}
+    while True:
+        with server.accept()[0] as connection, contextlib.suppress(OSError):
+            if (order := connection.recv(MAX_MESSAGE)) and order not in parents:
+                parents[order], theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+                if not os.fork():
+                    for each in parents.values():
+                        each.close()
+                    return theirs, json.loads(order)
+                theirs.close()
+            if order:
+                socket.send_fds(parents[order], [b"."], [connection.fileno()])
 
 
 def load(modules: Sequence[str]) -> str:
     """Why the modules cannot be imported; empty if they can."""
     gc.disable()
-    sys.argv = ["pytest"]
     try:
-        importlib.import_module("xpu_ci_pytest_plugin")
-        sys.path[:] = [entry for entry in sys.path if entry != _HERE]
-        plugins = (f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins)
-        for name in (*plugins, "pdb", *modules):  # Every pytest imports pdb as it starts.
+        for name in modules:
             importlib.import_module(name)
     except (Exception, SystemExit) as error:
         return f"an import raised {type(error).__name__}: {error}"[:1000]
@@ -98,7 +133,7 @@ def serve(connection: socket.socket, keeper: Any, problem: str) -> dict[str, Any
         send(os.getpid())
         while message := connection.recv(MAX_MESSAGE):
             request: dict[str, Any] = json.loads(message)
-            if refusal := problem or hidden([request["cwd"], *search_path(request)]):
+            if refusal := problem or imports.shadowed(sys.modules, search_path(request)):
                 send(refusal)
                 continue
             signal.sigtimedwait({signal.SIGTERM}, 0)  # one that came too late for the last process
@@ -118,16 +153,6 @@ def search_path(request: dict[str, Any]) -> list[str]:
     return [os.path.normpath(Path(request["cwd"], entry)) for entry in given.split(os.pathsep)] if given else []
 
 
-def hidden(folders: Sequence[str]) -> str:
-    """A process that starts afresh would take a module from these folders before the installed one."""
-    names = {name.partition(".")[0] for folder in filter(os.path.isdir, folders) for name in os.listdir(folder)}  # noqa: PTH208
-    for name in sorted(names & sys.modules.keys() - {"sitecustomize", "__main__"}):
-        spec = PathFinder.find_spec(name, folders)
-        if spec and spec.origin and spec.origin != getattr(sys.modules[name], "__file__", None):
-            return f"{spec.origin} hides the installed {name}"
-    return ""
-
-
 def become(request: dict[str, Any]) -> None:
     """Does for this fork what the start of a new Python would have done."""
     os.setsid()
@@ -136,14 +161,12 @@ def become(request: dict[str, Any]) -> None:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     os.chdir(request["cwd"])
-    for name, value in request["env"].items():
-        os.environ.pop(name, None)
-        os.environ.update({} if value is None else {name: value})
+    imports.set_variables(request["env"])
+    importlib.invalidate_caches()
     sys.path[:0] = added = search_path(request)
     if PathFinder.find_spec("sitecustomize", added):
         sys.modules.pop("sitecustomize", None)
         importlib.import_module("sitecustomize")
-    sys.path.insert(0, str(Path.cwd()))
     if generator := getattr(sys.modules.get("torch"), "default_generator", None):
         generator.seed()
     if "numpy.random" in sys.modules:  # Python's own generator is seeded anew by each fork.
@@ -151,4 +174,4 @@ def become(request: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], sys.argv[2:]))
+    sys.exit(main(sys.argv[1]))

@@ -75,8 +75,26 @@ def try_device(device: str) -> dict[str, Any]:
         "name": getattr(properties, "name", ""),
         "driver": str(getattr(properties, "driver_version", "")) or kernel_driver("hip" if versions["hip"] else device),
         "runtime": ", ".join(filter(None, runtime)),
+        "cores": local_cores(pci_address(properties)),
         "capabilities": {name: bool(flag) for name, flag in flags.items() if flag is not None},
     }
+
+
+def pci_address(properties: Any) -> str:
+    """CUDA and ROCm give the address. Intel's driver puts it in the device's UUID, after vendor, model and revision."""
+    if hasattr(properties, "pci_bus_id"):
+        return f"{properties.pci_domain_id:04x}:{properties.pci_bus_id:02x}:{properties.pci_device_id:02x}.0"
+    uuid = re.sub("-", "", str(getattr(properties, "uuid", "")))
+    if not re.fullmatch("8680[0-9a-f]{28}", uuid):
+        return ""
+    return f"{uuid[14:16]}{uuid[12:14]}:{uuid[16:18]}:{uuid[18:20]}.{uuid[21]}"
+
+
+def local_cores(address: str, devices: Path = Path("/sys/bus/pci/devices")) -> list[int]:
+    """The cores of a PCI device's NUMA node; none where Linux does not say."""
+    file = devices / address / "local_cpulist"
+    spans = re.findall(r"(\d+)(?:-(\d+))?", file.read_text(encoding="utf-8") if address and file.is_file() else "")
+    return [core for first, last in spans for core in range(int(first), int(last or first) + 1)]
 
 
 def kernel_driver(device: str) -> str:
@@ -87,7 +105,7 @@ def kernel_driver(device: str) -> str:
 
 def main(task: str, device: str, answer: str) -> None:
     faulthandler.enable()
-    sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent)]
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
     found = try_device(device) if task == "try" else count(device) if task == "count" else describe()
     Path(answer).write_text(json.dumps(found), encoding="utf-8")
 

@@ -39,12 +39,13 @@ if TYPE_CHECKING:
 else:
     import xpu_ci_places as places
 
-if __name__ == "__main__":  # The path that `python -m pytest` would have.
-    sys.path[:] = [str(Path.cwd()), *(entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent)]
+if __name__ == "__main__":  # Like the `pytest` command, it adds no folder: the suite's root may hide a package.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
 
 MAX_TEXT = 256_000
 LARGE_CLASS = 40  # below this many tests, asking which to keep costs more than building them all
 REARM_SECONDS = 0.2  # the stack of a hang is dumped at most this long after its limit
+NOT_RUN = "Previous test failed"  # how PyTorch's distributed tests skip what follows a failure in their class
 
 # Options that would stop early, drop or repeat tests, fake their results, or move them out of this process.
 OVERRIDES: dict[str, object] = {
@@ -77,6 +78,17 @@ def skip_reason(report: Any) -> str:
         return capped(f"expected failure: {report.wasxfail}".rstrip(": "))
     reason = str(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)
     return capped(reason.partition("Skipped: ")[2] or reason)
+
+
+def in_one_order(values: Any) -> Any:
+    """Sorts a set of parameters that are hashed by their address, such as dtypes. The hash seed settles the others."""
+
+    def by_value(value: object) -> bool:
+        return all(map(by_value, value)) if isinstance(value, tuple) else isinstance(value, (str, bytes, int, float))
+
+    if not isinstance(values, (set, frozenset)) or all(map(by_value, values)):
+        return values
+    return sorted(values, key=lambda value: places.ADDRESS.sub("", repr(value)))
 
 
 class Channel:
@@ -210,7 +222,7 @@ class Capture:
             return False
 
 
-class Names:
+class TestIds:
     """Ids that are relative to the suite's root, whichever rootdir pytest chose."""
 
     def __init__(self, packages: list[str]) -> None:
@@ -240,7 +252,7 @@ class Names:
         return capped("::".join([self.of_path(node.path), *reversed(names)]))
 
 
-class Settings:
+class OptionOverrides:
     """Keeps the user's own options from corrupting the results."""
 
     def __init__(self, folder: Path) -> None:
@@ -259,19 +271,19 @@ class Settings:
 
 
 class Collection:
-    """Opens only the files that the supervisor wants, and notes every test in them."""
+    """Opens the one file that the supervisor wants, and notes every test in it. With no file, it only names them."""
 
     def __init__(self, channel: Channel, capture: Capture, request: dict[str, Any]) -> None:
         self._channel = channel
         self._capture = capture
         self._limit = request["collect_timeout"]
-        self._names = Names(request["packages"])
+        self._names = TestIds(request["packages"])
         self._avoided = set(request["avoid"])
-        self._fixed = request["files"] is not None
-        self._discover = request["discover"]
+        self._file: str = request["file"]
         self._repeats: dict[str, str] = request["repeats"]
-        self._opens: dict[str, bool] = {} if self._discover else dict.fromkeys(request["files"], True)
-        self._folders = {folder.as_posix() for file in request["files"] or () for folder in Path(file).parents}
+        self._folders = {folder.as_posix() for folder in Path(self._file).parents}
+        self._files: dict[str, None] = {}
+        self._route: list[str] = request["route"]
         self._current = ""
         self._seconds: dict[str, float] = {}
         self._seen: list[str] = []
@@ -291,16 +303,17 @@ class Collection:
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Stays out of folders that hold no wanted file, and so does not load their conftest.py."""
-        if not ((self._fixed or self._avoided) and collection_path.is_dir()):
+        if not ((self._file or self._avoided) and collection_path.is_dir()):
             return None
         name = self._names.of_path(collection_path)
-        return name in self._avoided or (self._fixed and name not in self._folders) or None
+        return name in self._avoided or (self._file and name not in self._folders) or None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
         in_file = not isinstance(collector, pytest.Package) and collector.getparent(pytest.File) is not None
         name = self._names.of_path(collector.path)
-        if in_file and not self._wanted(name):
+        if in_file and (name != self._file or self._ignored(collector)):
+            self._files[name] = None
             collector.collect = list
             yield
             return
@@ -316,10 +329,11 @@ class Collection:
             self._seconds[name] = self._seconds.get(name, 0) + monotonic() - started
         self._report(outcome.get_result(), name, in_file)
 
-    def _wanted(self, file: str) -> bool:
-        if self._discover and file not in self._opens:
-            self._opens[file] = self._channel.ask("may_open", file=file)
-        return self._opens.get(file, False)
+    def _ignored(self, collector: Any) -> bool:
+        """Whether pytest would have passed the file by, had it not been named, as for `collect_ignore`."""
+        paths, self._route = [Path(each).absolute() for each in self._route], []
+        hooks = ((path, collector.session.gethookproxy(path.parent).pytest_ignore_collect) for path in paths)
+        return any(hook(collection_path=path, config=collector.config) for path, hook in hooks)
 
     def _enter(self, name: str, in_file: bool) -> None:
         if name != self._current:
@@ -370,8 +384,23 @@ class Collection:
             loader.getTestCaseNames = original
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_generate_tests(self, metafunc: Any) -> Wrapper:
+        original = metafunc.parametrize
+
+        def parametrize(argnames: Any, argvalues: Any, *args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
+            return original(argnames, in_one_order(argvalues), *args, **kwargs)
+
+        metafunc.parametrize = parametrize
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Wrapper:
         self._enter("", False)
+        if not self._file:  # A conftest.py may not expect an empty list.
+            self.finish([])
+            self._channel.tell("done")
+            pytest.exit("the files are listed", 0)
         self._ids = {id(item): (item, self._names.of_node(item)) for item in items}  # before a hook renames them
         if not self._selecting:
             self._seen += (test for _, test in self._ids.values())
@@ -389,12 +418,14 @@ class Collection:
             runnable.setdefault(test, item)
         runnable.update((repeat, runnable[test]) for repeat, test in self._repeats.items() if test in runnable)
         others = [test for test in dict.fromkeys(self._seen) if test not in runnable]
-        self._channel.tell("collected", tests=list(runnable), others=others, files=self._seconds)
+        self._channel.tell(
+            "collected", tests=list(runnable), others=others, files=self._seconds, seen=list(self._files)
+        )
         self._seen, self._ids = [], {}
         return runnable
 
 
-class Running:
+class TestLoop:
     """Runs the tests that the supervisor hands out, and tells it each start and result."""
 
     def __init__(self, channel: Channel, capture: Capture, collection: Collection, request: dict[str, Any]) -> None:
@@ -456,7 +487,7 @@ class Running:
             self._channel.tell("abort", text=native(error))
             raise
         result = {"outcome": self._outcome, "text": self._note, "seconds": self._seconds}
-        if self._failures:
+        if self._failures or self._note.startswith(NOT_RUN):
             return self._channel.ask("end", **result) and self._capture.intact() and not self._channel.reopened
         self._channel.tell("end", **result)
         return not self._channel.reopened
@@ -574,9 +605,9 @@ def main(folder: Path) -> int:
     # A child that multiprocessing spawns loads the main script again, unless that is a package's `__main__`.
     sys.modules["__main__"].__spec__ = spec = importlib.util.find_spec("pytest.__main__")
     sys.argv = [(spec and spec.origin) or "pytest", *request["args"]]
-    running = Running(channel, capture, collection, request)
+    running = TestLoop(channel, capture, collection, request)
     try:
-        code = pytest.main(request["args"], [Settings(folder), collection, running])
+        code = pytest.main(request["args"], [OptionOverrides(folder), collection, running])
     finally:
         if running.finished:  # pytest has undone both as it ended
             channel.catch_exit()
