@@ -5,6 +5,7 @@ added:
 - mlir-pipeline-failed
 - mlir-error
 - kernel-launch-failure
+- gpu-driver-did-not-start
 - transfer-failed
 - workflow-mistake
 - container-failed
@@ -14,6 +15,8 @@ added:
 - test-file-crashed
 - test-file-killed
 - failed-elsewhere
+- dll-missing
+- error-sentence
 changed:
   collective-timeout:
     roles: []

@@ -343,10 +343,9 @@ class _JUnitReader:
         if not nameless:
             return
         crashes = [at for at, case in enumerate(cases) if any(failure.ended for failure in case.failures)]
-        cases_of = Counter(case.test for case in cases)
-        reruns = max(
-            (cases_of[case.test] - 1 for case in cases if case.failures and not case.failures[0].ended), default=0
-        )
+        failed = {case.test for case in cases if case.failures}
+        empty = Counter(a.test for a, b in pairwise(cases) if a.test == b.test and a.test in failed and not a.failures)
+        reruns = max(empty.values(), default=0)
         theirs = sum(at < crashes[-1] for at in nameless) if crashes else 0  # tests that crash on every attempt
         theirs = min(theirs, reruns * len(crashes)) if reruns else theirs - theirs % max(len(crashes), 1)
         if nameless[-1] == len(cases) - 1:

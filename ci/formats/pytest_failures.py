@@ -77,6 +77,8 @@ def failures_in(named: NamedTests, output: FailureOutput, counted: int | None) -
     explained.update((place, _extended(explained[place], sections)) for place, sections in strays.items())
     _explain_by_line(mentions, output.untitled, explained)
     _explain_by_cut_traceback(mentions, output.before, explained)
+    crashes = {line.test: _crash(line) for line in _last_lines(named, output) if line.word == "FAILED"}
+    explained = {at: crashes[each.test] for at, each in enumerate(mentions) if each.test in crashes} | explained
     workers = {mention.test: mention.worker for mention in named.progress if mention.worker}
     found = [
         FinalFailure(mention.test, explained.get(place) or _bare(mention), mention.word == "SUBFAILED")
@@ -92,15 +94,24 @@ def retried_in(named: NamedTests, output: FailureOutput) -> dict[str, list[Failu
     sections: defaultdict[str, deque[Failure]] = defaultdict(deque)
     for title, failure in map(_read_section, output.retried):
         sections[title].append(failure)
-    last_lines = {line.worker: line for line in named.progress}
+    crashed = set(map(id, _last_lines(named, output)))
 
     def attempt(line: FailureLine) -> Failure:
-        if line.worker in output.dying_words and last_lines[line.worker] is line:
-            return _placed(Failure(f"worker '{line.worker}' crashed while running {line.test!r}"), "", output)
+        if id(line) in crashed:
+            return _placed(_crash(line), "", output)
         waiting = sections.get(_title(line.test))
         return _placed(waiting.popleft() if waiting else Failure(line.message), line.worker, output)
 
     return {test: list(map(attempt, lines)) for test, lines in named.reruns().items()}
+
+
+def _last_lines(named: NamedTests, output: FailureOutput) -> list[FailureLine]:
+    """The last line of each worker that died, which names the test that it died in."""
+    return list({line.worker: line for line in named.progress if line.worker in output.dying_words}.values())
+
+
+def _crash(line: FailureLine) -> Failure:
+    return Failure(f"worker '{line.worker}' crashed while running {line.test!r}")
 
 
 def in_order(failures: list[Failure]) -> list[Failure]:

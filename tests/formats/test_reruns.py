@@ -43,9 +43,10 @@ def test_attempts(run_both, causes):
     assert log["test_subtest"][1] and report["test_subtest"][1]
 
 
-def test_a_crash_that_passes_on_rerun_is_a_crash(run_both, causes):
+def test_a_crash_that_passes_on_rerun_is_a_crash(run_both):
     log, report = run_both(SUITE + CRASH.format("first('crash')"), "-n1", "--only-rerun", "crashed")
-    assert causes(log)["test_crash"] == ("passed", {"Fatal Python error: Segmentation fault"})
+    crashed = next(result for result in log.results if result.test.endswith("crash"))
+    assert (crashed.outcome, [failure.ended for failure in crashed.failures]) == ("passed", ["crash"])
     assert (log.gaps, report.gaps, report.fault.ended) == ((), (), "crash")
 
 
@@ -53,6 +54,11 @@ def test_a_crash_on_every_attempt_leaves_a_whole_report(run_both, causes):
     log, report = run_both(SUITE + CRASH.format("True"), "-n1", "--only-rerun", "crashed")
     assert causes(log)["test_crash"][0] == causes(report)["test_crash"][0] == "failed"
     assert (log.gaps, report.gaps, report.fault) == ((), (), None)
+
+
+def test_a_workers_last_words_are_kept_from_a_line_of_progress(read_log, causes):
+    lines = "t.py::test_a Fatal Python error: Bus error", "[gw0] node down: gone", "[gw0] [ 33%] FAILED t.py::test_a"
+    assert causes(read_log(session(*lines)))["test_a"] == ("failed", {"Fatal Python error: Bus error"})
 
 
 def session(*lines):

@@ -73,6 +73,13 @@
   advice: Update the driver, or restart the runner after an update.
   examples: ["Failed to initialize NVML: Driver/library version mismatch"]
 
+- id: gpu-driver-did-not-start
+  category: infra
+  pattern: \b(cuInit|hipInit|(cuda|hip)GetDeviceCount)\b.*(results in|returned|failed|[Ee]rror)|Error at driver init
+  explanation: The first call into the GPU's driver failed.
+  advice: Check the driver, and the devices given to the container.
+  examples: ["CudaAPIError: [500] Call to cuInit results in CUDA_ERROR_NOT_FOUND"]
+
 - id: device-out-of-memory
   category: infra
   pattern: |

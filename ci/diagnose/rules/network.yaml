@@ -125,6 +125,7 @@
   vague: true
   pattern: |
     fatal: unable to access 'https?://|(?i:check(out)? your (internet|network) connection)|download has timed out
+    Server error '5\d\d [\w ]+' for url|CONNECT tunnel failed|(?i:error (occurred |happened )?(while|when) downloading|failed to download)
     Unable to (down|up)load (and extract |the )?artifact|Artifact (down|up)load failed|Failed to resolve action download info
   unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found
   explanation: A download or an upload failed, and the message does not say why.

@@ -31,6 +31,13 @@
   advice: Check that it was built and installed; `ldd` or `dumpbin /dependents` lists what it needs.
   examples: ["OSError: [WinError 126] The specified module could not be found. Error loading \"c10_xpu.dll\""]
 
+- id: dll-missing
+  category: import
+  pattern: Error loading ".*" or one of its dependencies
+  explanation: A DLL, or one that it needs, could not be loaded.
+  advice: Activate the toolkit's environment; `dumpbin /dependents` lists what it needs.
+  examples: ["Error loading \"c10_xpu.dll\" or one of its dependencies"]
+
 - id: binary-incompatible
   category: import
   pattern: |

@@ -42,8 +42,10 @@
 
 - id: dtype-unsupported
   category: unsupported
-  pattern: '^(Runtime|NotImplemented)Error: Unsupported dtype:? torch\.\w+$'
-  explanation: The kernel is not built for this dtype.
+  pattern: |
+    ^(Runtime|NotImplemented)Error: Unsupported dtype:? torch\.\w+$
+    ^(Runtime|NotImplemented|Type)Error: .*does not have (support for that dtype|a deterministic implementation)
+  explanation: The backend has no kernel for this dtype or mode.
   advice: Add the dtype to the kernel's dispatch, or take it off the operator's list.
   examples: ["RuntimeError: Unsupported dtype torch.float16"]
 

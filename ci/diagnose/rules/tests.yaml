@@ -64,3 +64,12 @@
   explanation: The output calls this line an error, and no rule knows it.
   advice: A rule of your own can name it.
   examples: ["ERROR: accuracy of 3 models is below the baseline"]
+
+- id: error-sentence
+  category: code
+  roles: [error-line, child]
+  vague: true
+  pattern: '^FAILURE: |^An error (occurred|happened)|\blevel=(error|fatal)\b|^\S+ \|\w*ERROR\| '
+  explanation: The output calls this line an error, and no rule knows it.
+  advice: A rule of your own can name it.
+  examples: ["time=12 level=error msg=\"no slot\""]
