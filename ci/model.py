@@ -172,6 +172,7 @@ class Diagnosis(Record, frozen=True):
     advice: str = ""
     machine: bool = False  # the rule names a machine fault: no device, tool or system library, the disk, the network
     poisons: bool = False  # the device stays unusable for the rest of the process
+    taints: bool = False  # it may, so the next test gets a new process; but that test's failure is its own
     lacks: str = ""  # the capability that an `unsupported` failure needed, such as "fp64"
     missing: Missing | None = None
     frames: tuple[Frame, ...] = ()  # of the root cause's own traceback, outermost first

@@ -186,6 +186,7 @@ def _diagnosis(cause: Cause, earlier: list[str]) -> Diagnosis:
         difference=difference,
         extent=extent(message, difference),
         hidden=cause.has_role("wrapper") or cause.line == NO_MESSAGE,
+        taints=cause.has_role("taints"),
         not_installed=cause.has_role("not-installed"),
     )
 

@@ -24,6 +24,7 @@ Role = Literal[
     "follows",  # what the other processes say once one of them has failed
     "download",
     "not-installed",  # a tool or library that the machine lacks
+    "taints",  # a device's runtime failed, so the process may be in a bad state
     "job-end",  # the job itself was ended
 ]
 

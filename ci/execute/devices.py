@@ -2,6 +2,7 @@
 
 import os
 import platform as host
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -88,7 +89,8 @@ class Prober:
 
     def indices(self) -> list[str]:
         """The devices that may be there. A mask that is already set is narrowed, never widened."""
-        given = next((self.env[name] for name in self._masks if self.env.get(name)), "")
+        env = self._masked()
+        given = next((env[name] for name in self._masks if env.get(name)), "")
         if given:
             return list(dict.fromkeys(filter(None, map(str.strip, given.split(",")))))
         count = self._ask("count", self.env, dict[str, int])["count"]
@@ -103,7 +105,7 @@ class Prober:
     def worker(self, indices: Sequence[str]) -> Worker:
         """A worker that sees only these devices."""
         device = ",".join(indices)
-        return Worker(device, {**self.env, **dict.fromkeys(self._masks[:1] if indices else (), device)})
+        return Worker(device, {**self._masked(), **dict.fromkeys(self._masks[:1] if indices else (), device)})
 
     def workers(self, indices: Sequence[str], size: int) -> list[Worker]:
         """A worker for every `size` devices, each with its share of the cores, on its devices' NUMA node."""
@@ -118,6 +120,9 @@ class Prober:
             own |= {"XPU_CI_CORES": ",".join(map(str, cores))} if cores else {}
             pinned.append(Worker(worker.device, {**own, **worker.env}))
         return pinned
+
+    def _masked(self) -> Mapping[str, str]:
+        return _selector_as_mask(self.env) if self.platform.device == "xpu" else self.env
 
     def _ask(self, task: str, env: Mapping[str, str], kind: type[T]) -> T:
         with self._children.new("probe") as child:
@@ -137,6 +142,20 @@ def share_cores(near: Sequence[set[int]]) -> list[list[int]]:
         size, place = len(cores) // near.count(cores), near[:at].count(cores)
         shares.append(sorted(cores)[place * size : (place + 1) * size] or sorted(cores))
     return shares
+
+
+def _selector_as_mask(env: Mapping[str, str]) -> Mapping[str, str]:
+    """Moves the indices of ONEAPI_DEVICE_SELECTOR into the mask. They count within the mask, which each worker sets."""
+    selector = env.get("ONEAPI_DEVICE_SELECTOR", "").replace(" ", "")
+    indexed = [term for term in selector.split(";") if re.search(r"\d", term.partition(":")[2])]
+    if not indexed:
+        return env
+    mask = [each.strip() for each in env.get("ZE_AFFINITY_MASK", "").split(",") if each.strip()]
+    found = re.fullmatch(r"(?i)(level_zero|\*):(\d+(?:,\d+)*)", ";".join(indexed))
+    if not found or (mask and max(map(int, found[2].split(","))) >= len(mask)):
+        raise ProbeError(f"ONEAPI_DEVICE_SELECTOR={selector} cannot be kept; choose devices with ZE_AFFINITY_MASK", "")
+    chosen = ",".join(mask[int(index)] if mask else index for index in found[2].split(","))
+    return {**env, "ZE_AFFINITY_MASK": chosen, "ONEAPI_DEVICE_SELECTOR": selector.replace(found[0], f"{found[1]}:*")}
 
 
 def runner_name() -> str:

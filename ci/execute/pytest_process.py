@@ -285,6 +285,8 @@ class Process:
         # A device that is gone or full fails each test at once, and so would draw all tests from the healthy ones.
         self._task.doubted = bool(self._device and failures) and self._streak >= self._task.patience
         self._poisoned = self._poisoned or self._task.doubted or any(each.poisons for each in diagnoses)
+        if self._device and not self._poisoned and any(each.taints for each in diagnoses):
+            self._poisoned = self._free_restart = True  # there may be more such failures than `max-restarts`
         return not (self._poisoned or self._task.file in self._state.enough)
 
     def _on_done(self, event: PluginEvent) -> None:

@@ -39,6 +39,7 @@ def arange(*args, **kwargs): return Tensor()
 xpu = cuda = types.SimpleNamespace(
     is_available=lambda: COUNT > 0,
     device_count=lambda: COUNT,
+    is_bf16_supported=lambda including_emulation=True: including_emulation,
     get_device_properties=lambda index: types.SimpleNamespace(
         name="Fake Arc", driver_version="1.6.3", platform_name="Level-Zero", has_fp64=FP64
     ),

@@ -139,3 +139,54 @@ def test_the_upstream_commit(project, git, monkeypatch):
     assert (upstream(project.folder), upstream(project.root)) == (git("rev-parse", "HEAD"), "abc123")
     monkeypatch.setenv("XPU_CI_UPSTREAM_COMMIT", "given")
     assert upstream(project.folder) == "given"
+
+
+@pytest.mark.parametrize(
+    ("selector", "mask", "expected"),
+    [
+        ("level_zero:2,3", "", ["2", "3"]),
+        ("level_zero:0,2;opencl:*", "5,6,7", ["5", "7"]),
+        ("*:gpu", "1,4", ["1", "4"]),
+    ],
+)
+def test_the_indices_of_a_selector_become_the_mask(project, monkeypatch, selector, mask, expected):
+    project.with_devices(2)
+    monkeypatch.setenv("ONEAPI_DEVICE_SELECTOR", selector)
+    monkeypatch.setenv("ZE_AFFINITY_MASK", mask)
+    no_index = "    assert not any(map(str.isdigit, os.environ['ONEAPI_DEVICE_SELECTOR']))\n"
+    project.write("test_a.py", "MASK = 'ZE_AFFINITY_MASK'" + SPREAD + no_index)
+    assert {result.outcome for result in project.run(test_timeout=60).results} == {"passed"}
+    assert used(project) == expected
+
+
+def test_a_selector_that_cannot_become_a_mask_is_refused(project, monkeypatch):
+    project.with_devices(2)
+    monkeypatch.setenv("ONEAPI_DEVICE_SELECTOR", "!level_zero:0")
+    project.write("test_a.py", "def test_a(): pass")
+    [gap] = project.run().gaps
+    assert "ONEAPI_DEVICE_SELECTOR" in gap and "ZE_AFFINITY_MASK" in gap
+
+
+@pytest.mark.parametrize("lacks", [(), ("bf16",)])
+def test_a_device_that_emulates_bfloat16_may_be_said_to_lack_it(project, lacks):
+    project.with_devices(1)
+    project.platform["lacks"] = lacks
+    project.write("test_a.py", "def test_a(): pass")
+    run = project.run()
+    assert (run.warnings, run.gaps) == ((), ())
+
+
+def test_an_error_of_the_runtime_costs_a_new_process_and_no_restart(project):
+    project.with_devices(1)
+    project.write(
+        "test_a.py",
+        """
+        @pytest.mark.parametrize("text", ["UR backend failed. UR backend returns:45", "XPU out of memory.", "", ""])
+        def test_it(text):
+            pathlib.Path(f"on-{os.getpid()}").touch()
+            if text: raise RuntimeError(text)
+        """,
+    )
+    run = project.run(max_restarts=0)
+    assert [result.outcome for result in run.results] == ["failed", "failed", "passed", "passed"]
+    assert (len(used(project)), run.gaps) == (3, ())

@@ -82,6 +82,7 @@
 
 - id: device-out-of-memory
   category: infra
+  roles: [taints]
   pattern: |
     \b(?:XPU|CUDA|HIP|NPU|GPU|MPS backend)(?: error:|\]:)? out of memory|^(?:torch\.(?:\w+\.)?)?OutOfMemoryError\b
     (?:hip|cuda)Error(?:OutOfMemory|MemoryAllocation)|CUDA_ERROR_OUT_OF_MEMORY|Allocation is out of device memory|\[ZE\]: (?:0x70000003|1879048195)\b|[Cc]uda failure.*out of memory

@@ -51,6 +51,7 @@
 
 - id: xpu-out-of-resources
   category: infra
+  roles: [taints]
   pattern: (?:UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR|PI|CL)_(OUT_OF_DEVICE_MEMORY|OUT_OF_RESOURCES|MEM_OBJECT_ALLOCATION_FAILURE)
   signature: XPU $1
   explanation: The driver ran out of device memory or of another resource.
@@ -139,6 +140,7 @@
 
 - id: xpu-runtime-error
   category: code
+  roles: [taints]
   vague: true
   pattern: |
     Native API failed|(UR|level_zero|opencl) backend failed|^RuntimeError: UR error|could not (create|execute) (a primitive|a memory)

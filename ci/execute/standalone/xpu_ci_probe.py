@@ -65,7 +65,7 @@ def try_device(device: str) -> dict[str, Any]:
     properties = backend.get_device_properties(0) if hasattr(backend, "get_device_properties") else None
     flags = {name: getattr(properties, f"has_{name}", None) for name in ("fp64", "fp16", "atomic64")}
     if hasattr(backend, "is_bf16_supported"):
-        flags["bf16"] = backend.is_bf16_supported()
+        flags["bf16"] = has_bf16(backend)
     versions = {name: getattr(torch.version, name, None) for name in ("xpu", "hip", "cuda")}
     runtime = [
         getattr(properties, "platform_name", ""),
@@ -95,6 +95,16 @@ def local_cores(address: str, devices: Path = Path("/sys/bus/pci/devices")) -> l
     file = devices / address / "local_cpulist"
     spans = re.findall(r"(\d+)(?:-(\d+))?", file.read_text(encoding="utf-8") if address and file.is_file() else "")
     return [core for first, last in spans for core in range(int(first), int(last or first) + 1)]
+
+
+def has_bf16(backend: Any) -> bool | None:
+    """None where the device emulates bfloat16, or PyTorch cannot tell: `lacks` may then name it, or not."""
+    if not backend.is_bf16_supported():
+        return False
+    try:
+        return backend.is_bf16_supported(including_emulation=False) or None
+    except TypeError:
+        return None
 
 
 def kernel_driver(device: str) -> str:
