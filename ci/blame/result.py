@@ -15,7 +15,7 @@ Repository = Literal["own", "upstream"]
 Mark = Literal["good", "bad", "skip"]
 
 
-class Step(Struct, frozen=True):
+class TestedCommit(Struct, frozen=True):
     """One commit that was tried."""
 
     repository: Repository
@@ -41,7 +41,7 @@ class Blame(Struct, frozen=True):
     subject: str = ""
     reason: str = ""  # the proof, or why there is none
     candidates: tuple[str, ...] = ()  # where commits had to be skipped: it is one of these
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TestedCommit, ...] = ()
 
 
 class Blames(Struct, frozen=True):

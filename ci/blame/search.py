@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from ci.blame import bisect
 from ci.blame.checkout import NoAnswerError, repository_of
-from ci.blame.result import Blame, Mark, Step
+from ci.blame.result import Blame, Mark, TestedCommit
 from ci.blame.targets import Span, Target
-from ci.blame.trial import Settings, Trials, Verdict
+from ci.blame.trial import BisectOptions, TrialResult, Trials
 from ci.execute.stop import Stop
 from ci.git.commands import GitError
 from ci.text.words import count
@@ -21,20 +21,20 @@ class _ElsewhereError(NoAnswerError):
     """Both ends do the same, so the cause lies outside the span."""
 
 
-def blame_all(targets: Sequence[Target], settings: Settings) -> Iterator[Blame]:
+def blame_all(targets: Sequence[Target], options: BisectOptions) -> Iterator[Blame]:
     """One answer for each target. Once the time is up or the command is cancelled, the rest say so."""
-    stop = Stop(settings.minutes, f"the time ran out (--minutes {settings.minutes:g})")
-    trials = Trials(targets, settings, stop)
+    stop = Stop(options.minutes, f"the time ran out (--minutes {options.minutes:g})")
+    trials = Trials(targets, options, stop)
     with stop.on_signals():
         for target in targets:
-            yield _Search(target, trials, settings, stop).answer() if target.spans else target.blame
+            yield _Search(target, trials, options, stop).answer() if target.spans else target.blame
             trials.witness.pop(target, None)
 
 
 class _Search:
-    def __init__(self, target: Target, trials: Trials, settings: Settings, stop: Stop) -> None:
-        self._target, self._trials, self._settings, self._stop = target, trials, settings, stop
-        self._steps: list[Step] = []
+    def __init__(self, target: Target, trials: Trials, options: BisectOptions, stop: Stop) -> None:
+        self._target, self._trials, self._options, self._stop = target, trials, options, stop
+        self._steps: list[TestedCommit] = []
 
     def answer(self) -> Blame:
         target, reasons = self._target, []
@@ -56,10 +56,10 @@ class _Search:
         return replace(blame, test=self._trials.witness[target], reason=reason, steps=tuple(self._steps))
 
     def _in(self, span: Span, blame: Blame) -> Blame:
-        repo = repository_of(span, self._settings.config)
+        repo = repository_of(span, self._options.config)
         good, bad = bisect.ends(repo, span.good, span.bad)
         self._check_bad_end(span, bad)
-        at_good = self._verdict(span, good)
+        at_good = self._result(span, good)
         if at_good.mark == "bad":
             unbuilt = f" ({at_good.doubt})" * bool(at_good.doubt)
             raise _ElsewhereError(f"here it also fails at the good end {good[:10]}{unbuilt}")
@@ -67,7 +67,7 @@ class _Search:
             raise NoAnswerError(f"the good end {good[:10]} cannot be tested: {at_good.note}")
 
         def test(commit: str) -> Mark:
-            return self._verdict(span, commit).mark
+            return self._result(span, commit).mark
 
         left = bisect.bisect(repo, good, bad, test)
         if len(left) > 1:
@@ -83,32 +83,30 @@ class _Search:
         """Settles on the first witness that fails here, alone, as it did in the record."""
         for witness in self._target.witnesses:
             self._trials.witness[self._target] = witness
-            verdict = self._verdict(span, bad)
-            if verdict.mark == "bad":
+            result = self._result(span, bad)
+            if result.mark == "bad":
                 return
-        seen = verdict.note or "it passes when run alone; it may be flaky, or need another test or machine"
+        seen = result.note or "it passes when run alone; it may be flaky, or need another test or machine"
         raise _ElsewhereError(f"the failure does not show at the bad end {bad[:10]}: {seen}")
 
     def _proof(self, span: Span, repo: Path, commit: str) -> str:
         """git takes whatever comes before a good commit to be good, which need not hold of a merge's other parent."""
-        before = {parent: self._verdict(span, parent) for parent in bisect.parents(repo, commit)}
-        for parent, verdict in before.items():
-            if verdict.mark != "good":
+        before = {parent: self._result(span, parent) for parent in bisect.parents(repo, commit)}
+        for parent, result in before.items():
+            if result.mark != "good":
                 raise NoAnswerError(f"the search ended at {commit[:10]}, but its parent {parent[:10]} is not good")
-        if doubt := self._verdict(span, commit).doubt:
+        if doubt := self._result(span, commit).doubt:
             raise NoAnswerError(f"the commit that the search ended at is not sure: {doubt}")
-        fails = f"{self._trials.witness[self._target]} failed {count(self._settings.repeats, 'time')} here"
-        if all(verdict.absent for verdict in before.values()):
+        fails = f"{self._trials.witness[self._target]} failed {count(self._options.repeats, 'time')} here"
+        if all(result.absent for result in before.values()):
             return f"{fails}; this commit adds the test, so the fault that it shows may be older"
         return f"{fails}, and passed as often at the commit before"
 
-    def _verdict(self, span: Span, commit: str) -> Verdict:
-        verdict = self._trials.verdict(self._target, span, commit)
-        step = Step(span.repository, commit, verdict.mark, verdict.note)
+    def _result(self, span: Span, commit: str) -> TrialResult:
+        result = self._trials.result(self._target, span, commit)
+        step = TestedCommit(span.repository, commit, result.mark, result.note)
         if step not in self._steps:
             self._steps.append(step)
             where = "upstream " * (span.repository == "upstream") + commit[:10]
-            self._settings.say(
-                f"{self._target.blame.cluster}: {where} {step.mark}" + f": {step.note}" * bool(step.note)
-            )
-        return verdict
+            self._options.say(f"{self._target.blame.cluster}: {where} {step.mark}" + f": {step.note}" * bool(step.note))
+        return result

@@ -22,7 +22,7 @@ from ci.model import Missing, Run, cluster_id, file_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class BisectOptions:
     """How commits are tried."""
 
     config: Config
@@ -34,7 +34,7 @@ class Settings:
     say: Callable[[str], None]
 
 
-class Verdict(NamedTuple):
+class TrialResult(NamedTuple):
     """What one commit does with one test."""
 
     mark: Mark
@@ -46,46 +46,46 @@ class Verdict(NamedTuple):
 
 
 class Trials:
-    """The verdicts of one command. Where a commit must be built, one build serves every target of its span."""
+    """The results of one command. Where a commit must be built, one build serves every target of its span."""
 
-    def __init__(self, targets: Sequence[Target], settings: Settings, stop: Stop) -> None:
+    def __init__(self, targets: Sequence[Target], options: BisectOptions, stop: Stop) -> None:
         self.witness = {target: target.witnesses[0] for target in targets if target.spans}
-        self._settings, self._stop = settings, stop
-        self._verdicts: dict[tuple[Target, Span, str, str], Verdict] = {}
+        self._options, self._stop = options, stop
+        self._results: dict[tuple[Target, Span, str, str], TrialResult] = {}
         self._needing_no_build: set[Target] = set()
         self._numbers = itertools.count(1)
 
-    def verdict(self, target: Target, span: Span, commit: str) -> Verdict:
+    def result(self, target: Target, span: Span, commit: str) -> TrialResult:
         """For the target's present witness."""
         key = target, span, commit, self.witness[target]
-        if key not in self._verdicts:
+        if key not in self._results:
             self._check_time()
-            peers = [each for each in self.witness if span in each.spans and self._settings.config.rerun.setup]
+            peers = [each for each in self.witness if span in each.spans and self._options.config.rerun.setup]
             self._try(
                 [each for each in dict.fromkeys([target, *peers]) if self._is_open(each, span, commit)], span, commit
             )
-        if self._verdicts[key].fatal:
-            raise NoAnswerError(f"at {commit[:10]} {self._verdicts[key].note}")
-        return self._verdicts[key]
+        if self._results[key].fatal:
+            raise NoAnswerError(f"at {commit[:10]} {self._results[key].note}")
+        return self._results[key]
 
     def _is_open(self, target: Target, span: Span, commit: str) -> bool:
-        return (target, span, commit, self.witness[target]) not in self._verdicts
+        return (target, span, commit, self.witness[target]) not in self._results
 
     def _try(self, targets: Sequence[Target], span: Span, commit: str) -> None:
-        settings, platform = self._settings, targets[0].blame.platform
-        logs = settings.logs and settings.logs / commit[:10]
+        options, platform = self._options, targets[0].blame.platform
+        logs = options.logs and options.logs / commit[:10]
         try:
-            with built(span, commit, settings.config, platform, self._stop.minutes_left(), logs) as checkout:
-                verdicts = [self._repeated(target, checkout, logs) for target in targets]
+            with built(span, commit, options.config, platform, self._stop.minutes_left(), logs) as checkout:
+                results = [self._repeated(target, checkout, logs) for target in targets]
         except UnbuiltError as error:
             self._check_time()
-            verdicts = [Verdict("skip", str(error))] * len(targets)
-        for target, verdict in zip(targets, verdicts, strict=True):
-            self._verdicts[target, span, commit, self.witness[target]] = verdict
+            results = [TrialResult("skip", str(error))] * len(targets)
+        for target, result in zip(targets, results, strict=True):
+            self._results[target, span, commit, self.witness[target]] = result
 
-    def _repeated(self, target: Target, checkout: Checkout, logs: Path | None) -> Verdict:
+    def _repeated(self, target: Target, checkout: Checkout, logs: Path | None) -> TrialResult:
         """A commit is good or bad only if every run says so."""
-        test, times = self.witness[target], self._settings.repeats
+        test, times = self.witness[target], self._options.repeats
         first = self._once(target, [test], checkout, logs)
         if first.absent and target.former:
             renamed = self._once(target, target.former, checkout, logs)
@@ -95,49 +95,49 @@ class Trials:
             if again.mark == "skip":
                 return again
             if again.mark != first.mark:
-                return Verdict("skip", f"{test} both passed and failed, so it is flaky", fatal=True)
+                return TrialResult("skip", f"{test} both passed and failed, so it is flaky", fatal=True)
         return first
 
-    def _once(self, target: Target, tests: Sequence[str], checkout: Checkout, logs: Path | None) -> Verdict:
+    def _once(self, target: Target, tests: Sequence[str], checkout: Checkout, logs: Path | None) -> TrialResult:
         self._check_time()
-        config, name = self._settings.config, target.blame.platform
+        config, name = self._options.config, target.blame.platform
         suite = config.suites.get(target.blame.suite) or Suite(root=".")
         platform = checkout.platform(config.platforms.get(name) or Platform(runs_on=(name,)), suite)
-        options = Options(python=checkout.python() or self._settings.python, rules=self._settings.rules)
+        run_options = Options(python=checkout.python() or self._options.python, rules=self._options.rules)
         with scratch_folder() as scratch:
             watch = Watch(scratch / "watch")
             platform = replace(platform, env=platform.env | watch.variables({**os.environ, **platform.env}))
             suite = replace(checkout.suite(suite), job_minutes=self._stop.minutes_left())
             out = (logs or scratch) / f"{target.blame.cluster}-{next(self._numbers)}"
-            run = run_tests(suite, platform, tests, out, options, platform_name=name)
+            run = run_tests(suite, platform, tests, out, run_options, platform_name=name)
             read = watch.news()
         self._check_time()
         blind = run.results and not read and not suite.ctest and "its Python ignores PYTHONPATH"
-        verdict = _judged(run, tests, target.blame.cluster, self._settings.rules)
-        if checkout.lacks_name(verdict.missing):
+        result = _judged(run, tests, target.blame.cluster, self._options.rules)
+        if checkout.lacks_name(result.missing):
             self._needing_no_build.add(target)
         whole = target not in self._needing_no_build
         if leak := checkout.leak(read, run.environment.upstream, upstream_too=whole) or blind:
-            return Verdict("skip", f"the tested code may not be the checkout's: {leak}", fatal=True)
-        return verdict._replace(doubt=checkout.doubt()) if whole and verdict.mark == "bad" else verdict
+            return TrialResult("skip", f"the tested code may not be the checkout's: {leak}", fatal=True)
+        return result._replace(doubt=checkout.doubt()) if whole and result.mark == "bad" else result
 
     def _check_time(self) -> None:
         if reason := self._stop.reason():
             raise NoAnswerError(reason)
 
 
-def _judged(run: Run, tests: Sequence[str], cluster: str, rules: Rules) -> Verdict:
+def _judged(run: Run, tests: Sequence[str], cluster: str, rules: Rules) -> TrialResult:
     wanted = {*tests, *map(file_of, tests)}
     results = [result for result in run.results if result.test in wanted]
     failures = [failure for result in results for failure in result.failures]
     diagnoses = [rules.diagnose(failure) for failure in (*failures, *filter(None, [run.fault]))]
     if same := next((each for each in diagnoses if cluster_id(each) == cluster), None):
-        return Verdict("bad", missing=same.missing)
+        return TrialResult("bad", missing=same.missing)
     if diagnoses:
-        return Verdict("skip", f"it fails in another way: {diagnoses[0].cause}")
+        return TrialResult("skip", f"it fails in another way: {diagnoses[0].cause}")
     if untried := next((result for result in results if result.outcome != "passed"), None):
-        return Verdict("skip", f"the test was {untried.outcome.replace('_', ' ')}: {untried.note}")
+        return TrialResult("skip", f"the test was {untried.outcome.replace('_', ' ')}: {untried.note}")
     if run.gaps:
-        return Verdict("skip", run.gaps[0])
+        return TrialResult("skip", run.gaps[0])
     absent = not results and not any(test in run.collected for test in tests)
-    return Verdict("good", "the test does not exist yet" * absent, absent)
+    return TrialResult("good", "the test does not exist yet" * absent, absent)

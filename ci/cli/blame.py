@@ -10,7 +10,7 @@ from ci.blame.result import VERSION, Blame, Blames
 from ci.blame.search import blame_all
 from ci.blame.targets import Choice, find_targets
 from ci.blame.text import blames_text
-from ci.blame.trial import Settings
+from ci.blame.trial import BisectOptions
 from ci.cli import _options as options
 from ci.config.find import optional_config
 from ci.config.load import choose
@@ -105,7 +105,7 @@ def command(
             ):
                 if names:
                     choose(kind, name, names, config.files[0])
-        settings = Settings(
+        settings = BisectOptions(
             config=config,
             rules=Rules(config.rules),
             python=find_python(python or sys.executable),

@@ -1,5 +1,6 @@
 """The keys of `ci.yaml`. docs/reference/configuration.md describes each."""
 
+from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -56,6 +57,16 @@ class Suite(Supervision, frozen=True, kw_only=True):
             raise ValueError("give only one of `paths`, `pyargs` and `ctest`")
         if self.shards and self.shard_minutes:
             raise ValueError("give `shards` or `shard-minutes`, not both")
+
+    def variables(self, platform: Platform, name: str) -> dict[str, str]:
+        """What its tests get besides the runner's variables. One hash seed gives a set the same order in every job."""
+        own = {"XPU_CI_DEVICE": platform.device, **({"XPU_CI_PLATFORM": name} if name else {})}
+        return {**own, "PYTHONHASHSEED": "0", **self.env, **platform.env}
+
+    @staticmethod
+    def needs_temp_dir(env: Mapping[str, str]) -> bool:
+        """Whether the variables are those of upstream's distributed tests, whose ranks meet in an empty `TEMP_DIR`."""
+        return "TEMP_DIR" not in env and {"BACKEND", "WORLD_SIZE"} <= env.keys()
 
     def relative_id(self, test: str) -> str:
         """An id as seen from `root`, given one from the folder above it from which `id-prefix` leads down."""

@@ -145,7 +145,7 @@ class PytestEngine:
 
 def _with_rendezvous(env: Mapping[str, str], folder: Path) -> Mapping[str, str]:
     """Adds the empty `TEMP_DIR` that upstream's `run_test.py` makes for the ranks of a distributed test."""
-    if "TEMP_DIR" in env or not {"BACKEND", "WORLD_SIZE"} <= env.keys():
+    if not Suite.needs_temp_dir(env):
         return env
     for name in "barrier", "test_dir":
         (folder / "ranks" / name).mkdir(parents=True)

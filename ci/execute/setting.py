@@ -23,15 +23,9 @@ def check_root(suite: Suite) -> None:
         raise InputError(suite.root, "the suite's root is not a folder; run from where the plan was made")
 
 
-def own_variables(platform: Platform, name: str, suite: Suite | None) -> dict[str, str]:
-    """What the tests get besides this process's variables. One hash seed gives a set the same order in every job."""
-    own = {"XPU_CI_DEVICE": platform.device, **({"XPU_CI_PLATFORM": name} if name else {})}
-    return {**own, "PYTHONHASHSEED": "0", **(suite.env if suite else {}), **platform.env}
-
-
 def variables(platform: Platform, name: str, suite: Suite | None = None) -> dict[str, str]:
     """The environment of the tests. An empty `name` leaves `XPU_CI_PLATFORM` as it is."""
-    given = own_variables(platform, name, suite)
+    given = (suite or Suite()).variables(platform, name)
     return {**os.environ, **{key.upper() if os.name == "nt" else key: value for key, value in given.items()}}
 
 

@@ -110,9 +110,10 @@ def choose_suites(
         root, paths = folder, [file.path.name for file in files] if guessed and not folder.parts else ["."]
         in_place = not (found.native or found.nested_at or any(file.parent == folder for file in found.skip_lists))
         if len(folder.parts) == 1 and in_place:
-            root, paths = PurePosixPath(), [folder.name]  # as `python -m pytest tests`, which finds the project's code
+            root, paths = PurePosixPath(), [folder.name]
         steps, by_dtype = found.old_ci.suite_steps(folder), sum(file.by_dtype for file in files) * 4 >= len(files) > 0
         env, aliases = next(iter(steps.values()), {}), [each for each in steps if each not in named]
+        env = env if root.parts else {"PYTHONPATH": "."} | env  # so that the tests find the project's code
         large = len(files) * (5 if by_dtype else 1) >= LARGE_SUITE
         suites.append(NewSuite(name, root, relative(config, root), paths, large, by_dtype, env, aliases))
         notes.found += [f"the suite {name} in {folder}: {count(len(files), 'file')}{', split by dtype' * by_dtype}"]

@@ -5,29 +5,31 @@ import re
 import shlex
 
 from ci.config.schema import Config, Suite
+from ci.model import EXIT
 
 
 def reproduce(config: Config, platform_name: str, suite_name: str, *tests: str) -> str:
     """One line for bash, or for PowerShell on Windows, to be run where `ci` was."""
+    tests = tuple(test.removesuffix(EXIT) for test in tests)
     suite = config.suites.get(suite_name, Suite())
     platform = config.platforms.get(platform_name)
     if suite.ctest:
         names = "|".join(re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", test) for test in tests)
         words = ["ctest", "--test-dir", suite.ctest, "--output-on-failure", "-R", f"^({names})$"]
     elif suite.pyargs:
-        words = ["python", "-m", "pytest", "--pyargs", *map(_as_module, tests)]
+        words = ["pytest", "--pyargs", *map(_as_module, tests)]
     else:
-        words = ["python", "-m", "pytest", *("./" * test.startswith(("-", "@")) + test for test in tests)]
-    words += [*(platform.args if platform else ()), *suite.args]
-    env = (platform.env if platform else {}) | suite.env
-    if platform and platform.device != "cpu":
-        env = {"XPU_CI_DEVICE": platform.device} | env
+        words = ["pytest", *("./" * test.startswith(("-", "@")) + test for test in tests)]
+    words += [*suite.args, *(platform.args if platform and not suite.ctest else ())]
+    env = suite.variables(platform, platform_name) if platform else suite.env
     folder = posixpath.normpath(suite.root)
     if platform and platform.os == "windows":
         steps = [f"$env:{name}={_powershell(value, always=True)}" for name, value in env.items()]
         steps += [" ".join(map(_powershell, words))]
         return "; ".join([f"cd {_powershell(folder)}"] * (folder != ".") + steps)
     line = " ".join([*(f"{name}={shlex.quote(value)}" for name, value in env.items()), shlex.join(words)])
+    if suite.needs_temp_dir(env):
+        line = f'TEMP_DIR=$(mktemp -d) && mkdir "$TEMP_DIR/barrier" "$TEMP_DIR/test_dir" && TEMP_DIR=$TEMP_DIR {line}'
     return line if folder == "." else f"cd {shlex.quote(folder)} && {line}"
 
 

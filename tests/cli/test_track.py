@@ -63,7 +63,7 @@ def test_each_platform_gets_one_issue_which_is_edited_in_place(ci, hub, tmp_path
     body = hub.issues[1].body
     assert "**3 tests failing on `arc`, in 2 clusters**; 1 for lack of `fp64`." in body
     assert "- [ ] **New: 2 tests**: `KeyError: 'label'`" in body
-    assert f"Reproduce: `python -m pytest {ONE}`" in body
+    assert f"Reproduce: `pytest {ONE}`" in body
     assert "- driver: `1.6.3`" in body
     hub.issues[1].title = "Our own title"
     for number in range(110):

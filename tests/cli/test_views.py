@@ -70,7 +70,7 @@ def test_why_tells_each_platform(state):
     assert "pvc.ops.half.2 (when it last ran)" in text
     assert f"{sha(2)[:10]} is the first record, after the good {sha(1)[:10]}; driver 1 -> 2" in text
     assert "history    .F" in text
-    assert f"python -m pytest {HALF}" in text
+    assert f"pytest {HALF}" in text
 
 
 def test_why_blames_the_file_for_a_test_that_was_not_collected(state):

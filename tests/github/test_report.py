@@ -20,7 +20,7 @@ def test_a_regression_blocks_and_the_fix_edits_the_same_comment(world):
     check = world.hub.check(world.pull.head)
     assert world.comment.startswith("### ❌ Do not merge: this change causes 1 regression.")
     assert f"[{HALF}]({world.hub.web}/actions/runs/{run.id}/job/{run.jobs[1].id})" in world.comment
-    assert f"cd test && XPU_CI_DEVICE=xpu python -m pytest '{ADD}'" in world.comment
+    assert f"PYTHONHASHSEED=0 pytest '{ADD}'" in world.comment
     assert (check.conclusion, check.summary) == ("failure", world.summary.read_text("utf-8").strip())
     assert [(each["path"], each["start_line"]) for each in check.annotations] == [("test/test_ops.py", 12)]
 

@@ -43,7 +43,7 @@ def test_a_cluster_on_one_runner_or_device_says_so():
 @given(st.text(min_size=1))
 def test_a_name_stays_one_argument(name):
     test = f"-a.py::{name}"
-    assert shlex.split(reproduce(Config(), "any", "any", test)) == ["python", "-m", "pytest", f"./{test}"]
+    assert shlex.split(reproduce(Config(), "any", "any", test)) == ["pytest", f"./{test}"]
 
 
 def test_commands_fit_the_platform_and_the_suite():
@@ -52,7 +52,8 @@ def test_commands_fit_the_platform_and_the_suite():
         suites={"ops": Suite(root="my tests"), "np": Suite(pyargs=("numpy",)), "native": Suite(ctest="build")},
     )
     assert reproduce(config, "win", "ops", "a.py::t[it's $x]") == (
-        "cd 'my tests'; $env:A='b c'; python -m pytest 'a.py::t[it''s $x]'"
+        "cd 'my tests'; $env:XPU_CI_DEVICE='cpu'; $env:XPU_CI_PLATFORM='win'; $env:PYTHONHASHSEED='0'; $env:A='b c'; "
+        "pytest 'a.py::t[it''s $x]'"
     )
-    assert reproduce(config, "", "np", "numpy/tests/test_a.py::t") == "python -m pytest --pyargs numpy.tests.test_a::t"
+    assert reproduce(config, "", "np", "numpy/tests/test_a.py::t") == "pytest --pyargs numpy.tests.test_a::t"
     assert reproduce(config, "", "native", "a.b") == r"ctest --test-dir build --output-on-failure -R '^(a\.b)$'"

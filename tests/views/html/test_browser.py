@@ -124,7 +124,7 @@ def test_clusters_say_what_is_new_shared_and_excused(show, night):
     page.evaluate(OPEN_ALL)
     bodies = texts(page, ".cluster .body")
     assert re.search(r"pvc: 2 tests, since \S+ 0303030303 Dtype bfloat16 .* Differs by 0.5", bodies[0])
-    assert f"XPU_CI_DEVICE=xpu python -m pytest {name('grad_softmax', 'bfloat16')} Copy" in bodies[0]
+    assert f"PYTHONHASHSEED=0 pytest {name('grad_softmax', 'bfloat16')} Copy" in bodies[0]
     assert "fixed in the next oneMKL" in bodies[3]
     page.get_by_role("button", name="List 10 tests").click()
     assert (page.inner_text("#test-count"), focused(page)) == ("10 results: 10 lacking", "tests")
