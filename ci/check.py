@@ -18,7 +18,7 @@ from ci.formats.job import RESULTS_FILE
 from ci.git.commands import GitError
 from ci.plan.model import Plan, write_plan
 from ci.rerun.base import Origin, find_origin
-from ci.rerun.run import Against, rerun
+from ci.rerun.run import RerunRequest, rerun
 from ci.results.inputs import read_runs
 from ci.state.bases import lineage
 from ci.state.planning import all_pairs, plan_jobs
@@ -70,13 +70,12 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
     with Preloads() as preloads:
         folders = _run(plan, platform, request, _shared(preloads, plan, platform, python), say)
         if origin:
-            against = Against(
+            against = RerunRequest(
                 origin=origin,
                 plan=plan,
                 request=known,
                 python=python,
                 base_python=request.base_python,
-                whole=True,
                 preloads=preloads,
             )
             rerun(folders, against, say)

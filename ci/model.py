@@ -95,32 +95,54 @@ class Extent(Record, frozen=True, gc=False):
     unreadable: bool = False  # the message announces a number that cannot be read
 
 
+class FailedPlace(Record, frozen=True, gc=False):
+    """Where a test failed with one error, and how badly. This is what two runs are compared by."""
+
+    signature: str
+    # Samples, subtests, a child's test case, `setup` or `teardown`; "" for the test's body. None where not on record.
+    labels: tuple[str, ...] | None = ("",)
+    calls: tuple[Frame, ...] = ()  # the frames of the test's own code, outermost first
+    extent: Extent = Extent()
+    detail: str = ""  # a child's test case has an error of its own
+    sample: str = ""  # a checksum of the sample's description
+    times: int = 1  # in one try, as with subtests that a report does not name
+    ends: bool = False  # the test went no further
+    died: bool = False  # in a crash or a timeout
+
+
 class Trial(Record, frozen=True):
     """The runs of one test on one side of a change."""
 
-    passes: int = 0
-    failures: int = 0  # on the base, only those with the experiment's signature
+    passes: int = 0  # runs that got past the experiment's place
+    failures: int = 0  # on the base, only those like the experiment's
     lone: int = 0  # of those, in a round in which the other side passed
     others: int = 0  # runs that met a machine fault or, on the base, another error
     other: str = ""  # the last of those, in words
+    seen_other: bool = False  # one of those was an error of the test itself
     absent: bool = False  # the test does not exist, or is skipped, on this side
-    largest: float | None = None  # the greatest finite difference of its mismatches
+    seen: tuple[FailedPlace, ...] = ()  # what the failures showed, each different one once
+    # Results that are not `thorough` have these in place of `seen`.
+    largest: float | None = None
     not_finite: bool = False
-    subtests: int = 0  # the most that failed so in one run
+    subtests: int = 0
 
 
 class Experiment(Record, frozen=True):
     """One failure of one test, tried again on both sides on the runner and device that saw it."""
 
     signature: str
+    labels: tuple[str, ...] = ("",)  # its places
     commit: str = ""  # of the base
     job: Trial = Trial()  # what the job itself saw, one run for each process
     head: Trial = Trial()
     base: Trial = Trial()
     ordered: Trial = Trial()  # at the base, after the tests that lead up to it in its job
-    expected: Literal["", "passes", "fails", "flakes"] = ""  # of the base, from history
-    kind: Literal["", "import", "cluster", "hang"] = ""  # what makes one run of a side enough
+    # Of the base, from its record. With `passed`, the base is not run unless the change passes too.
+    expected: Literal["", "passed", "passes", "fails", "flakes"] = ""
+    kind: Literal["", "import", "exit", "cluster", "hang"] = ""  # what makes one run of a side enough
     after: str = ""  # the test that must run first, or the file that must be imported, for this one to fail
+    earlier: int = 0  # how many further tests must run before that one
+    in_order: int = 0  # processes of the change that passed it after the tests that lead up to it
     stand_ins: tuple[str, ...] = ()  # members of its cluster that were run in its place, and blamed
     problem: str = ""  # why it stopped short of an answer: the base did not build, the budget ran out
     doubt: str = ""  # why a failure at the base may be the change's too

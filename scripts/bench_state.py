@@ -19,9 +19,10 @@ from msgspec.structs import replace
 
 from ci.diagnose.engine import Rules
 from ci.model import Environment, Failure, Result, Run
+from ci.results.status import ABSENT, FAILED, PASSED, SKIPPED
 from ci.results.suite import join_runs
 from ci.state.folder import State, writing
-from ci.state.model import ABSENT, FAILED, PASSED, SKIPPED, History
+from ci.state.model import History
 from ci.state.update import add_run
 
 PLATFORMS = ("pvc-linux", "arc-linux", "arc-windows")

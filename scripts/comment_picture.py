@@ -6,6 +6,7 @@ It needs markdown-it-py, playwright, `chromium` on PATH and a colour emoji font.
 """
 
 import argparse
+import dataclasses
 import shutil
 from pathlib import Path
 
@@ -16,9 +17,10 @@ from ci.change.files import Change
 from ci.config.schema import Config, Platform, Suite
 from ci.diagnose.engine import Rules
 from ci.model import Failure, Result, Run
-from ci.results.baseline import baseline_of_sheet
+from ci.results.base import base_of
 from ci.results.suite import join_runs
-from ci.triage.conclude import Facts, conclude
+from ci.triage.conclude import conclude
+from ci.triage.context import Facts
 from ci.triage.markdown import Occasion, report_markdown
 
 CONFIG = Config(
@@ -100,7 +102,9 @@ def sheets(changed):
 
 
 def comment():
-    bases = {(each.platform, "ops"): baseline_of_sheet(each, label="main", whole=True) for each in sheets(False)}
+    bases = {
+        (each.platform, "ops"): dataclasses.replace(base_of(each, whole=True), label="main") for each in sheets(False)
+    }
     facts = Facts(config=CONFIG, bases=bases, change=Change(["src/ATen/native/xpu/sycl/SoftMaxKernels.cpp"]))
     report = conclude(sheets(True), facts)
     address = "https://github.example/runs/1"

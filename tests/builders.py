@@ -6,10 +6,11 @@ from ci.change.files import Change
 from ci.config.schema import Config, Platform, Suite
 from ci.diagnose.engine import Rules
 from ci.model import Failure, Result, Run
-from ci.results.baseline import baseline_of_sheet
+from ci.results.base import base_of
 from ci.results.completeness import is_whole
 from ci.results.suite import join_runs
-from ci.triage.conclude import Facts, conclude
+from ci.triage.conclude import conclude
+from ci.triage.context import Facts
 
 RULES = Rules()
 CONFIG = Config(
@@ -71,7 +72,7 @@ def judged(head, base=None, changed=KERNEL, platform="pvc", config=CONFIG, **fac
     """The report on `head`. Either side is a list of runs, or tests that get bystanders."""
     head, base = ([run(BYSTANDERS | side, platform)] if isinstance(side, dict) else side for side in (head, base))
     bases = {
-        (each.platform, each.suite): baseline_of_sheet(each, label="the base", whole=is_whole(each, config))
+        (each.platform, each.suite): base_of(each, whole=is_whole(each, config))
         for each in join_runs(base or [], RULES)
     }
     change = changed if changed is None or isinstance(changed, Change) else Change(changed)

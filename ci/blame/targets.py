@@ -10,8 +10,10 @@ from ci.errors import InputError
 from ci.formats.document import suggest
 from ci.known.failures import KnownFailures
 from ci.results.environment import differences
-from ci.state.base import flakes, same_commit
-from ci.state.model import ABSENT, History, RecordedRun, id_of
+from ci.results.status import ABSENT
+from ci.state.model import History, RecordedRun, id_of
+from ci.state.recorded import flakes
+from ci.state.snapshots import same_commit
 from ci.state.timeline import Onset, Timeline
 from ci.triage.recorded import RecordedCluster, clusters_of
 

@@ -9,7 +9,8 @@ from ci.bot.tested_change import TestedChange
 from ci.errors import InputError
 from ci.github.client import has_failed
 from ci.results.model import Gap
-from ci.triage.conclude import Facts, conclude
+from ci.triage.conclude import conclude
+from ci.triage.context import Facts
 from ci.triage.report import Report
 from ci.triage.request import Request, triage
 

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Literal
 
 from ci.config.schema import Upstream
@@ -10,6 +11,11 @@ from ci.model import Diagnosis, Missing
 
 Kind = Literal["docs", "selection", "test", "native", "python", "setup", "other"]
 
+_DOCS = (
+    r"\.(md|rst|adoc|cff)$|(^|/)docs?/.*\.(sh|bash|ps1|bat)$|^\.github/(issue_template/|dependabot\.|funding\.)",
+    r"(^|/)(licen[cs]e([_-]\w+)?|copying|notice|codeowners|authors|readme|changelog|changes|news)(\.txt)?$",
+    r"(^|/)\.(clang-\w+|editorconfig|flake8|gitignore|mailmap|pre-commit-config\.yaml|lintrunner\.toml|readthedocs.*)$",
+)
 _SETUP = (
     r"(^|/)(\.github|\.ci|\.circleci|\.devcontainer|runners?|cmake|docker|ci_commit_pins|requirements|torchgen)/",
     r"^(scripts?|tools|ci|yaml|third_party|patches)/",
@@ -21,21 +27,30 @@ _SETUP = (
 )
 # The first that matches counts.
 _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
-    ("docs", re.compile(r"\.(md|rst|adoc)$|(^|/)(license|notice|codeowners|authors|readme)(\.txt)?$")),
+    ("docs", re.compile("|".join(_DOCS))),
     ("selection", re.compile(r"(^|/)((?!test_|run_)[^/]*skip_?(list|dict)[^/]*\.py|known[^/]*\.ya?ml)$")),
     ("setup", re.compile("|".join(_SETUP))),
-    ("docs", re.compile(r"(^|/)docs?/.*\.(txt|png|jpe?g|gif|svg|html|css|pdf)$")),
+    ("docs", re.compile(r"(^|/)docs?/.*\.(txt|png|jpe?g|gif|svg|html|css|js|pdf|ipynb)$")),
     ("test", re.compile(r"(^|/)(test_[^/]*|[^/]*_test)\.py$")),
     ("native", re.compile(r"\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inl|cu|cuh|hip|cl|sycl|s|asm|pyx|pxd|rs|f|f90)$")),
     ("python", re.compile(r"\.py$")),
 )
 _EXTENSION = re.compile(r"(?!test_)(\w+_)?(ext|extension|kernels?|ops|native|cpp|sycl)")  # a project's own, by its name
+_IN_TESTS = re.compile(r"test|suite")
+_SHOWCASE = re.compile(r"(docs?|examples?|benchmarks?)/")
 _HELPER = re.compile(r"(^|[/_])(utils?|helpers?|common|base|fixtures?|support)[^/]*\.py$")
 
 
 def kind_of(path: str) -> Kind:
     """What sort of file a changed path is."""
     return next((kind for kind, pattern in _KINDS if pattern.search(path.lower())), "other")
+
+
+def supports_tests(path: str) -> bool:
+    """Whether a file holds tests, or is a helper of theirs."""
+    return (
+        kind_of(path) == "test" or path.endswith("conftest.py") or bool(_HELPER.search(path) and _IN_TESTS.search(path))
+    )
 
 
 class Change:
@@ -47,17 +62,38 @@ class Change:
         *,
         setup: Iterable[str] = (),
         loads: Callable[[str], frozenset[str] | None] = lambda importer: None,
-        skips: Callable[[str, str, str], bool] = lambda platform, suite, test: False,
+        contents: Callable[[str], tuple[bytes | None, bytes | None]] = lambda path: (None, None),
+        mentioned: Callable[[Sequence[str]], bool | None] = lambda paths: None,
     ) -> None:
-        """`setup` names files that set up the run whatever they are called, `loads` gives the repository's files that
-        importing one may execute (None if not known), and `skips` says whether the change itself skips a test."""
+        """`setup` names files that set up the run whatever they are called. The functions look into the checkout:
+
+        `loads` gives the files that importing one may execute, `contents` a changed file before and after, and
+        `mentioned` says whether any code names one of these files. Each gives None for what it does not know.
+        """
         special = set(setup)
         self.kinds: dict[str, Kind] = {path: "setup" if path in special else kind_of(path) for path in files}
-        self.skips = skips
+        self.edits_configuration = not special.isdisjoint(self.kinds)
+        self.contents = contents
+        self._mentioned = mentioned
         self._loads = loads
         self._by_name: dict[str, list[str]] = {}
         for path in self.kinds:
             self._by_name.setdefault(posixpath.basename(path).lower(), []).append(path)
+
+    @cached_property
+    def reaches_no_test(self) -> bool:
+        """Whether it touches only docs and examples that no code names. Without a checkout, only docs count."""
+        code = [path for path, kind in self.kinds.items() if kind != "docs"]
+        if not all(
+            _SHOWCASE.match(path) and self.kinds[path] == "python" and not supports_tests(path) for path in code
+        ):
+            return False
+        mentioned = self._mentioned(list(self.kinds)) if self.kinds else True  # An empty list may be a mistake.
+        return not code if mentioned is None else not mentioned
+
+    def can_be_read(self) -> bool:
+        """Whether the contents of the changed files are known."""
+        return any(self.contents(path) != (None, None) for path in self.kinds)
 
     def first(self, *kinds: Kind) -> str | None:
         """A changed file of one of these kinds."""

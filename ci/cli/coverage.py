@@ -57,15 +57,15 @@ def command(
     else:
         raise click.UsageError("give --state, RESULTS or both")
     known = load_known(config, dated=True)
-    ledger = coverage(histories, config, known, now=time.time(), since=since)
-    if since and not any(source.base for source in ledger.sources):
+    counted = coverage(histories, config, known, now=time.time(), since=since)
+    if since and not any(source.base for source in counted.sources):
         raise InputError("--since", f"no kept run is at `{since}`; give at least 7 digits of a recorded commit")
-    asked = [pair for pair in ledger.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
-    ledger = replace(ledger, unrecorded=asked)
+    asked = [pair for pair in counted.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
+    counted = replace(counted, unrecorded=asked)
     options.warn(known.warnings)
     if style == "json":
-        options.print_json(ledger)
+        options.print_json(counted)
     elif style == "csv":
-        click.echo(coverage_csv(ledger), nl=False)
+        click.echo(coverage_csv(counted), nl=False)
     else:
-        click.echo(coverage_text(ledger, limit))
+        click.echo(coverage_text(counted, limit))

@@ -16,7 +16,7 @@ from ci.formats.changed import read_changed
 from ci.formats.document import read_text
 from ci.plan.model import read_plan
 from ci.rerun.base import find_origin
-from ci.rerun.run import Against, rerun
+from ci.rerun.run import RerunRequest, rerun
 from ci.triage.request import Request
 
 
@@ -94,7 +94,7 @@ def command(
             base_commit=request.base_commit,
             changed=changed or origin.changed,
         )
-        against = Against(
+        against = RerunRequest(
             origin=origin,
             plan=plan,
             request=known,

@@ -12,7 +12,7 @@ from ci.config.find import optional_config
 from ci.known.load import load_known
 from ci.plan.model import read_plan
 from ci.views.histories import recorded
-from ci.views.why.find import Sources, explain
+from ci.views.why.find import WhySources, explain
 from ci.views.why.text import answer_text
 
 
@@ -48,7 +48,7 @@ def command(
     gc.disable()  # it would walk the large histories again and again, for a fifth of the time
     click.get_current_context().call_on_close(gc.enable)
     config = optional_config(config_path)
-    sources = Sources(config, load_known(config), read_plan(plan) if plan else None, read_blames(blame_files))
+    sources = WhySources(config, load_known(config), read_plan(plan) if plan else None, read_blames(blame_files))
     answer = explain(words, list(recorded(state, platform, suite)), sources)
     options.warn(sources.known.warnings)
     if style == "json":

@@ -15,6 +15,7 @@ from ci.known.failures import KnownFailures
 from ci.known.load import add_issues, load_known
 from ci.model import Diagnosis, Environment, Run
 from ci.plan.model import Job, Plan
+from ci.results.status import FAILED
 from ci.results.suite import join_runs
 from ci.state.bases import Bases, bases_from_state
 from ci.text.words import count
@@ -63,7 +64,8 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
     nightly = _Nightly(known, *key) if request.nightly else None
 
     def expected(test: str, diagnosis: Diagnosis, environment: Environment) -> bool:
-        on_base = base is not None and base.failed_like(test, diagnosis.signature)
+        before = base.results.failures.get(test, ()) if base and base.results.statuses.get(test) == FAILED else ()
+        on_base = any(each.diagnosis.signature == diagnosis.signature for each in before)
         return on_base or with_issues().excuse(test, *key, diagnosis, environment) is not None
 
     options = Options(
@@ -84,7 +86,7 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
 
 def shortfall(run: Run, rules: Rules) -> list[str]:
     """Why not every test of the job has really run; empty if all have."""
-    [sheet] = join_runs([run], rules)
-    left = sum(result.outcome == "not_run" for result in run.results) + sum(map(sheet.never_ran, sheet.failures))
-    reasons = [*run.gaps, *(fault.diagnosis.cause for fault in sheet.faults)]
+    [joined] = join_runs([run], rules)
+    left = joined.totals().not_run
+    reasons = [*run.gaps, *(fault.diagnosis.cause for fault in joined.faults)]
     return reasons + [f"{count(left, 'test')} did not run"] * bool(left)

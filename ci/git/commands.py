@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from ci.errors import InputError
@@ -82,3 +83,22 @@ def changed_since(repo: Path, commit: str) -> list[str]:
     listed = git(repo, "diff", "--name-only", "--no-renames", "-z", commit, "--")
     listed += git(repo, "ls-files", "--others", "--exclude-standard", "-z")
     return sorted({os.fsdecode(path) for path in listed.split(b"\0") if path})
+
+
+def grep(repo: Path, patterns: Sequence[str]) -> list[tuple[str, str]]:
+    """The files and lines of the work tree that match any of these extended regular expressions."""
+    try:
+        found = git(
+            repo, "grep", "-EIz", "--untracked", "--no-color", "-f", "-", stdin=os.fsencode("\n".join(patterns))
+        )
+    except GitError as error:
+        if error.cause.endswith(": failed"):  # It says nothing where nothing matches.
+            return []
+        raise
+    return [(file, line) for file, _, line in (each.partition("\0") for each in os.fsdecode(found).splitlines())]
+
+
+def changed_between(repo: Path, one: str, other: str) -> list[str]:
+    """The paths that differ between two commits."""
+    listed = git(repo, "diff", "--name-only", "--no-renames", "-z", commit_of(repo, one), commit_of(repo, other), "--")
+    return [os.fsdecode(path) for path in listed.split(b"\0") if path]

@@ -1,27 +1,22 @@
 """Reads the entries on both sides of a change, as data."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ci.change.files import kind_of
-from ci.change.local import in_repository, repository
+from ci.change.local import Reader, in_repository, repository, work_tree_reader
 from ci.config.known import SkipListSource
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.formats.document import MAX_BYTES, contents
+from ci.formats.document import MAX_BYTES
 from ci.formats.skip_list import SkipKey, parse_skip_list
-from ci.git import commands as git
 from ci.known.convert import entries_of_list
 from ci.known.entry import Entry
 from ci.known.failures import FilesToRun
 from ci.known.load import SourceContent, parse_source, sources, suites_of
 from ci.known.pattern import list_key, whole_file
-from ci.state.bases import lineage
-
-# A repository-relative file's content, or None where there is no such file. It raises where it cannot tell.
-Reader = Callable[[str], bytes | None]
+from ci.state.bases import base_reader
 
 DROPPED = "no longer among the files to run"
 
@@ -56,11 +51,11 @@ def read_changed_entries(
         for name in dict.fromkeys(changed)
         if name in configured or (name.endswith(".py") and kind_of(name) == "selection")
     ]
-    read_base = read_base or (_from_git(top, base_commit) if names else None)
+    read_base = read_base or (base_reader(base_commit) if names else None)
     for name in names:
         file = _ChangedFile(name, configured.get(name), config)
         try:
-            after = file.read(read_head or _from_work_tree(top))
+            after = file.read(read_head or work_tree_reader(top))
         except (InputError, OSError) as error:
             if file.path and not read_head:
                 raise
@@ -137,19 +132,3 @@ def _dropped_files(file: _ChangedFile, before: SourceContent, after: SourceConte
         for old, new in zip(before.listings, after.listings, strict=False)
         for key in sorted(old.files - new.files)
     ]
-
-
-def _from_work_tree(top: Path) -> Reader:
-    return lambda name: contents(top / name) if in_repository(top / name, top) and (top / name).is_file() else None
-
-
-def _from_git(top: Path, base_commit: str | None) -> Reader | None:
-    commits, problem = lineage(base_commit)
-    if problem or not commits or git.top_level(top) is None:
-        return None
-
-    def read(name: str) -> bytes | None:
-        listed = git.git(top, "--literal-pathspecs", "ls-tree", commits[0], "--", name)
-        return git.git(top, "cat-file", "blob", f"{commits[0]}:{name}") if listed else None
-
-    return read

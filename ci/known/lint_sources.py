@@ -21,9 +21,10 @@ from ci.known.pattern import list_key
 from ci.model import file_of
 from ci.results.inputs import read_runs
 from ci.results.labels import labelled
+from ci.results.status import ABSENT
 from ci.results.suite import join_runs
 from ci.state.folder import State
-from ci.state.model import ABSENT, History
+from ci.state.model import History
 
 Inventories = dict[tuple[str, str], Inventory]
 
@@ -37,7 +38,7 @@ def inventories(config: Config, state: Path | None, results: Sequence[str], plat
     if results:
         rules = Rules(config.rules)
         for sheet in join_runs(labelled(read_runs(results, rules), config, platform, suite), rules):
-            found[sheet.platform, sheet.suite] = Inventory(sheet.results.keys(), sheet.failures.keys())
+            found[sheet.platform, sheet.suite] = Inventory(sheet.statuses.keys(), sheet.failures.keys())
     return found
 
 

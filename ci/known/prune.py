@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ci.known.entry import Entry
 from ci.known.index import EntryIndex
 from ci.model import file_of
-from ci.state.model import ABSENT, FAILED, FLAKY, PASSED, SKIPPED, History, RecordedRun
+from ci.results.status import ABSENT, FAILED, FLAKY, PASSED, SKIPPED
+from ci.state.model import History, RecordedRun
 
 
 class PassStreak(NamedTuple):

@@ -1,84 +1,135 @@
-"""With no record of the base, asks its checkout whether tests have vanished or are newly skipped."""
+"""Asks the base's checkout about tests that no longer run: those that its record shows, or else all of a job's."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import filterfalse
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from ci.change.files import kind_of
-from ci.change.local import repository
-from ci.config.schema import Config, Suite
-from ci.known.failures import KnownFailures
-from ci.model import Collected, file_of
-from ci.rerun.base import NoBaseError
-from ci.rerun.sides import Sides, edited_files, files_like_tests
-from ci.results.suite import SuiteResults
-from ci.text.words import count, some
+from msgspec.structs import replace
 
-SAMPLE = 40  # of the skipped tests
-
-_STEERS_COLLECTION = re.compile(r"(conftest|helpers?|utils?|common)[^/]*\.py$|\.(ini|toml|cfg|ya?ml)$")
+from ci.model import Experiment, Run, Trial, file_of
+from ci.rerun.order import lead_up
+from ci.rerun.sides import Side, Sides, files_like_tests
+from ci.results.status import ABSENT, FAILED, NOT_RUN, OF_OUTCOME, PASSED, PASSING, RAN, SKIPPED
+from ci.triage.context import Context
+from ci.triage.loss import LOST, is_asked_for
 
 
-@dataclass(frozen=True)
-class Leads:
-    """What is worth looking at in the base."""
+@dataclass
+class LostTests:
+    """The question to the base about one job, and then its answers."""
 
-    files: list[str]  # to count the tests of
-    skipped: list[str]
+    context: Context
+    job: Run
+    recorded: list[str]  # lost by the record, and not accounted for
+    search: bool  # no record of the base commit says which tests it has
+    experiments: dict[str, Experiment] = field(default_factory=dict)
+    renamed: dict[str, str] = field(default_factory=dict)
+    problem: str = ""  # why the search was not made
+
+    def set_problem(self, problem: str) -> None:
+        """Says why there are no answers."""
+        self.problem = problem if self.search else ""
+        self.experiments = dict.fromkeys(self.recorded, Experiment(LOST, problem=problem))
 
 
-def find_leads(
-    sheet: SuiteResults, suite: Suite, changed: Sequence[str], config: Config, known: KnownFailures
-) -> Leads | None:
-    """None where the change cannot have lost enough tests to matter."""
-    kinds = set(map(kind_of, changed))
-    if suite.ctest or suite.pyargs or kinds <= {"docs", "test", "selection"} or any(run.gaps for run in sheet.runs):
-        return None
-    collected, edited = _collected(sheet), set(edited_files(suite, repository(), changed))
+def questions(context: Context) -> list[LostTests]:
+    """One for each job of which something may have been lost."""
+    head, known = context.head, context.facts.known
+    by_job: dict[str | None, list[str]] = {}
+    jobs = {run.job for run in head.runs if not run.gaps}
+    for test, status in context.diff.lost.items():
+        if status == NOT_RUN or file_of(test) in head.failures or (job := context.job_of(test)) not in jobs:
+            continue
+        if not (known.always_skips(test, *head.key, head.environment) or is_asked_for(context, test)):
+            by_job.setdefault(job, []).append(test)
+    search = not (context.exact or context.reaches_no_test)
+    asked = (LostTests(context, run, by_job.get(run.job, []), search) for run in head.runs if run.job in jobs)
+    return [each for each in asked if each.recorded or each.search]
 
-    def meant(test: str) -> bool:
-        return file_of(test) in edited or bool(known.skip(test, sheet.platform, sheet.suite, sheet.environment))
 
-    listed = known.only_files(sheet.platform, sheet.suite)
-    failed = {test for test, result in sheet.results.items() if result.outcome == "failed"}
-    files = set(filterfalse(meant, {*collected, *(files_like_tests(suite) if listed is None else ())} - failed))
-    if not any(map(_STEERS_COLLECTION.search, changed)):
-        files = {file for file in files if file not in collected or not collected[file].tests}
+def answer(question: LostTests, sides: Sides) -> None:
+    """Runs at the base what the job did not run, and confirms each loss that would be blamed."""
+    context, job = question.context, question.job
+    head, renamed = context.head, context.diff.renamed
+    run = _what_the_job_did_not_run(question, sides)
+    before = {each.test: OF_OUTCOME[each.outcome] for each in run.results}
+    if run.gaps and (run.results or run.fault or files_like_tests(sides.base.suite)):  # else the suite is new
+        question.set_problem(f"the base {sides.commit[:10]} could not be run: {run.gaps[0]}")
+        return
+    gone = [test for test in before if test not in head.statuses]
+    new = [each.test for each in job.results if each.test not in before]
+    question.renamed = context.edits.renames(gone, new) | renamed
+    new_ids = {old: test for test, old in question.renamed.items()}
+    passing = (new_ids.get(test, test) for test, status in before.items() if status == PASSED)
+    doubt = sides.doubt()
+    for test in dict.fromkeys([*question.recorded, *(test for test in passing if head.statuses.get(test) not in RAN)]):
+        old = question.renamed.get(test, test)
+        trial = _trial(before.get(old, before.get(file_of(old), ABSENT)))
+        question.experiments[test] = Experiment(LOST, commit=sides.commit, base=trial, doubt=doubt)
     skipped = [
         test
-        for test, result in sheet.results.items()
-        if result.outcome == "skipped" and "::" in test and "selection" not in kinds and not meant(test)
+        for test, each in question.experiments.items()
+        if each.base.passes and head.statuses.get(test) == SKIPPED and not is_asked_for(context, test)
     ]
-    passed = sum(result.outcome == "passed" for result in sheet.results.values())
-    worth_it = files or len(skipped) > config.max_lost_share * (passed + len(skipped))
-    return Leads(sorted(files), skipped) if worth_it else None
-
-
-def lost_tests(sheet: SuiteResults, leads: Leads, sides: Sides, config: Config) -> str:
-    """Why the run is incomplete, or an empty string. The skipped tests are estimated from an even sample."""
-    sample = leads.skipped[:: len(leads.skipped) // SAMPLE + 1]
-    run = sides.base.run([*leads.files, *sample], "")
-    if run.gaps:
-        raise NoBaseError(run.gaps[0])
-    now = _collected(sheet)
-    gone = {
-        file: run.collected[file].tests - (now[file].tests if file in now else 0)
-        for file in leads.files
-        if file in run.collected
-    }
-    gone = {file: tests for file, tests in gone.items() if tests > 0}
-    passing = [result.test for result in run.results if result.outcome == "passed"]
-    lost = sum(gone.values()) + (len(leads.skipped) * len(passing) // len(sample) if sample else 0)
-    total = lost + sum(result.outcome in ("passed", "failed") for result in sheet.results.values())
-    if lost <= config.max_lost_share * total:
-        return ""
-    about = "about " * (len(sample) < len(leads.skipped) and bool(passing))
-    return (
-        f"{about}{lost:,} of the {count(total, 'test')} of {sheet.suite} at the base {sides.commit[:10]} are skipped "
-        f"or gone, and `max-lost` is {config.max_lost}: {some([*gone, *passing])}"
+    _in_order_at_the_base(question, sides, [test for test in skipped if context.diff.before(test) not in PASSING])
+    _again_with_the_change(question, sides, [test for test in skipped if question.experiments[test].base.passes])
+    hidden = (
+        question.search and doubt and SKIPPED in map(head.statuses.get, before.keys() - question.experiments.keys())
     )
+    question.problem = doubt if hidden else ""
 
 
-def _collected(sheet: SuiteResults) -> dict[str, Collected]:
-    return {file: each for run in sheet.runs for file, each in run.collected.items()}
+def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:
+    context, job = question.context, question.job
+    head, base = context.head, context.base
+    wanted = {context.diff.renamed.get(test, test) for test in question.recorded}
+    files = set(map(file_of, wanted))
+    if not question.search:
+        return sides.base.run_job(job, lambda test: test in wanted or test in files, frozenset(files))
+    unreached = job.collected.keys() - sides.reached_tests(job) - files if not sides.base.suite.ctest else set()
+
+    def needed(test: str) -> bool:
+        if test in wanted:
+            return True
+        if test in unreached or test in head.failures or head.statuses.get(test) in RAN:
+            return False
+        return base is None or base.results.statuses.get(test) not in (SKIPPED, FAILED)
+
+    return sides.base.run_job(job, needed, context.facts.known.entries.only_files(*head.key))
+
+
+def _trial(status: str) -> Trial:
+    return Trial(passes=int(status == PASSED), failures=int(status == FAILED), absent=status in (ABSENT, SKIPPED))
+
+
+def _in_order(side: Side, job: Run, tests: list[str]) -> Iterable[tuple[str, str]]:
+    """Each test with its status after the tests that lead up to it."""
+    results = side.run_in_order(job, tests, (), "").results if tests else ()
+    statuses = {each.test: OF_OUTCOME[each.outcome] for each in results}
+    return ((test, statuses.get(test, NOT_RUN)) for test in tests)
+
+
+def _in_order_at_the_base(question: LostTests, sides: Sides, tests: list[str]) -> None:
+    """An earlier test may make the base skip them too."""
+    for test, status in _in_order(sides.base, question.job, [test for test in tests if test not in question.renamed]):
+        change = (
+            {"problem": "it could not be run there in its job's order"}
+            if status == NOT_RUN
+            else {"base": _trial(status)}
+        )
+        question.experiments[test] = replace(question.experiments[test], **change)
+
+
+def _again_with_the_change(question: LostTests, sides: Sides, tests: list[str]) -> None:
+    """A test may be skipped just once, as when a device was busy."""
+    job = question.job
+    chosen = lead_up(job, set(tests), ()).tests if tests else frozenset()
+    left_out: set[str] = set()  # the files of which an earlier test is not run again
+    complete = {}
+    for each in job.results:
+        complete[each.test] = file_of(each.test) not in left_out
+        if each.test not in chosen and each.outcome != "skipped":
+            left_out.add(file_of(each.test))
+    for test, status in _in_order(sides.head, job, tests):
+        if status == PASSED:
+            found = question.experiments[test]
+            question.experiments[test] = replace(found, head=Trial(passes=1), in_order=int(complete[test]))

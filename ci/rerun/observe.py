@@ -1,77 +1,120 @@
-"""Reads what one rerun shows about each failure that it was made for."""
+"""Reads what one rerun shows about each failure that it was made for, by the same comparison as any other run."""
 
 from collections.abc import Callable
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from ci.model import Diagnosis, Failure, Result, Run, Trial, file_of
+from ci.change.tests import TestEdits
+from ci.model import Diagnosis, FailedPlace, Failure, Run, Trial, file_of
 from ci.rerun.suspects import Suspect
-from ci.results.baseline import NO_TEST
+from ci.results.diff import as_edited
+from ci.results.match import Places, resembles
+from ci.results.places import CASE
+from ci.results.status import ABSENT, NOT_RUN, PASSED, SKIPPED
+from ci.results.suite import results_of
 from ci.triage.experiment import with_failure
 
 
-class Observer:
-    """A test counts as absent only where the run is whole and its file did not fail to load."""
+class _Sight(NamedTuple):
+    kind: Literal["passed", "repeats", "differs", "machine", "absent", "stopped"]
+    places: tuple[FailedPlace, ...] = ()
+    words: str = ""
+    passed: tuple[str, ...] = ()  # on the base: the labels that it passed, where it fails the others alike
 
-    def __init__(self, run: Run, diagnose: Callable[[Failure], Diagnosis]) -> None:
-        self._run = run
-        self._diagnose = diagnose
-        self._results = {result.test: result for result in run.results}
+
+class Observer:
+    """One run of one side. `edits` are given for the base, whose tests may have other names and lines."""
+
+    def __init__(self, run: Run, diagnose: Callable[[Failure], Diagnosis], edits: TestEdits | None = None) -> None:
+        self._run, self._edits = run, edits
+        self._results = results_of([run], diagnose)
+        self._sights: dict[Suspect, _Sight] = {}
 
     def reached(self, suspect: Suspect) -> bool:
         """Whether the test passed or failed."""
-        result = self._result(suspect)
-        return result is not None and result.outcome in ("passed", "failed")
+        return self._see(suspect).kind not in ("absent", "stopped")
 
     def passed(self, suspect: Suspect) -> bool:
-        """Whether the test passed at its first attempt."""
-        result = self._result(suspect)
-        return result is not None and result.outcome == "passed" and not result.failures
+        """Whether the test got past the suspect's place."""
+        return self._see(suspect).kind == "passed"
 
     def repeats(self, suspect: Suspect) -> bool:
         """Whether the test failed as it did in its job."""
-        result = self._result(suspect)
-        signatures = (self._diagnose(each).signature for each in (result.failures if result else ()))
-        return suspect.experiment.signature in signatures
+        return self._see(suspect).kind == "repeats"
 
     def why_not(self, suspect: Suspect) -> str:
         """What kept the test from running; empty where it is skipped or does not exist."""
-        result, file = self._result(suspect), self._results.get(file_of(suspect.test))
-        if result and result.outcome == "skipped":
-            return ""
-        if file and file.outcome == "failed" and file.failures:
-            return f"its file could not be collected: {self._diagnose(file.failures[-1]).cause}"
-        if self._run.gaps or self._run.fault:
-            return next(iter(self._run.gaps), "the run broke off")
-        return f"it did not run: {result.note}" if result else "no test was found" if suspect.test == NO_TEST else ""
+        return self._see(suspect).words
 
-    def added(self, suspect: Suspect, trial: Trial, *, any_error: bool = False) -> Trial:
-        """`trial` with this run. Unless `any_error`, a failure counts only if it has the suspect's signature."""
-        result = self._result(suspect)
-        if result is None or not self.reached(suspect):
-            why = self.why_not(suspect)
-            return _with_other(trial, why) if why else replace(trial, absent=True)
-        diagnoses = list(map(self._diagnose, result.failures))
-        alike = [each for each in diagnoses if each.signature == suspect.experiment.signature]
-        if not diagnoses:
+    def added(self, suspect: Suspect, trial: Trial) -> Trial:
+        """`trial` with this run. With the change any error of the test's own is a failure, and on the base only its."""
+        sight = self._see(suspect)
+        if sight.passed:
+            suspect.place = replace(suspect.place, labels=sight.passed)
+            suspect.note(job=replace(suspect.experiment.job, seen=(replace(suspect.place, calls=()),)))
+        if sight.kind == "passed":
             return replace(trial, passes=trial.passes + 1)
-        real = [each for each in (diagnoses if any_error else alike) if not each.machine]
-        if real or (any_error and alike):
-            return with_failure(trial, alike)
-        last = (alike or diagnoses)[-1]
-        return _with_other(trial, f"it met {'a machine fault' if last.machine else 'another error'}: {last.cause}")
+        if sight.kind == "repeats" or (sight.kind == "differs" and not self._edits):
+            return with_failure(trial, list(sight.places))
+        if sight.kind == "absent":
+            return replace(trial, absent=True)
+        seen_other = trial.seen_other or sight.kind == "differs"
+        return replace(trial, others=trial.others + 1, other=sight.words, seen_other=seen_other)
 
-    def _result(self, suspect: Suspect) -> Result | None:
-        """An import that failed in the job has passed here if it left no result of its own."""
-        run, test = self._run, suspect.test
-        if test == NO_TEST:
-            if run.fault:
-                return Result(test, "failed", failures=(run.fault,))
-            return Result(test, "passed") if run.collected and not run.gaps else None
-        if suspect.experiment.kind == "import" and test in run.collected:
-            return self._results.get(test, Result(test, "passed"))
-        return self._results.get(test)
+    def _see(self, suspect: Suspect) -> _Sight:
+        if suspect not in self._sights:
+            self._sights[suspect] = self._compare(suspect, suspect.base_test if self._edits else suspect.test)
+        return self._sights[suspect]
+
+    def _compare(self, suspect: Suspect, test: str) -> _Sight:
+        failures, place = self._results.failures_of(test), suspect.place
+        if not failures:
+            return _Sight("passed") if self._status(test) == PASSED else self._not_run(test)
+        if self._edits:
+            failures = as_edited(failures, test, suspect.test, [place], self._edits)
+        lines = self._edits.lines_of if self._edits else lambda frame: [frame.line]
+        places = Places((at for each in failures for at in each.places), lines)
+        labels = place.labels or ()
+        passed = [label for label in labels if places.passed(place, label)]
+        if len(passed) == len(labels):
+            return _Sight("passed")
+        if passed and self._edits:
+            same = all(places.match(place, label).kind == "same" for label in set(labels).difference(passed))
+            return _Sight("passed", passed=tuple(passed) if same else ())
+        if alike := _alike(place, places):
+            return _Sight("repeats", alike)
+        last = next((each for each in reversed(failures) if each.real), failures[-1])
+        if last.real and not suspect.failure.diagnosis.machine:
+            return _Sight("differs", words=f"it met another error: {last.diagnosis.cause}")
+        return _Sight(
+            "machine", words=f"it met {'another error' if last.real else 'a machine fault'}: {last.diagnosis.cause}"
+        )
+
+    def _status(self, test: str) -> str:
+        """A file that was only imported has passed, and so has the start of a run that collected anything."""
+        if not test:
+            return PASSED if self._run.collected and not self._run.gaps else NOT_RUN
+        status = self._results.status_of(test)
+        return PASSED if status == ABSENT and test in self._run.collected else status
+
+    def _not_run(self, test: str) -> _Sight:
+        """A test counts as absent only where the run is whole and its file did not fail to load."""
+        status, file = self._status(test), self._results.failures.get(file_of(test))
+        if status == SKIPPED:
+            return _Sight("absent")
+        if file:
+            return _Sight("stopped", words=f"its file could not be collected: {file[-1].diagnosis.cause}")
+        if self._run.gaps or self._run.fault:
+            return _Sight("stopped", words=next(iter(self._run.gaps), "the run broke off"))
+        return _Sight("absent") if status == ABSENT else _Sight("stopped", words="it did not run")
 
 
-def _with_other(trial: Trial, what: str) -> Trial:
-    return replace(trial, others=trial.others + 1, other=what)
+def _alike(place: FailedPlace, places: Places) -> tuple[FailedPlace, ...]:
+    """What the run shows at the labels of `place`, if it may be the same fault. The verdict is stricter."""
+    labels: dict[FailedPlace, list[str]] = {}
+    for label in place.labels or ():
+        for each in places.at(place, label):
+            if label.startswith(CASE) or (place.died and not each.died) or resembles(place.signature, each.signature):
+                labels.setdefault(each, []).append(label)
+    return tuple(replace(each, labels=tuple(own)) for each, own in labels.items())

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from ci.model import Result, Run, file_of
+from ci.model import EXIT, Result, Run, file_of
 
 NEAR = (10.0, 0.05)  # the seconds, or else the share of the job, for the tests of the failures' and the change's files
 FAR = (1.0, 0.02)  # the same for all other files
+REPEATED = (1.0, 0.0025)  # the same for the tests before a one-off, which is run 20 times
 NEARLY_ALL = 0.8
 OVERHEAD = 0.001  # the seconds that pytest spends on a test, besides those in its result
 
@@ -50,14 +51,6 @@ def single_out(candidates: Sequence[str], probe: Probe, ways: int) -> str | None
     return _bisect(narrowed, probe) or (_bisect(candidates, probe) if narrowed != candidates else None)
 
 
-def find_polluter(run: Run, test: str, fails_after: Callable[[Sequence[str]], bool]) -> str | None:
-    """The whole search, for a caller that can run the test just once in a process."""
-    for lineup in lineups(run, test, (), only_new=False):
-        if fails_after(candidates := [each.test for each in lineup]):
-            return single_out(candidates, lambda steps: 0 if fails_after(steps[0]) else None, ways=1)
-    return None
-
-
 def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadUp:
     """`tests`, and as much of what ran before them as is cheap: the nearest first, and their own files first."""
     files = set(map(file_of, tests)) | set(changed)
@@ -77,11 +70,25 @@ def lead_up(run: Run, tests: Collection[str], changed: Collection[str]) -> LeadU
     return LeadUp(frozenset(files), frozenset(chosen))
 
 
+def shortly_before(run: Run, tests: Collection[str]) -> tuple[str, ...]:
+    """Tests of one file, each with as many of those before it as are cheap enough to repeat, in running order."""
+    file, left, chosen = file_of(next(iter(tests))), -1.0, []
+    for each in (each for each in reversed(run.results) if file_of(each.test) == file):
+        left = max(REPEATED[0], REPEATED[1] * run.seconds) if each.test in tests else left - each.seconds - OVERHEAD
+        if left >= 0 and each.outcome in ("passed", "failed"):
+            chosen.append(each.test)
+    return tuple(reversed(chosen))
+
+
 def _before(run: Run, test: str) -> Iterator[Result]:
     for result in run.results:
         if result.test == test:
             return
-        if result.outcome in ("passed", "failed") and result.test not in run.collected:
+        if (
+            result.outcome in ("passed", "failed")
+            and result.test not in run.collected
+            and not result.test.endswith(EXIT)
+        ):
             yield result
 
 

@@ -11,7 +11,7 @@ from ci.model import Run
 from ci.rerun.observe import Observer
 from ci.rerun.sides import Sides, files_like_tests
 from ci.rerun.suspects import Suspect
-from ci.results.baseline import NO_TEST
+from ci.results.suite import NO_TEST
 from ci.triage.experiment import Step
 
 BY_CHANCE = 0.02  # repeats end once it is this unlikely that chance put every failure in a first turn
@@ -26,7 +26,7 @@ def run_pair(sides: Sides, lineups: Mapping[Step, Sequence[Suspect]], stop: Stop
     """
     everyone = list(dict.fromkeys(each for lineup in lineups.values() for each in lineup))
     repeated = "head" in lineups and all(map(_comes_and_goes, everyone))
-    turns = sides.base.pace.turns([each.test for each in everyone]) if repeated else 1
+    turns = sides.head.timings.turns([each.test for each in everyone]) if repeated else 1
     seen: dict[Step, list[Observer]] = {}
     for step, lineup in lineups.items():
         if not stop.reason():
@@ -48,20 +48,21 @@ def _comes_and_goes(suspect: Suspect) -> bool:
     firsts = suspect.processes["head"] / max(experiment.head.passes + experiment.head.failures, 1)
     by_process = not any(turns) and firsts ** len(turns) < BY_CHANCE
     has_passed = experiment.job.passes + experiment.head.passes > 0
-    return has_passed and not (experiment.after or suspect.cleared or by_process)
+    return has_passed and not (experiment.after or experiment.kind == "exit" or suspect.cleared or by_process)
 
 
 def _turns(sides: Sides, step: Step, lineup: Sequence[Suspect], turns: int) -> list[Observer]:
     """What each turn of one process shows, up to the first in which a test did not pass."""
     side = sides.head if step == "head" else sides.base
-    tests = [lineup[0].experiment.after, *(again(each.test, turn) for turn in range(turns) for each in lineup)]
-    if any(each.test == NO_TEST for each in lineup):  # a file in each folder loads every conftest.py
+    own = [each.test if step == "head" else each.base_test for each in lineup]
+    tests = list(dict.fromkeys([*lineup[0].before, *(again(test, turn) for turn in range(turns) for test in own)]))
+    if NO_TEST in own:  # a file in each folder loads every conftest.py
         tests += {file.rpartition("/")[0]: file for file in sorted(files_like_tests(side.suite))}.values()
     seconds = _patience(sides, lineup) if step == "head" else math.inf
     run = side.run(list(filter(None, tests)), lineup[0].device, seconds)
-    observers = [Observer(run, sides.diagnose)]
+    observers = [side.observe(run)]
     while len(observers) < turns and all(map(observers[-1].passed, lineup)):
-        observers.append(Observer(of_turn(run, [each.test for each in lineup], len(observers)), sides.diagnose))
+        observers.append(side.observe(of_turn(run, own, len(observers))))
     return observers
 
 
@@ -77,17 +78,17 @@ def _patience(sides: Sides, lineup: Sequence[Suspect]) -> float:
     steady = all(
         each.base.passes and not (each.base.failures or each.job.passes or each.head.passes) for each in experiments
     )
-    hangs = [each.experiment for each in lineup if each.hung]
+    hangs = [each.experiment for each in lineup if each.failure.diagnosis.category == "timeout"]
     if not (steady and hangs and all(each.job.failures + each.head.failures > 1 for each in hangs)):
         return math.inf
-    return max(HANG_SECONDS, HANG_FACTOR * sides.base.pace.slowest([each.test for each in lineup]))
+    return max(HANG_SECONDS, HANG_FACTOR * sides.base.timings.slowest([each.base_test for each in lineup]))
 
 
 def _count(suspect: Suspect, views: Mapping[Step, Observer]) -> None:
     """Adds one turn of each side."""
     old = suspect.experiment
     for step, view in views.items():
-        suspect.note(**{step: view.added(suspect, getattr(old, step), any_error=step == "head")})
+        suspect.note(**{step: view.added(suspect, getattr(old, step))})
     new = suspect.experiment
     if new.head.failures > old.head.failures and new.base.passes > old.base.passes:
         suspect.note(head=replace(new.head, lone=new.head.lone + 1))

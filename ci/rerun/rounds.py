@@ -8,18 +8,17 @@ from typing import TypeVar
 
 from ci.config.rerun import Rerun
 from ci.execute.stop import Stop
-from ci.model import Trial
-from ci.rerun.observe import Observer
+from ci.model import Trial, file_of
+from ci.rerun.order import shortly_before
 from ci.rerun.pair import run_pair
 from ci.rerun.search import OrderSearch
 from ci.rerun.sides import Sides
 from ci.rerun.suspects import Suspect, spread
-from ci.triage.experiment import STEADY, Step, assess
+from ci.triage.experiment import STEADY, Step, assess, is_one_off
 
 K = TypeVar("K", bound=Hashable)
 
 QUIET = 2  # processes of the change that must pass a test before the order of the tests is suspected
-GONE = 15  # processes of the change with no failure on either side, after which none is expected any more
 
 
 class Rounds:
@@ -55,6 +54,7 @@ class Rounds:
     def _next_round(self) -> bool:
         self._release()
         wanted = {each: steps for each in self._active if (steps := self._wanted(each))}
+        self._put_in_order([each for each in wanted if each in self._order.searched])
         ordered = [each for each, steps in wanted.items() if "ordered" in steps]
         quiet = [each for each in wanted if self._needs_search(each)]
         # A search may be long, so it waits for those that a few runs may settle.
@@ -62,9 +62,10 @@ class Rounds:
         if ordered and not any(wanted[each] == ("base",) for each in young):
             self._run_in_order(ordered)
         elif quiet and not young:
-            self._order.search(next(iter(_grouped(quiet, lambda each: each.device))))
+            group = next(iter(_grouped(quiet, lambda each: (each.run.job, each.device))))
+            self._order.search(sorted(group, key=lambda each: self._place.get(each.test, ("", 0))))
         else:
-            for members in _grouped(young if quiet else wanted, lambda each: (each.device, each.experiment.after)):
+            for members in _grouped(young if quiet else wanted, lambda each: (each.device, each.before)):
                 self._run_round({each: wanted[each] for each in members})
         return bool(wanted)
 
@@ -74,31 +75,28 @@ class Rounds:
         steps = () if experiment.problem else assess(experiment).wanted
         if steps and max(suspect.processes.values(), default=0) >= self._repeats:
             suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
-        elif steps and self._never_again(suspect):
+        elif steps and suspect.cleared and self._is_enough(suspect):
             suspect.note(problem="it did not come back")
-        elif steps == ("base", "head") and self._is_dormant(suspect):
-            steps = ("head",)  # Until it fails again there is nothing to compare.
         return () if suspect.experiment.problem else steps
+
+    def _put_in_order(self, searched: Sequence[Suspect]) -> None:
+        """What the search did not bring back is from now on run after the tests that lead up to it."""
+        waiting = (each for each in searched if not (each.in_order or each.experiment.after))
+        for group in _grouped(waiting, lambda each: (each.run.job, file_of(each.test))):
+            before = shortly_before(group[0].run, {each.test for each in group})
+            for each in group:
+                each.before, each.in_order = before, True
 
     def _needs_search(self, suspect: Suspect) -> bool:
         """Whether the test passes alone, and has not been looked into."""
-        base, head = suspect.experiment.base, suspect.experiment.head
-        passes_alone = head.passes >= QUIET <= suspect.processes["head"] and not base.failures + head.failures
-        if suspect.cleared:
-            passes_alone = bool(head.passes or suspect.experiment.job.passes)
-        return passes_alone and suspect not in self._order.searched
+        quiet = suspect.cleared or suspect.experiment.head.passes >= QUIET <= suspect.processes["head"]
+        return is_one_off(suspect.experiment) and quiet and not suspect.in_order and suspect not in self._order.searched
 
-    def _never_again(self, suspect: Suspect) -> bool:
-        """Whether further runs are unlikely to show anything. What history excuses gets less patience."""
-        if suspect.cleared:
-            experiment = suspect.experiment
-            return bool(experiment.base.failures) or (suspect in self._order.searched and not experiment.after)
-        return self._is_dormant(suspect) and suspect.processes["head"] >= GONE
-
-    def _is_dormant(self, suspect: Suspect) -> bool:
-        """Whether it has failed in no rerun, not even in its job's order."""
+    def _is_enough(self, suspect: Suspect) -> bool:
+        """What a rule excuses gets less patience, once it has passed with the change."""
         experiment = suspect.experiment
-        return suspect in self._order.searched and not experiment.base.failures + experiment.head.failures
+        quiet = experiment.base.failures or (suspect in self._order.searched and not experiment.after)
+        return bool(experiment.job.passes + experiment.head.passes and quiet)
 
     def _note_doubt(self, suspect: Suspect) -> None:
         suspect.note(doubt=self._sides.doubt(suspect))
@@ -124,12 +122,14 @@ class Rounds:
         members = sorted(wanted, key=lambda each: self._place.get(each.test, ("", 0)), reverse=both)
         steps: list[Step] = ["base", "head"]
         lineups = {step: [each for each in members if step in wanted[each]] for step in self._coin.sample(steps, 2)}
+        passes = {each: each.experiment.head.passes for each in members}
         run_pair(self._sides, {step: lineup for step, lineup in lineups.items() if lineup}, self._stop)
         for each in members:
             each.processes.update(wanted[each])
-            if each.experiment.after and each.experiment.head.passes:  # the search was misled by chance
-                each.note(after="", base=Trial(), head=Trial(), ordered=Trial())
-                each.processes.clear()
+            if each.in_order and each.experiment.head.passes > passes[each]:
+                each.note(in_order=each.experiment.in_order + 1)
+            if each.experiment.after and each.experiment.head.passes:  # It came back in the search by chance.
+                each.note(after="", earlier=0)
 
     def _run_in_order(self, members: list[Suspect]) -> None:
         """The rest of a cluster joins in once the base has failed one of its members."""
@@ -142,9 +142,9 @@ class Rounds:
             if self._stop.reason():
                 return
             job = group[0].run
-            tests = [test for each in group for test in (each.experiment.after, each.test) if test]
+            tests = [test for each in group for test in (*each.before, each.test, each.base_test) if test]
             run = self._sides.base.run_in_order(job, tests, self._sides.edited_tests(job), group[0].device)
-            observer = Observer(run, self._sides.diagnose)
+            observer = self._sides.base.observe(run)
             for each in group:
                 if observer.reached(each):
                     each.note(ordered=observer.added(each, each.experiment.ordered))

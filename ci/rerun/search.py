@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from ci.execute.selection import again
 from ci.execute.stop import Stop
-from ci.model import Trial, file_of
-from ci.rerun.observe import Observer
+from ci.model import Run, Trial, file_of
 from ci.rerun.order import lineups, single_out, worth_running
 from ci.rerun.pair import of_turn
 from ci.rerun.sides import Sides
 from ci.rerun.suspects import Suspect
+from ci.triage.experiment import with_failure
 
 
 class OrderSearch:
@@ -21,27 +21,38 @@ class OrderSearch:
         self._sides = sides
         self._stop = stop
         self._polluters: list[str] = []
+        self._latest: Run | None = None
 
     def search(self, quiet: Sequence[Suspect]) -> None:
-        """Tries the polluters that are known on all of them, and then looks for the first one's own."""
-        first = quiet[0]
+        """Tries the polluters that are known on all of them, and then looks for those of the one that ran last."""
+        last = quiet[-1]
         for polluter in self._polluters:
-            if not first.experiment.after:
+            if not last.experiment.after:
                 self._try_polluter(polluter, quiet)
-        if not first.experiment.after and (found := self._polluter_of(first)):
-            self._polluters.append(found)
-            self._try_polluter(found, quiet)
-        alike = (each for each in quiet if each.cleared and each.experiment.signature == first.experiment.signature)
-        self.searched.update([first, *alike])
+        if not last.experiment.after:
+            self._find_polluters(last, quiet)
+        alike = (each for each in quiet if each.cleared and each.experiment.signature == last.experiment.signature)
+        self.searched.update([last, *alike])
 
-    def _polluter_of(self, suspect: Suspect) -> str | None:
+    def _find_polluters(self, suspect: Suspect, quiet: Sequence[Suspect]) -> None:
+        """It may take half of the time that is left. Where no one test causes the failure, all of them together do."""
+        self._latest = None
         probe, reached = functools.partial(self._probe, suspect), self._sides.reached_tests(suspect.run)
         found = lineups(suspect.run, suspect.test, reached, only_new=suspect.cleared)
-        for lineup in worth_running(found, lambda: self._stop.minutes_left() * 60):
+        for lineup in worth_running(found, lambda: self._stop.minutes_left() * 30):
             candidates = [each.test for each in lineup]
-            if probe([candidates]) == 0:
-                return single_out(candidates, probe, self._sides.head.pace.turns([suspect.test]))
-        return None
+            if probe([candidates]) != 0:
+                continue
+            if polluter := single_out(candidates, probe, self._sides.head.timings.turns([suspect.test])):
+                self._polluters.append(polluter)
+                self._try_polluter(polluter, quiet)
+            if not suspect.experiment.after:
+                self._start_afresh(suspect, candidates, with_failure(Trial(), [suspect.place]))
+            return
+        if self._latest:  # That was their job's order too.
+            self.searched.update(filter(self._sides.head.observe(self._latest).passed, quiet))
+        elif found:
+            suspect.note(problem="the tests before it take longer than the time for reruns (`rerun.minutes`)")
 
     def _probe(self, suspect: Suspect, steps: Sequence[Sequence[str]]) -> int | None:
         """The turns count down, so that the last is no repeat and runs whatever else has failed."""
@@ -49,8 +60,8 @@ class OrderSearch:
             return None
         turns = range(len(steps) - 1, -1, -1)
         tests = [test for step, turn in zip(steps, turns, strict=True) for test in (*step, again(suspect.test, turn))]
-        run = self._sides.head.run(tests, suspect.device)
-        views = (Observer(of_turn(run, [suspect.test], turn) if turn else run, self._sides.diagnose) for turn in turns)
+        run = self._latest = self._sides.head.run(tests, suspect.device)
+        views = (self._sides.head.observe(of_turn(run, [suspect.test], turn) if turn else run) for turn in turns)
         return next((at for at, view in enumerate(views) if view.repeats(suspect)), None)
 
     def _try_polluter(self, polluter: str, quiet: Sequence[Suspect]) -> None:
@@ -61,9 +72,13 @@ class OrderSearch:
         if not members or self._stop.reason():
             return
         run = self._sides.head.run([polluter, *(each.test for each in members)], members[0].device)
-        observer = Observer(run, self._sides.diagnose)
+        observer = self._sides.head.observe(run)
         for each in filter(observer.repeats, members):
-            head = observer.added(each, Trial(), any_error=True)
-            each.note(after=polluter, head=head, base=Trial(absent=each.experiment.base.absent), ordered=Trial())
-            each.processes.clear()
-            self.searched.add(each)
+            self._start_afresh(each, [polluter], observer.added(each, Trial()))
+
+    def _start_afresh(self, suspect: Suspect, before: Sequence[str], head: Trial) -> None:
+        base = Trial(absent=suspect.experiment.base.absent)
+        suspect.note(after=before[-1], earlier=len(before) - 1, head=head, base=base, ordered=Trial())
+        suspect.before = tuple(before)
+        suspect.processes.clear()
+        self.searched.add(suspect)

@@ -1,6 +1,7 @@
 """Runs tests of one suite in the work tree or in the base's checkout, and watches what they read."""
 
 import dataclasses
+import functools
 import math
 import os
 import re
@@ -18,13 +19,16 @@ from ci.execute.job import run_job, run_tests
 from ci.execute.options import Options
 from ci.execute.stop import CANCELLED, Stop
 from ci.execute.watch import Watch
+from ci.known.load import load_known
 from ci.model import Diagnosis, Environment, Failure, Run, file_of
 from ci.plan.model import Plan
 from ci.rerun.base import Base, NoBaseError
+from ci.rerun.observe import Observer
 from ci.rerun.order import lead_up
 from ci.rerun.paths import PathMapper
 from ci.rerun.suspects import Suspect
 from ci.rerun.timings import Timings
+from ci.triage.context import Context
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
 
@@ -50,10 +54,12 @@ class Side:
         scratch: Path,
         budget: Budget,
         leak: Callable[[Sequence[Path]], str],
+        observe: Callable[[Run], Observer],
     ) -> None:
+        self.observe = observe
         self.watch = Watch(scratch / "watch")
         self.doubt = ""
-        self.pace = Timings()
+        self.timings = Timings()
         self._name, self._suite_name = key
         platform, self.suite = plan.platforms[self._name], plan.suites[self._suite_name]
         watching = self.watch.variables({**os.environ, **self.suite.env, **platform.env})
@@ -68,18 +74,22 @@ class Side:
         suite, options = self._limited(), dataclasses.replace(self._on(device), describe=False)
         suite = replace(suite, test_timeout=min(suite.test_timeout, seconds), collect_timeout=suite.collect_seconds)
         run = self._watched(lambda: run_tests(suite, self._platform, tests, None, options, platform_name=self._name))
-        self.pace.learn(run)
+        self.timings.learn(run)
         return run
 
     def run_in_order(self, job: Run, tests: Sequence[str], edited: Sequence[str], device: str) -> Run:
         """`tests` as part of their job. Of the tests that only this side has, all in the chosen files run."""
         files, chosen = lead_up(job, set(tests), edited)
         others = {result.test for result in job.results} - chosen - files
+        return self.run_job(job, lambda test: test not in others, files, device)
+
+    def run_job(self, job: Run, needed: Callable[[str], bool], files: frozenset[str] | None, device: str = "") -> Run:
+        """This side's share of a job: the tests and the files that are `needed`, within `files` if given."""
 
         def skip(test: str, environment: Environment) -> str | None:
-            return "it is not needed" if test in others else self._options.skip(test, environment)
+            return self._options.skip(test, environment) if needed(test) else "it is not needed"
 
-        options = dataclasses.replace(self._on(device), only_files=files, skip=skip, hurry=True)
+        options = dataclasses.replace(self._on(device), only_files=files, skip=skip, hurry=True, describe=False)
         plan = replace(self._plan, suites={**self._plan.suites, self._suite_name: self._limited()})
         run = self._watched(lambda: run_job(plan, plan.job(job.job, job.source), None, options))
         if was_cancelled(run):
@@ -98,7 +108,7 @@ class Side:
         except InputError as error:
             return Run("", gaps=(error.cause,))
         self.doubt = self.doubt or self._leak(self.watch.news())
-        if run.results and not self.watch.files:
+        if run.results and not self.watch.files and not self.suite.ctest:
             self.doubt = "its Python ignores PYTHONPATH, so what the reruns imported is not known"
         return run
 
@@ -109,34 +119,39 @@ class Sides:
     def __init__(
         self,
         plan: Plan,
-        key: tuple[str, str],
-        config: Config,
+        context: Context,
         base: Base,
         options: Options,
         scratch: Path,
         budget: Budget,
     ) -> None:
+        key, config = context.head.key, context.config
         self.commit = base.commit
         self.trees = base.trees
         self._base = base
         self._config = config
         self._rules = options.rules
         self._selects_more = _selects_more(config, base.config, *key)
-        there = dataclasses.replace(options, python=base.python)
-        self.head = Side(plan, key, options, scratch / "head", budget, base.trees.leak_into_work)
-        self.base = Side(self._base_plan(plan, *key), key, there, scratch / "base", budget, base.trees.leak_into_base)
+        there = dataclasses.replace(options, python=base.python, skip=_skips_of_the_base(base, context))
+        here = functools.partial(Observer, diagnose=options.rules.diagnose)
+        then = functools.partial(Observer, diagnose=self._diagnose_base, edits=context.edits)
+        self.head = Side(plan, key, options, scratch / "head", budget, base.trees.leak_into_work, here)
+        self.base = Side(
+            self._base_plan(plan, *key), key, there, scratch / "base", budget, base.trees.leak_into_base, then
+        )
 
-    def doubt(self, suspect: Suspect) -> str:
-        """Why a failure at the base cannot excuse one of the change; empty if it can."""
-        unread = (path for path in self._base.unskipping if self.trees.base / path not in self.base.watch.files)
-        selects = self._selects_more or next((f"the change takes lines out of {path}" for path in unread), "")
-        ran_on_main = suspect.experiment.expected in ("fails", "flakes")
-        selects = f"{selects}, so main may not run it" if selects and not ran_on_main else ""
-        leak = self.base.doubt or self.head.doubt or self.trees.not_found(suspect.missing)
-        doubt = self._base.doubt or leak or selects
+    def doubt(self, suspect: Suspect | None = None) -> str:
+        """Why a failure or a loss at the base cannot excuse one of the change; empty if it can."""
+        doubt = self._base.doubt or self.base.doubt or self.head.doubt
+        if suspect and not doubt:
+            unread = (path for path in self._base.unskipping if self.trees.base / path not in self.base.watch.files)
+            selects = self._selects_more or next((f"the change takes lines out of {path}" for path in unread), "")
+            ran_on_main = suspect.experiment.expected in ("fails", "flakes")
+            doubt = self.trees.not_found(suspect.failure.diagnosis.missing)
+            doubt = doubt or (f"{selects}, so main may not run it" if selects and not ran_on_main else "")
         return stored(doubt.encode(errors="replace").decode(), MAX_NOTE)  # a file's name may not be Unicode
 
-    def diagnose(self, failure: Failure) -> Diagnosis:
+    def _diagnose_base(self, failure: Failure) -> Diagnosis:
         """As if it had happened in the work tree."""
         texts = {name: getattr(failure, name) for name in ("text", "stdout", "stderr")}
         moved = {name: text.replace(str(self.trees.base), str(self.trees.work)) for name, text in texts.items()}
@@ -170,6 +185,15 @@ class Sides:
         return replace(
             plan, suites={**plan.suites, suite_name: suite}, platforms={**plan.platforms, platform_name: platform}
         )
+
+
+def _skips_of_the_base(base: Base, context: Context) -> Callable[[str, Environment], str | None]:
+    """The base skips what its own entries say, and not what the change adds to them."""
+    key, known = context.head.key, context.facts.known
+    if base.config:
+        own = load_known(base.config, issues=())
+        return lambda test, environment: own.skip(test, *key, environment)
+    return lambda test, environment: "a known failure" if known.always_skips(test, *key, environment) else None
 
 
 def was_cancelled(run: Run) -> bool:

@@ -1,4 +1,4 @@
-"""Chooses the failures to rerun at the base, and the members that stand for a large cluster."""
+"""Chooses the failures to rerun, and the members that stand for a large cluster."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,12 +7,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ci.model import Diagnosis, Experiment, Missing, Run, Trial, file_of
-from ci.results.baseline import NO_TEST
-from ci.results.suite import SuiteResults
+from ci.model import EXIT, Experiment, FailedPlace, Run, Trial, file_of
+from ci.results.status import PASSING
+from ci.results.suite import DiagnosedFailure
+from ci.triage.context import Context
 from ci.triage.experiment import STEADY, Step, with_failure
-from ci.triage.settle import is_open
-from ci.triage.verdict import Case, Context, Ruling, rule_on
+from ci.triage.verdict import Case, Ruling, rule_on
 
 
 @dataclass(eq=False)
@@ -20,38 +20,48 @@ class Suspect:
     """One failure of one test, with the experiment on it so far."""
 
     test: str
-    run: Run
-    device: str
+    base_test: str  # its id at the base
+    failure: DiagnosedFailure
+    place: FailedPlace
     experiment: Experiment
-    missing: Missing | None = None
-    cleared: bool = False  # history excuses it, so the rerun only looks for proof that the change caused it
-    hung: bool = False  # it ran into its time limit
+    cleared: bool = False  # a rule excuses it, so the rerun only looks for proof that the change caused it
+    before: tuple[str, ...] = ()  # the tests to run first
+    in_order: bool = False  # those are the ones that lead up to it in its job
     failed_turns: list[int] = field(default_factory=list)  # when in its process each rerun that counted failed
     processes: Counter[Step] = field(default_factory=Counter)  # that have rerun it, on each side
+
+    @property
+    def run(self) -> Run:
+        """The job that saw it."""
+        return self.failure.run
+
+    @property
+    def device(self) -> str:
+        """The device that it failed on."""
+        return self.failure.failure.device
 
     def note(self, **fields: object) -> None:
         """Changes fields of the experiment."""
         self.experiment = replace(self.experiment, **fields)
 
 
-def clusters_to_rerun(sheet: SuiteResults, context: Context) -> list[list[Suspect]]:
-    """The open failures, grouped by all that is known of them."""
+def clusters_to_rerun(context: Context) -> list[list[Suspect]]:
+    """The failures whose verdict is unknown or provisional, grouped by all that is known of them."""
     groups: dict[tuple[object, ...], list[Suspect]] = defaultdict(list)
-    for case in _cases(sheet, context):
+    for case in _cases(context):
         ruling = rule_on(case)
-        cleared = not is_open(case, ruling)
-        if not cleared or _worth_checking(case, ruling):
-            experiment = Experiment(
-                case.diagnosis.signature, job=_tries(case), expected=_expected(case, ruling), kind=_kind(case)
+        if ruling.verdict == "unknown" or ruling.provisional:
+            suspect = _suspect(case, ruling)
+            experiment, found = suspect.experiment, case.difference
+            groups[experiment.signature, experiment.expected, experiment.kind, found.retried, suspect.cleared].append(
+                suspect
             )
-            last, missing, hung = case.seen[-1], case.diagnosis.missing, experiment.kind == "hang"
-            suspect = Suspect(case.test, last.run, last.failure.device, experiment, missing, cleared, hung)
-            groups[experiment.signature, experiment.expected, experiment.kind, case.passed, cleared].append(suspect)
     for members in groups.values():
-        for each in members if len(members) >= STEADY else ():
-            if each.experiment.kind != "import" and not each.experiment.job.passes and not each.cleared:
+        for each in members if len({each.test for each in members}) >= STEADY else ():
+            if each.experiment.kind in ("", "hang") and not each.experiment.job.passes and not each.cleared:
                 each.note(kind="cluster")
-    return list(groups.values())
+    # The record is enough to blame what one more run would hardly tell apart from chance.
+    return [each for each in groups.values() if each[0].experiment.expected != "passed" or not each[0].experiment.kind]
 
 
 def spread(members: Sequence[Suspect], size: int) -> list[Suspect]:
@@ -68,45 +78,41 @@ def spread(members: Sequence[Suspect], size: int) -> list[Suspect]:
     return [each for each in members if each in chosen]
 
 
-def _cases(sheet: SuiteResults, context: Context) -> Iterator[Case]:
-    for test, seen in sheet.failures.items():
-        for signature in dict.fromkeys(each.diagnosis.signature for each in seen if not each.culprit):
-            alike = [each for each in seen if each.diagnosis.signature == signature]
-            yield Case(context, test, alike, sheet.results[test].outcome == "passed")
-    for fault in sheet.faults:
-        if fault.failure.phase == "collect":
-            yield Case(context, NO_TEST, [fault], passed=False)
+def _cases(context: Context) -> Iterator[Case]:
+    yield from (Case(context, each) for found in context.diff.failures.values() for each in found)
+    yield from (Case(context, each) for each in context.diff.faults if each.failures[0].failure.phase == "collect")
 
 
-def _worth_checking(case: Case, ruling: Ruling) -> bool:
-    """These excuses rest on the error and the changed paths alone, but code can also clear PATH or exhaust memory."""
-    change = case.context.change
-    if ruling.verdict != "unrelated" or not change or not change.first("python", "test", "native", "other"):
-        return False
-    return ruling.evidence == "machine" or (ruling.evidence == "upstream" and case.context.base is None)
+def _suspect(case: Case, ruling: Ruling) -> Suspect:
+    context, found, test = case.context, case.difference, case.test
+    job = Trial(passes=int(found.retried))
+    for _ in {each.failure.process for each in found.failures}:
+        job = with_failure(job, [found.place])
+    labels, last = found.place.labels or (), found.failures[-1]
+    experiment = Experiment(found.place.signature, labels, job=job, expected=_expected(case, ruling), kind=_kind(case))
+    base_test = context.diff.renamed.get(test) or context.edits.old_id(test) or test
+    suspect = Suspect(test, base_test, last, found.place, experiment, ruling.verdict == "unrelated")
+    if experiment.kind == "exit":
+        ran = (each.test for each in last.run.results if each.outcome in ("passed", "failed") and each.test != test)
+        suspect.before, suspect.in_order = tuple(each for each in ran if file_of(each) == file_of(test)), True
+    return suspect
 
 
-def _tries(case: Case) -> Trial:
-    by_process: dict[str, list[Diagnosis]] = defaultdict(list)
-    for each in case.seen:
-        by_process[each.failure.process].append(each.diagnosis)
-    trial = Trial(passes=int(case.passed))
-    for diagnoses in by_process.values():
-        trial = with_failure(trial, diagnoses)
-    return trial
-
-
-def _expected(case: Case, ruling: Ruling) -> Literal["", "passes", "fails", "flakes"]:
-    base = case.context.base
-    if base and (case.test, case.diagnosis.signature) in base.flakes:
+def _expected(case: Case, ruling: Ruling) -> Literal["", "passed", "passes", "fails", "flakes"]:
+    """A base that must be built is not run just to confirm its own record."""
+    context, found = case.context, case.difference
+    if found.flaked:
         return "flakes"
-    excused = ruling.verdict == "unrelated" and ruling.evidence != "machine"
-    if excused or case.test == NO_TEST:  # which leaves the run incomplete either way
-        return "fails"
-    return "passes" if ruling.verdict == "regression" and case.base_passed else ""
+    if ruling.verdict == "regression":
+        if ruling.evidence == "base-passes" and context.exact and context.config.rerun.setup:
+            return "passed"
+        return "passes" if found.kind == "new" else ""
+    failed_before = found.kind in ("same", "worse", "unclear") and context.diff.before(case.test) not in PASSING
+    # A failure outside any test leaves the run incomplete either way.
+    return "fails" if failed_before or ruling.evidence in ("known", "upstream") or not case.test else ""
 
 
-def _kind(case: Case) -> Literal["", "import", "hang"]:
-    if case.seen[-1].failure.phase == "collect":
+def _kind(case: Case) -> Literal["", "import", "exit", "hang"]:
+    if case.difference.failures[-1].failure.phase == "collect":
         return "import"
-    return "hang" if case.diagnosis.category == "timeout" else ""
+    return "exit" if case.test.endswith(EXIT) else "hang" if case.diagnosis.category == "timeout" else ""

@@ -8,37 +8,38 @@ from ci.model import EXIT, Collected, Run, file_of
 from ci.plan.model import Plan
 from ci.plan.route import Router
 from ci.results.model import Gap
-from ci.results.suite import SuiteResults, unnamed
+from ci.results.status import PASSING
+from ci.results.suite import SuiteResults
 from ci.text.words import count, some
 
 
-def sheet_gaps(sheet: SuiteResults, config: Config, plan: Plan | None) -> list[Gap]:
-    """Why the sheet is not the whole of its suite. Failures that kept a test from running are judged elsewhere."""
+def gaps_of(results: SuiteResults, config: Config, plan: Plan | None) -> list[Gap]:
+    """Why the results is not the whole of its suite. Failures that kept a test from running are judged elsewhere."""
     digest = plan.digest() if plan else ""
-    gaps = [gap for run in sheet.runs for gap in _run_gaps(sheet, run, config, digest)]
-    if not gaps and not (plan and missing_jobs([sheet], plan, only=sheet)):
-        gaps += [Gap(reason, sheet.platform, sheet.suite) for reason in _collection_gaps(sheet)]
-    if not gaps and not sheet.results and not unnamed(sheet):
-        sources = some([run.job or run.source for run in sheet.runs])
-        gaps.append(Gap(f"no test ran: {sources} holds no results", sheet.platform, sheet.suite))
-    if not gaps and _only_failed_to_load(sheet):
-        reason = f"no test ran: {some(list(sheet.failures))} could not be collected, and nothing else was tried"
-        gaps.append(Gap(reason, sheet.platform, sheet.suite))
+    gaps = [gap for run in results.runs for gap in _run_gaps(results, run, config, digest)]
+    if not gaps and not (plan and missing_jobs([results], plan, only=results)):
+        gaps += [Gap(reason, results.platform, results.suite) for reason in _collection_gaps(results)]
+    if not gaps and not results.statuses and not results.unnamed:
+        sources = some([run.job or run.source for run in results.runs])
+        gaps.append(Gap(f"no test ran: {sources} holds no results", results.platform, results.suite))
+    if not gaps and _only_failed_to_load(results):
+        reason = f"no test ran: {some(list(results.failures))} could not be collected, and nothing else was tried"
+        gaps.append(Gap(reason, results.platform, results.suite))
     return gaps
 
 
-def is_whole(sheet: SuiteResults, config: Config) -> bool:
-    """Whether a test that is not on the sheet can be taken not to exist."""
-    return not sheet_gaps(sheet, config, None)
+def is_whole(results: SuiteResults, config: Config) -> bool:
+    """Whether a test that is not on the results can be taken not to exist."""
+    return not gaps_of(results, config, None)
 
 
-def missing_jobs(sheets: Sequence[SuiteResults], plan: Plan, only: SuiteResults | None = None) -> list[Gap]:
+def missing_jobs(suites: Sequence[SuiteResults], plan: Plan, only: SuiteResults | None = None) -> list[Gap]:
     """The planned jobs with no results. A bare report stands for the jobs that its tests belong to."""
-    present: set[str | None] = {run.job for sheet in sheets for run in sheet.runs}
-    for sheet in sheets:
-        if sheet.suite in plan.suites:
-            router = Router(plan, sheet.platform, sheet.suite)
-            present.update(router.job_of(result.test) for run in sheet.runs if not run.job for result in run.results)
+    present: set[str | None] = {run.job for results in suites for run in results.runs}
+    for results in suites:
+        if results.suite in plan.suites:
+            router = Router(plan, results.platform, results.suite)
+            present.update(router.job_of(result.test) for run in results.runs if not run.job for result in run.results)
     return [
         Gap(f"job {job.id} left no results: its runner was lost, or it never started", *place, job.id, "infra")
         for job in plan.jobs()
@@ -48,31 +49,31 @@ def missing_jobs(sheets: Sequence[SuiteResults], plan: Plan, only: SuiteResults 
     ]
 
 
-def unplanned(sheet: SuiteResults) -> dict[str, int]:
+def unplanned(results: SuiteResults) -> dict[str, int]:
     """For each dtype group with no job on this platform, how many tests were collected and left."""
     counts: Counter[str] = Counter()
-    for collected in {file: each for run in sheet.runs for file, each in run.collected.items()}.values():
+    for collected in {file: each for run in results.runs for file, each in run.collected.items()}.values():
         counts.update(collected.unplanned)
     return dict(counts)
 
 
-def _only_failed_to_load(sheet: SuiteResults) -> bool:
+def _only_failed_to_load(results: SuiteResults) -> bool:
     """As when plain pytest stops at an error in collection."""
     return (
-        bool(sheet.failures)
-        and all(each.failure.phase == "collect" for seen in sheet.failures.values() for each in seen)
-        and all(result.outcome != "passed" for result in sheet.results.values())
-        and not unnamed(sheet)["passed"]
+        bool(results.failures)
+        and all(each.failure.phase == "collect" for seen in results.failures.values() for each in seen)
+        and not any(status in PASSING for status in results.statuses.values())
+        and not results.unnamed["passed"]
     )
 
 
-def _run_gaps(sheet: SuiteResults, run: Run, config: Config, digest: str) -> Iterator[Gap]:
+def _run_gaps(results: SuiteResults, run: Run, config: Config, digest: str) -> Iterator[Gap]:
     name = f"job {run.job}" if run.job else run.source
-    fault = next((each.diagnosis for each in sheet.faults if each.run is run), None)
+    fault = next((each.diagnosis for each in results.faults if each.run is run), None)
 
     def gap(reason: str) -> Gap:
         text = reason if name in reason else f"{name}: {reason}"
-        return Gap(text, sheet.platform, sheet.suite, run.job, fault.category if fault else None)
+        return Gap(text, results.platform, results.suite, run.job, fault.category if fault else None)
 
     yield from map(gap, run.gaps)
     if fault and not run.gaps:
@@ -83,23 +84,23 @@ def _run_gaps(sheet: SuiteResults, run: Run, config: Config, digest: str) -> Ite
         yield gap(f"it counts {count(hidden, 'test')} as failed or not run, and does not name them")
     if digest and run.plan and run.plan != digest:
         yield gap("it followed another plan, so its tests may not be the planned ones")
-    platform = config.platforms.get(sheet.platform)
+    platform = config.platforms.get(results.platform)
     if run.environment.devices == 0 and platform and platform.device != "cpu":
         yield gap(f"wrong environment: it shows no {platform.device} device")
 
 
-def _collection_gaps(sheet: SuiteResults) -> Iterator[str]:
+def _collection_gaps(results: SuiteResults) -> Iterator[str]:
     """Each job says what it collected before it dropped the others' tests. The results must add up to that."""
-    jobs = [run for run in sheet.runs if run.job]
+    jobs = [run for run in results.runs if run.job]
     if len({run.plan for run in jobs}) > 1:
         yield "its jobs followed different plans"
     views: dict[str, list[tuple[str, Collected]]] = defaultdict(list)
     for run in jobs:
         for file, collected in run.collected.items():
             views[file].append((run.job, collected))
-    found = Counter(file_of(test) for test in sheet.results if not test.endswith(EXIT)) if jobs else Counter()
+    found = Counter(file_of(test) for test in results.statuses if not test.endswith(EXIT)) if jobs else Counter()
     for file, seen in views.items():
-        if file in sheet.results and sheet.results[file].outcome == "failed":
+        if file in results.failures:
             continue  # it could not be collected, and that failure has its own verdict
         job, first = seen[0]
         if other := next((name for name, each in seen if each.digest != first.digest), None):

@@ -1,11 +1,13 @@
 """Compares the environments of runs."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from ci.model import Environment
 
+_BUILD = re.compile(r"(?:\.dev|\+).*")
 # The parts that decide whether the base is a fair comparison.
 _COMPARED = {
     "driver": "driver",
@@ -39,3 +41,16 @@ def common(environments: Sequence[Environment]) -> Environment:
         if known:
             values[field] = known.most_common(1)[0][0]
     return Environment(**values)
+
+
+def lesser_differences(base: Environment, head: Environment) -> list[str]:
+    """How the packages and the number of devices differ. A new build of the same release does not count."""
+    both = sorted(base.packages.keys() & head.packages.keys() - {"torch"})
+    pairs = ((name, base.packages[name], head.packages[name]) for name in both)
+    found = [f"{name} {old} -> {new}" for name, old, new in pairs if _BUILD.sub("", old) != _BUILD.sub("", new)]
+    if base.packages and head.packages:
+        found += [f"{name} is gone" for name in sorted(base.packages.keys() - head.packages.keys())]
+        found += [f"{name} is new" for name in sorted(head.packages.keys() - base.packages.keys())]
+    if None not in (base.devices, head.devices) and base.devices != head.devices:
+        found.append(f"devices {base.devices} -> {head.devices}")
+    return found

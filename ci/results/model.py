@@ -1,8 +1,11 @@
 """What is said of a run as a whole."""
 
+from collections import Counter
+
 from msgspec import Struct
 
-from ci.model import Category
+from ci.model import Category, Outcome
+from ci.results.status import OUTCOMES
 
 
 class Totals(Struct, frozen=True):
@@ -13,6 +16,14 @@ class Totals(Struct, frozen=True):
     failed: int = 0
     skipped: int = 0
     not_run: int = 0
+
+    @classmethod
+    def of(cls, statuses: Counter[str], unnamed: Counter[Outcome]) -> "Totals":
+        """Adds up tests by their status, and those that logs only count."""
+        counts = Counter(unnamed)
+        for status, outcome in OUTCOMES.items():
+            counts[outcome] += statuses[status]
+        return cls(counts.total(), counts["passed"], counts["failed"], counts["skipped"], counts["not_run"])
 
 
 class Gap(Struct, frozen=True):

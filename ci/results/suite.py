@@ -1,25 +1,31 @@
-"""Joins the runs of one suite on one platform into one sheet, with each test once and each failure diagnosed."""
+"""What happened to each test of one suite on one platform, whether reports, a record or a rerun tell it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ci.diagnose.engine import Rules
-from ci.model import Diagnosis, Environment, Failure, Outcome, Result, Run
+from ci.model import EXIT, Diagnosis, Environment, FailedPlace, Failure, Outcome, Result, Run, file_of
 from ci.results.environment import common
+from ci.results.model import Totals
+from ci.results.places import place_of
+from ci.results.status import ABSENT, FAILED, FLAKY, NOT_RUN, OF_OUTCOME, PASSED, PASSING, RAN, SKIPPED, joined
 
-_RANK: dict[Outcome, int] = {"skipped": 0, "passed": 1, "not_run": 2, "failed": 3}
+NO_TEST = ""  # the key of failures that belong to no test
+NO_RUN, NO_TEXT = Run(""), Failure("")  # for a failure of which only the diagnosis and the places are kept
 
 
 class DiagnosedFailure(NamedTuple):
-    """One failure, with its diagnosis and the run that saw it."""
+    """One failure, with its diagnosis, its places and the run that saw it."""
 
-    failure: Failure
     diagnosis: Diagnosis
-    run: Run
+    places: Sequence[FailedPlace]
+    failure: Failure = NO_TEXT
+    run: Run = NO_RUN
     culprit: str = ""  # the earlier test that had poisoned the device in this process
     apart: bool = False  # the report names no process, and a test passed after the culprit: it may be another one
 
@@ -28,110 +34,152 @@ class DiagnosedFailure(NamedTuple):
         """The machine that it happened on, where that is known."""
         return self.failure.runner or self.run.runner
 
+    @property
+    def real(self) -> bool:
+        """Whether it says something of the test, and not just of the machine or of an earlier test."""
+        return not (self.culprit or self.diagnosis.machine)
+
+    @property
+    def attempt(self) -> tuple[int, int, int]:
+        """The same for the failures of one try of a test."""
+        return self.run.attempt, id(self.run), self.failure.attempt
+
 
 @dataclass
 class SuiteResults:
-    """All that is known of one suite on one platform."""
+    """Each test's status, and its failures. A test that passes costs no object of its own."""
 
     platform: str
     suite: str
-    runs: list[Run]  # those that count: the newest attempt of each job, and every bare file
-    superseded: list[Run]  # earlier attempts
     environment: Environment
-    results: dict[str, Result] = field(default_factory=dict)
-    failures: dict[str, list[DiagnosedFailure]] = field(default_factory=dict)  # oldest attempt first
+    thorough: bool  # see `Run.thorough`
+    statuses: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, list[DiagnosedFailure]] = field(default_factory=dict)  # the oldest attempt first
     faults: list[DiagnosedFailure] = field(default_factory=list)  # those that belong to no test
+    unnamed: Counter[Outcome] = field(default_factory=Counter)  # tests that logs count and do not name
+    unsteady: set[str] = field(default_factory=set)  # tests that both passed and failed
+    runs: list[Run] = field(default_factory=list)  # the newest attempt of each job, and every bare file
+    superseded: list[Run] = field(default_factory=list)  # earlier attempts
 
-    def never_ran(self, test: str) -> bool:
-        """Whether a failed test only met a broken machine or a poisoned device, which says nothing about the test."""
-        return self.results[test].outcome == "failed" and all(
-            each.culprit or each.diagnosis.machine for each in self.failures.get(test, ())
-        )
+    @property
+    def key(self) -> tuple[str, str]:
+        """The platform and the suite."""
+        return self.platform, self.suite
+
+    @cached_property
+    def files(self) -> set[str]:
+        """The files that were run, or tried."""
+        return set(map(file_of, self.statuses))
+
+    def status_of(self, test: str) -> str:
+        """A file's import and its process's exit leave a result only when they fail, so its tests speak for them."""
+        if test in self.statuses:
+            return self.statuses[test]
+        if test.endswith(EXIT):
+            return PASSED if self.thorough and file_of(test) in self._loaded else ABSENT
+        return PASSED if test in self._loaded else ABSENT
+
+    def failures_of(self, test: str) -> Sequence[DiagnosedFailure]:
+        """The failures of a test, or of `NO_TEST`."""
+        return self.failures.get(test, ()) if test else self.faults
+
+    def totals(self) -> Totals:
+        """Each test counts once."""
+        return Totals.of(Counter(self.statuses.values()), self.unnamed)
+
+    @cached_property
+    def _loaded(self) -> set[str]:
+        return {file_of(test) for test, status in self.statuses.items() if status != NOT_RUN and "::" in test}
 
 
 def join_runs(runs: Iterable[Run], rules: Rules) -> list[SuiteResults]:
-    """One sheet for each platform and suite, in sorted order."""
+    """The results of each platform and suite, in sorted order. Runs count in the order given."""
     grouped: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
         grouped[run.platform, run.suite].append(run)
-    return [_sheet(*key, grouped[key], rules) for key in sorted(grouped)]
+    return [results_of(grouped[key], rules.diagnose) for key in sorted(grouped)]
 
 
-def most_at_once(seen: Iterable[DiagnosedFailure], signature: str) -> int:
-    """The most failures with this signature in one try of a test: one for each subtest that failed so."""
-    alike = (each for each in seen if each.diagnosis.signature == signature)
-    tries = Counter((id(each.run), each.failure.attempt) for each in alike for _ in each.failure.places or [""])
-    return max(tries.values(), default=0)
-
-
-def unnamed(sheet: SuiteResults) -> Counter[Outcome]:
-    """The tests that logs count and do not name. Beside a report that names tests, they may be the same ones."""
-    counts: Counter[Outcome] = Counter()
-    if all(run.unnamed or not run.results for run in sheet.runs):
-        for run in sheet.runs:
-            counts.update(run.unnamed)
-    return counts
-
-
-def _sheet(platform: str, suite: str, runs: list[Run], rules: Rules) -> SuiteResults:
+def results_of(runs: Sequence[Run], diagnose: Callable[[Failure], Diagnosis]) -> SuiteResults:
+    """Joins runs of one suite. A job's newest attempt replaces the earlier ones, except for their failures."""
     newest = {run.job: run.attempt for run in sorted(runs, key=lambda run: run.attempt)}
     current = [run for run in runs if not run.job or run.attempt == newest[run.job]]
-    earlier = [run for run in runs if run.job and run.attempt != newest[run.job]]
-    sheet = SuiteResults(platform, suite, current, earlier, common([run.environment for run in current]))
+    earlier = sorted((run for run in runs if run.job and run.attempt != newest[run.job]), key=lambda run: run.attempt)
+    environment, thorough = common([run.environment for run in current]), all(run.thorough for run in current)
+    results = SuiteResults(runs[0].platform, runs[0].suite, environment, thorough, runs=current, superseded=earlier)
+    for run in earlier:
+        _add(results, run, [each for each in run.results if _outlasts_its_attempt(each)], diagnose)
+    results.statuses = {test: status for test, status in results.statuses.items() if status != NOT_RUN}
     for run in current:
-        _add_results(sheet.results, run.results)
-        faults = (run.fault, *run.other_faults) if run.fault else ()
-        sheet.faults += [DiagnosedFailure(fault, rules.diagnose(fault), run) for fault in faults]
-    for run in sorted(runs, key=lambda run: run.attempt):
-        _add_failures(sheet, run, rules)
-    for test in list(sheet.failures):
-        _settle(sheet, test)
-    return sheet
+        _add(results, run, run.results, diagnose)
+        for fault in (run.fault, *run.other_faults) if run.fault else ():
+            results.faults.append(_diagnosed(fault, diagnose(fault), run, ends=True))
+    if all(run.unnamed or not run.results for run in current):  # beside a report, a log may count the same tests
+        results.unnamed = sum((Counter(run.unnamed) for run in current), Counter())
+    _drop_needless_failures(results)
+    return results
 
 
-def _add_results(results: dict[str, Result], more: Sequence[Result]) -> None:
-    """Where two files report one test, the worse outcome stands."""
-    added = {result.test: result for result in more}
-    kept = {
-        test: results[test]
-        for test in added.keys() & results.keys()
-        if _RANK[results[test].outcome] >= _RANK[added[test].outcome]
-    }
-    results |= added
-    results |= kept
+def _counted(failures: list[DiagnosedFailure]) -> list[DiagnosedFailure]:
+    """`failures`, where each place says how often one try had its error there. Bare reports do not name subtests."""
+    if len(failures) < 2:
+        return failures
+    times = Counter((each.attempt, at.signature, at.labels) for each in failures for at in each.places)
+    return [
+        each._replace(places=[replace(at, times=times[each.attempt, at.signature, at.labels]) for at in each.places])
+        for each in failures
+    ]
 
 
-def _add_failures(sheet: SuiteResults, run: Run, rules: Rules) -> None:
+def _outlasts_its_attempt(result: Result) -> bool:
+    return result.outcome == "failed" and all(each.phase != "collect" for each in result.failures)
+
+
+def _add(results: SuiteResults, run: Run, more: Sequence[Result], diagnose: Callable[[Failure], Diagnosis]) -> None:
+    statuses = {result.test: OF_OUTCOME[result.outcome] for result in more}
     poisoned: dict[tuple[str, int, str], tuple[str, int]] = {}
     passes = 0
-    for result in run.results:
+    for result in more:
         if not result.failures and result.outcome != "failed":
             passes += result.outcome == "passed"
             continue
-        for failure in result.failures or (Failure(""),):
-            diagnosis = rules.diagnose(failure)
-            seen = DiagnosedFailure(failure, diagnosis, run)
+        found = []
+        for failure in result.failures or (NO_TEXT,):
+            diagnosis = diagnose(failure)
+            each = _diagnosed(failure, diagnosis, run, ends=bool(result.unfinished) and failure is result.failures[-1])
             if diagnosis.poisons:
                 key = failure.process, failure.attempt, diagnosis.signature
                 culprit, passes_before = poisoned.setdefault(key, (result.test, passes))
                 if culprit != result.test:
-                    seen = seen._replace(culprit=culprit, apart=passes > passes_before and not failure.process)
-            sheet.failures.setdefault(result.test, []).append(seen)
-
-
-def _settle(sheet: SuiteResults, test: str) -> None:
-    """Weighs what earlier tries left against the test's final outcome."""
-    seen = sheet.failures[test]
-    own = [each for each in seen if not each.culprit]
-    result = sheet.results.get(test)
-    if result is None or result.outcome in ("skipped", "not_run"):
-        # A later attempt that did not run the test does not undo a real failure. A file that now collects does.
-        own = [each for each in own if not each.diagnosis.machine and each.failure.phase != "collect"]
-        if own:
-            sheet.results[test] = replace(result, outcome="failed") if result else Result(test, "failed")
-    elif result.outcome == "failed":
-        own = own or seen
-    if own:
-        sheet.failures[test] = own
+                    each = each._replace(culprit=culprit, apart=passes > passes_before and not failure.process)
+            found.append(each)
+        results.failures.setdefault(result.test, []).extend(_counted(found))
+        real = any(each.real for each in found)
+        if result.outcome == "passed":
+            statuses[result.test] = FLAKY if real else PASSED
+        else:
+            statuses[result.test] = FAILED if real else NOT_RUN
+    for test in statuses.keys() & results.statuses.keys():
+        if results.statuses[test] in PASSING and statuses[test] == FAILED:
+            results.unsteady.add(test)
+        statuses[test] = joined(results.statuses[test], statuses[test])
+    if results.statuses:
+        results.statuses |= statuses
     else:
-        del sheet.failures[test]
+        results.statuses = statuses
+
+
+def _diagnosed(failure: Failure, diagnosis: Diagnosis, run: Run, *, ends: bool) -> DiagnosedFailure:
+    return DiagnosedFailure(diagnosis, place_of(failure, diagnosis, ends=ends), failure, run)
+
+
+def _drop_needless_failures(results: SuiteResults) -> None:
+    """What an earlier test did to the device matters only to a test that has not run since."""
+    for test, failures in list(results.failures.items()):
+        status = results.statuses.get(test, ABSENT)
+        if status in RAN:
+            results.failures[test] = [each for each in failures if not each.culprit]
+        if status in (ABSENT, SKIPPED) or not results.failures[test]:
+            del results.failures[test]
+        if status == FLAKY:
+            results.unsteady.add(test)

@@ -1,7 +1,8 @@
 """The durations that the planner works from."""
 
 from ci.plan.planner import Durations
-from ci.state.model import ABSENT, History, RecordedRun
+from ci.results.status import ABSENT
+from ci.state.model import History, RecordedRun
 
 LEAST_SECONDS = 0.001  # reports round to the millisecond, and no test is free
 

@@ -10,10 +10,12 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+from msgspec.structs import replace
 
 from ci.errors import InputError
 from ci.formats.versioned import NewerFormatError, read_versioned, write_atomically
@@ -58,7 +60,7 @@ class State:
             return History(platform, suite)
         path = self.folder / self._files[platform, suite]
         try:
-            return msgspec.json.decode(gzip.decompress(path.read_bytes()), type=History)
+            return _with_all_places(msgspec.json.decode(gzip.decompress(path.read_bytes()), type=History))
         except (OSError, EOFError, zlib.error, UnicodeError, msgspec.MsgspecError) as error:
             raise DamagedStateError(path, f"the state is damaged: {error}") from error
 
@@ -66,7 +68,7 @@ class State:
         """Replaces all of `histories` or none. Call it on the state that `writing` gives."""
         files = dict(self._files)
         for history in histories:
-            data = gzip.compress(msgspec.json.encode(history), compresslevel=6, mtime=0)
+            data = gzip.compress(msgspec.json.encode(_with_changed_places(history)), compresslevel=6, mtime=0)
             name = f"history-{hashlib.sha256(data).hexdigest()[:20]}.json.gz"
             write_atomically(self.folder / name, data)
             files[history.platform, history.suite] = name
@@ -117,3 +119,21 @@ def _entries(folder: Path) -> list[_Entry]:
 def _is_ours(name: str) -> bool:
     """Whether `name` is a history, or the draft of one that a killed writer left."""
     return bool(re.match(_HISTORY_FILE, name) or re.fullmatch(r"\.(history-|state\.json).*\.tmp", name))
+
+
+def _with_changed_places(history: History) -> History:
+    """As stored: most failures stay as they are, so a run keeps only the places in which the next run differs."""
+    runs = list(history.runs)
+    for at, (run, after) in enumerate(pairwise(history.runs)):
+        if (own := run.places) is not None and (later := after.places):
+            changed = {test: own.get(test, ()) for test in own | later if own.get(test) != later.get(test)}
+            runs[at] = replace(run, places=changed)
+    return replace(history, runs=tuple(runs))
+
+
+def _with_all_places(history: History) -> History:
+    runs = list(history.runs)
+    for at in reversed(range(len(runs) - 1)):
+        if (own := runs[at].places) is not None and (later := runs[at + 1].places):
+            runs[at] = replace(runs[at], places={test: each for test, each in (later | own).items() if each})
+    return replace(history, runs=tuple(runs))

@@ -1,21 +1,15 @@
-"""What the state remembers of one suite on one platform. Runs refer to tests by their place in `History.tests`."""
+"""What the state remembers of one suite on one platform. Runs refer to tests by their index in `History.tests`."""
 
+from collections import Counter
 from itertools import chain
 
-from ci.model import Category, Diagnosis, Environment, Outcome, Record, cluster_id
-
-PASSED, FAILED, SKIPPED, NOT_RUN, FLAKY, ABSENT = "PFSNK-"
-OUTCOMES: dict[str, Outcome] = {
-    PASSED: "passed",
-    FLAKY: "passed",
-    FAILED: "failed",
-    SKIPPED: "skipped",
-    NOT_RUN: "not_run",
-}
+from ci.model import Category, Diagnosis, Environment, FailedPlace, Record, cluster_id
+from ci.results.model import Totals
+from ci.results.status import FAILED, NOT_RUN
 
 
 class RecordedFailure(Record, frozen=True, gc=False):
-    """Tests that failed in one way, at one place, in one run. Some may have passed on retry."""
+    """Tests that failed in one way, on one runner and device, in one run. Some may have passed on retry."""
 
     signature: str
     category: Category
@@ -46,13 +40,19 @@ class RecordedRun(Record, frozen=True):
 
     commit: str
     recorded: float  # seconds since the epoch
-    outcomes: str  # one letter for each of `History.tests`
+    outcomes: str  # one status for each of `History.tests`
     whole: bool  # nothing that was planned is missing
     environment: Environment = Environment()
     failures: tuple[RecordedFailure, ...] = ()
     jobs: tuple[RecordedJob, ...] = ()
     unplanned: dict[str, int] = {}  # dtype group -> tests that the platform lacks or excludes
     unnamed_passes: int = 0  # those that a log counts and does not name
+    thorough: bool = False  # see `Run.thorough`
+    places: dict[str, tuple[FailedPlace, ...]] | None = None  # by test; None in a run that was recorded without them
+
+    def totals(self) -> Totals:
+        """Each test counts once."""
+        return Totals.of(Counter(self.outcomes), Counter({"passed": self.unnamed_passes}))
 
 
 class Skip(Record, frozen=True):
@@ -74,7 +74,7 @@ class History(Record, frozen=True):
     runs: tuple[RecordedRun, ...] = ()
     skips: tuple[Skip, ...] = ()
     job_ids: tuple[str, ...] = ()
-    last_job: list[int] = []  # for each test, the place in `job_ids` of the job that last had it; empty if none did
+    last_job: list[int] = []  # for each test, the index in `job_ids` of the job that last had it; empty if none did
 
     def __post_init__(self) -> None:
         size = len(self.tests)

@@ -11,11 +11,11 @@ from ci.errors import InputError
 from ci.model import file_of
 from ci.plan.model import Plan
 from ci.plan.planner import Durations, TooManyJobsError, make_plan
-from ci.state.base import base_runs
 from ci.state.bases import Key, lineage
 from ci.state.durations import durations
 from ci.state.folder import DamagedStateError, State
 from ci.state.model import History
+from ci.state.recorded import base_runs
 
 
 def all_pairs(config: Config, platforms: Sequence[str] = (), suites: Sequence[str] = ()) -> list[Key]:

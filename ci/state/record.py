@@ -11,9 +11,9 @@ from ci.errors import InputError
 from ci.git import commands as git
 from ci.model import Run
 from ci.plan.model import Plan
-from ci.results.completeness import missing_jobs, sheet_gaps
+from ci.results.completeness import gaps_of, missing_jobs
 from ci.results.labels import UNNAMED
-from ci.results.suite import join_runs, unnamed
+from ci.results.suite import join_runs
 from ci.state.folder import writing
 from ci.state.update import add_run
 from ci.text.words import count
@@ -28,21 +28,21 @@ def record(
         for kind, name, names in ("platform", run.platform, config.platforms), ("suite", run.suite, config.suites):
             if name == UNNAMED and names and name not in names:
                 raise InputError(run.source, f"say which {kind} this is with --{kind}: {', '.join(names)}")
-    sheets = [
-        sheet
-        for sheet in join_runs(runs, rules)
-        if sheet.results or unnamed(sheet) or any(run.job for run in sheet.runs)
+    suites = [
+        joined
+        for joined in join_runs(runs, rules)
+        if joined.statuses or joined.unnamed or any(run.job for run in joined.runs)
     ]
-    if not sheets:
+    if not suites:
         raise InputError(", ".join(run.source for run in runs[:3]), "no test results to record")
     lines, histories, now = [], [], time.time()
     with writing(folder) as state:
-        for sheet in sheets:
-            gaps = sheet_gaps(sheet, config, plan) + (missing_jobs([sheet], plan, only=sheet) if plan else [])
-            history = state.history(sheet.platform, sheet.suite)
-            histories.append(add_run(history, sheet, commit=commit, now=now, whole=not gaps, keep=config.keep_runs))
-            tests = count(len(sheet.results) + unnamed(sheet).total(), "test")
-            line = f"{sheet.platform}/{sheet.suite}: recorded {tests} at {commit[:10]}"
+        for joined in suites:
+            gaps = [*gaps_of(joined, config, plan), *(missing_jobs([joined], plan, only=joined) if plan else ())]
+            history = state.history(joined.platform, joined.suite)
+            histories.append(add_run(history, joined, commit=commit, now=now, whole=not gaps, keep=config.keep_runs))
+            tests = count(joined.totals().tests, "test")
+            line = f"{joined.platform}/{joined.suite}: recorded {tests} at {commit[:10]}"
             lines.append(f"{line}, as incomplete: {gaps[0].reason}" if gaps else line)
         state.save(histories)
     return lines

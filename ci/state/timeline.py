@@ -6,12 +6,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ci.model import file_of
-from ci.state.model import ABSENT, FLAKY, NOT_RUN, PASSED, History, RecordedFailure, RecordedRun, id_of
-from ci.state.snapshots import snapshots
+from ci.results.diff import Diff
+from ci.results.status import ABSENT, FLAKY, NOT_RUN, PASSED
+from ci.state.model import History, RecordedFailure, RecordedRun, id_of
+from ci.state.recorded import compare_runs
+from ci.state.snapshots import last_whole, snapshots
 
 
 class Onset(NamedTuple):
-    """Where a failure that stands in the newest run began. The numbers are places in `Timeline.runs`."""
+    """Where a failure that stands in the newest run began. The numbers are indexes in `Timeline.runs`."""
 
     good: int | None  # the last run in which the test passed or did not exist; None if no kept run shows that
     bad: int  # the first run after it with this failure
@@ -24,6 +27,11 @@ class Timeline:
         self.history = history
         self.runs: list[RecordedRun] = snapshots(history)
         self._members: dict[int, dict[str, set[int]]] = {}
+
+    @cached_property
+    def diff(self) -> Diff:
+        """How the newest run differs from the last whole one before it."""
+        return compare_runs(self.history, last_whole(self.runs[:-1]), self.runs[-1])
 
     def members(self, number: int) -> dict[str, set[int]]:
         """The tests that showed each cluster in one run, also those that passed on retry."""
@@ -64,7 +72,7 @@ class Timeline:
         return dict(sorted(grouped.items(), key=lambda item: (-item[0].bad, -len(item[1]))))
 
     def file_entry(self, at: int) -> int | None:
-        """The place of the result that the test's file gets when it is skipped whole or does not load."""
+        """The index of the result that the test's file gets when it is skipped whole or does not load."""
         return self._entries.get(file_of(self.history.tests[at])) if "::" in self.history.tests[at] else None
 
     def is_missing(self, number: int, at: int) -> bool:

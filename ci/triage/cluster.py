@@ -25,7 +25,7 @@ _BEFORE_DEVICE = re.compile(r"(.*)_(?:cpu|cuda|xpu|mps|meta)(?:_|$)")
 
 def make_clusters(
     findings: Sequence[Finding],
-    sheets: Sequence[SuiteResults],
+    heads: Sequence[SuiteResults],
     config: Config,
     advice: Mapping[str, str],
     accepted: Mapping[str, str],
@@ -34,7 +34,7 @@ def make_clusters(
     groups: dict[tuple[Verdict, str], list[Finding]] = defaultdict(list)
     for finding in findings:
         groups[finding.verdict, finding.cluster].append(finding)
-    places = _Places(sheets)
+    places = _Machines(heads)
     clusters = [_cluster(members, config, places, advice, accepted) for members in groups.values()]
     return sorted(clusters, key=lambda each: (SEVERITY[each.verdict], -each.count - each.fallout, each.cause, each.id))
 
@@ -62,16 +62,16 @@ def _title(members: Sequence[Finding], config: Config) -> str:
     return f"{need}, which {'this platform lacks' if len(names) == 1 else 'these platforms lack'}"
 
 
-class _Places:
+class _Machines:
     """The runners and devices that each suite ran on."""
 
-    def __init__(self, sheets: Sequence[SuiteResults]) -> None:
-        self.platforms = {sheet.platform for sheet in sheets}
+    def __init__(self, heads: Sequence[SuiteResults]) -> None:
+        self.platforms = {head.platform for head in heads}
         self.runners: dict[str, set[str]] = defaultdict(set)
         self.devices: dict[str, set[str]] = defaultdict(set)
-        for sheet in sheets:
-            for run in sheet.runs:
-                self.runners[sheet.platform] |= {run.runner} - {""}
+        for head in heads:
+            for run in head.runs:
+                self.runners[head.platform] |= {run.runner} - {""}
                 if run.job:
                     self.devices[run.runner] |= {result.device for result in run.results} - {""}
 
@@ -86,7 +86,11 @@ class _Places:
 
 
 def _cluster(
-    everyone: Sequence[Finding], config: Config, places: _Places, advice: Mapping[str, str], accepted: Mapping[str, str]
+    everyone: Sequence[Finding],
+    config: Config,
+    places: _Machines,
+    advice: Mapping[str, str],
+    accepted: Mapping[str, str],
 ) -> Cluster:
     members = [finding for finding in everyone if not finding.culprit] or everyone
     first = members[0]
@@ -114,7 +118,7 @@ def _cluster(
     )
 
 
-def _shared(members: Sequence[Finding], tests: Sequence[str], places: _Places) -> dict[str, str]:
+def _shared(members: Sequence[Finding], tests: Sequence[str], places: _Machines) -> dict[str, str]:
     runner = _only(member.runner for member in members)
     operator = _operator(tests)
     shared = {

@@ -1,104 +1,104 @@
-"""Gives every failure on a sheet its verdict."""
+"""Gives every failure of a suite its verdict."""
 
 import posixpath
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ci.model import cluster_id, file_of
-from ci.results.baseline import NO_TEST
-from ci.results.suite import DiagnosedFailure, SuiteResults
+from ci.results.diff import Difference
+from ci.results.status import PASSING
+from ci.results.suite import NO_TEST, DiagnosedFailure
 from ci.triage.cluster import SEVERITY
+from ci.triage.context import Context
 from ci.triage.report import Finding
 from ci.triage.settle import settle
-from ci.triage.verdict import Case, Context, Ruling, rule_on
+from ci.triage.verdict import Case, Ruling, rule_on
+
+MAX_PLACES = 20
 
 
-def judge(sheet: SuiteResults, context: Context, accepted: Mapping[str, str]) -> list[Finding]:
+def judge(context: Context) -> list[Finding]:
     """One finding for each test that failed, and for each failure outside any test."""
-    judged: dict[str, tuple[DiagnosedFailure, Ruling]] = {}
-    for test, seen in sheet.failures.items():
-        if not seen[0].culprit:
-            judged[test] = _worst(context, test, seen, sheet.results[test].outcome == "passed", accepted)
-    for test, seen in sheet.failures.items():
-        if culprit := seen[0].culprit:
-            verdict = judged[culprit][1].verdict if culprit in judged else "unknown"
-            reason = f"it did not run: {culprit} had poisoned the device earlier in the same process"
-            if verdict == "unrelated" and seen[0].apart:
-                verdict, reason = "unknown", f"it has the error of {culprit}, but tests passed in between"
-            judged[test] = seen[0], Ruling(verdict, "fallout", reason, ran=False)
-    findings = [_finding(sheet, context, test, *judged[test], accepted) for test in sheet.failures]
-    faults = {(fault.run.source, fault.diagnosis.signature): fault for fault in sheet.faults}
-    for fault in faults.values():
-        case = Case(context, NO_TEST, [fault], passed=False)
-        findings.append(_finding(sheet, context, NO_TEST, fault, settle(case, rule_on(case)), accepted))
-    return findings
+    judged = {test: _worst(context, found) for test, found in context.diff.failures.items()}
+    findings = []
+    for test, failures in context.head.failures.items():
+        first = failures[0]
+        if test in judged:
+            findings.append(judged[test])
+            continue
+        verdict = judged[first.culprit].verdict if first.culprit in judged else "unknown"
+        reason = f"it did not run: {first.culprit} had poisoned the device earlier in the same process"
+        if verdict == "unrelated" and first.apart:
+            verdict, reason = "unknown", f"it has the error of {first.culprit}, but tests passed in between"
+        findings.append(_finding(context, test, first, Ruling(verdict, "fallout", reason, ran=False)))
+    return findings + [_worst(context, [fault]) for fault in context.diff.faults]
 
 
-def _worst(
-    context: Context, test: str, seen: Sequence[DiagnosedFailure], passed: bool, accepted: Mapping[str, str]
-) -> tuple[DiagnosedFailure, Ruling]:
-    """A test that failed in several ways is excused only if each of them is."""
-    by_signature: dict[str, list[DiagnosedFailure]] = defaultdict(list)
-    for each in seen:
-        by_signature[each.diagnosis.signature].append(each)
-    cases = [Case(context, test, alike, passed) for alike in by_signature.values()]
-    rulings = [(case.seen[-1], settle(case, rule_on(case))) for case in cases]
+def _worst(context: Context, found: Sequence[Difference]) -> Finding:
+    """A test that failed in several ways or places is excused only if each of them is."""
+    cases = (Case(context, each) for each in found)
+    rulings = [(case.difference, settle(case, rule_on(case))) for case in cases]
     worst, ruling = min(
-        rulings, key=lambda pair: (not _blocks(pair[0], pair[1], accepted), SEVERITY[pair[1].verdict], not pair[1].ran)
+        rulings,
+        key=lambda pair: (
+            not _blocks(context, pair[0].failures[-1], pair[1]),
+            SEVERITY[pair[1].verdict],
+            not pair[1].ran,
+        ),
     )
-    last = max((each.run.attempt, each.failure.attempt) for each in seen)
-    ran = any(each.ran for each_seen, each in rulings if (each_seen.run.attempt, each_seen.failure.attempt) == last)
-    return worst, ruling._replace(ran=ran or (ruling.ran and ruling.verdict != "unrelated"))
+    last = context.head.failures[worst.test][-1].attempt if worst.test else worst.failures[-1].attempt
+    ran = any(own.ran for each, own in rulings if each.failures[-1].attempt == last)
+    ruling = ruling._replace(ran=ran or (ruling.ran and ruling.verdict != "unrelated"))
+    labels = (label for each, own in rulings if own.verdict == ruling.verdict for label in each.place.labels or ())
+    return _finding(context, worst.test, worst.failures[-1], ruling, tuple(filter(None, dict.fromkeys(labels))))
 
 
-def _blocks(seen: DiagnosedFailure, ruling: Ruling, accepted: Mapping[str, str]) -> bool:
-    return ruling.verdict != "unrelated" and not ruling.tolerated and cluster_id(seen.diagnosis) not in accepted
+def _blocks(context: Context, failure: DiagnosedFailure, ruling: Ruling) -> bool:
+    if ruling.verdict == "unrelated" or ruling.tolerated:
+        return False
+    return not context.facts.accepted or cluster_id(failure.diagnosis) not in context.facts.accepted
 
 
 def _finding(
-    sheet: SuiteResults,
-    context: Context,
-    test: str,
-    seen: DiagnosedFailure,
-    ruling: Ruling,
-    accepted: Mapping[str, str],
+    context: Context, test: str, failure: DiagnosedFailure, ruling: Ruling, places: tuple[str, ...] = ()
 ) -> Finding:
-    diagnosis = seen.diagnosis
-    file, line = _place(context, test, seen) if ruling.verdict != "unrelated" else ("", 0)
+    diagnosis, head = failure.diagnosis, context.head
+    file, line = _line_to_review(context, test, failure) if ruling.verdict != "unrelated" else ("", 0)
     return Finding(
         test=test or None,
-        platform=sheet.platform,
+        platform=head.platform,
         category=diagnosis.category,
         cause=diagnosis.cause,
         signature=diagnosis.signature,
         verdict=ruling.verdict,
         reason=ruling.reason,
-        suite=sheet.suite,
-        job=seen.run.job,
-        source=seen.run.source,
+        suite=head.suite,
+        job=failure.run.job,
+        source=failure.run.source,
         evidence=ruling.evidence,
         cluster=cluster_id(diagnosis),
         rule=diagnosis.rule,
         lacks=diagnosis.lacks,
         difference="" if diagnosis.difference is None else f"{diagnosis.difference:g}",
         ran=ruling.ran,
-        flaky=bool(test) and sheet.results[test].outcome == "passed",
-        blocks=_blocks(seen, ruling, accepted),
-        culprit=seen.culprit,
-        runner=seen.runner,
-        device=seen.failure.device,
+        flaky=test != NO_TEST and head.statuses[test] in PASSING,
+        blocks=_blocks(context, failure, ruling),
+        culprit=failure.culprit,
+        runner=failure.runner,
+        device=failure.failure.device,
         file=file,
         line=line,
+        places=places[:MAX_PLACES],
+        renamed=context.diff.renamed.get(test, ""),
     )
 
 
-def _place(context: Context, test: str, seen: DiagnosedFailure) -> tuple[str, int]:
-    """Where to point a reviewer: the innermost frame in a changed file, or else in the test's own."""
-    frames = seen.diagnosis.frames[::-1]
+def _line_to_review(context: Context, test: str, failure: DiagnosedFailure) -> tuple[str, int]:
+    """The innermost frame in a changed file, or else in the test's own."""
+    frames = failure.diagnosis.frames[::-1]
     for frame in frames:
         if context.change and (changed := context.change.touches(frame.file)):
             return changed, frame.line
-    own = context.in_repository(file_of(test))
+    own = context.edits.path(file_of(test))
     if not own.endswith(".py") or own.startswith(("/", "../")):
         return "", 0
     name = posixpath.basename(own)

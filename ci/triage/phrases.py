@@ -27,15 +27,17 @@ def fallout_line(cluster: Cluster) -> str:
 
 
 def loss_line(loss: Loss) -> str:
-    """How many tests were lost, and in which ways."""
-    ways = {
-        "now skipped": loss.skipped,
-        "gone": loss.gone,
-        "lost to an upstream import": loss.drift,
-        "edited or skipped by this change": loss.intended,
-    }
+    """How many tests were lost, in which ways, and how many of them the change asks for."""
+    total = loss.skipped + loss.gone + loss.drift + loss.intended
+    ways = {"skipped": loss.skipped, "gone": loss.gone, "lost to an upstream import": loss.drift}
     told = ", ".join(f"{number:,} {way}" for way, number in ways.items() if number)
-    return f"{loss.platform}/{loss.suite}: of {count(loss.base_passed, 'test')} that the base passed, {told}"
+    asked = "all" if loss.intended == total else f"{loss.intended:,}" if loss.intended else "none"
+    return (
+        f"{loss.platform}/{loss.suite}: {total:,} of the {count(loss.base_passed, 'test')} that the base passed "
+        f"no longer run{'s' * (total == 1)}, and the change asks for {asked} of them"
+        + f" (not asked for: {told})" * bool(told)
+        + f"; the base loses {loss.base_too:,} too when it is run now" * bool(loss.base_too)
+    )
 
 
 def entry_line(entry: EntryChange) -> str:

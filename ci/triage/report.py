@@ -11,14 +11,26 @@ from ci.results.model import Gap, Totals
 VERSION = 1
 
 Status = Literal["pass", "regression", "undecided", "incomplete"]
-# Which row of the verdict table, or which experiment, gave a verdict.
+# Which rule, or which experiment, gave a verdict.
 Evidence = Literal[
-    "fallout", "known", "machine", "base-fails", "retry", "infra", "upstream", "lacks", "base-passes", "none", "rerun"
+    "fallout",
+    "known",
+    "base-fails",
+    "out-of-reach",
+    "machine",
+    "retry",
+    "upstream",
+    "lacks",
+    "infra",
+    "base-passes",
+    "lost",
+    "none",
+    "rerun",
 ]
 
 
 class Finding(Struct, frozen=True, gc=False):
-    """One failed test, or one failure that belongs to no test, with its verdict."""
+    """One failed or lost test, or one failure that belongs to no test, with its verdict."""
 
     test: str | None
     platform: str
@@ -43,6 +55,8 @@ class Finding(Struct, frozen=True, gc=False):
     device: str = ""
     file: str = ""  # the innermost frame in the repository's own code, relative to the repository
     line: int = 0
+    places: tuple[str, ...] = ()  # the first few samples, subtests or child tests that the verdict is about
+    renamed: str = ""  # its id on the base, where that is another
 
 
 class Cluster(Struct, frozen=True):
@@ -79,15 +93,12 @@ class Loss(Struct, frozen=True):
     base_passed: int
     skipped: int
     gone: int
-    drift: int  # lost to an upstream import
-    intended: int  # edited or skipped by the change itself; not counted against `max-lost`
-    tests: tuple[str, ...]  # the first few
+    drift: int  # lost to an import that the change cannot reach
+    intended: int  # the change asks for it by name
+    tests: tuple[str, ...]  # the first few, those that were asked for last
     emptied: tuple[str, ...]  # dtypes and files that dropped to zero
-
-    @property
-    def lost(self) -> int:
-        """What counts against `max-lost`."""
-        return self.skipped + self.gone + self.drift
+    asked: tuple[str, ...] = ()  # the first of the intended ones
+    base_too: int = 0  # of the others, those that the base loses too when it is run now
 
 
 class Cell(Struct, frozen=True):

@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ci.change.local import describe_change, suite_roots
+from ci.change.local import Reader, describe_change, repository, suite_roots, work_tree_reader
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
 from ci.formats.cases import Issue
-from ci.known.changed import Reader, read_changed_entries
+from ci.known.changed import read_changed_entries
 from ci.known.load import load_known
 from ci.model import Run
 from ci.plan.model import Plan
 from ci.results.labels import labelled
 from ci.results.model import Gap
-from ci.results.suite import SuiteResults, join_runs
-from ci.state.bases import Bases, Key, bases_from_results, bases_from_state
-from ci.triage.conclude import Facts, conclude
-from ci.triage.known import Knowledge
+from ci.results.suite import join_runs
+from ci.state.bases import Bases, Key, base_reader, bases_from_results, bases_from_state
+from ci.triage.conclude import conclude
+from ci.triage.context import Facts
+from ci.triage.known import KnownInChange
 from ci.triage.report import Report
 
 
@@ -45,42 +46,33 @@ class Request:
 
 def triage(runs: Sequence[Run], request: Request) -> Report:
     """The report on `runs`."""
-    sheets = join_runs(labelled(runs, request.config, request.platform, request.suite), request.rules)
-    knowledge = _knowledge(request)
-    facts = _facts([(sheet.platform, sheet.suite) for sheet in sheets], request, knowledge, sheets)
-    return knowledge.annotate(conclude(sheets, facts), sheets, facts.bases)
+    heads = join_runs(labelled(runs, request.config, request.platform, request.suite), request.rules)
+    facts = gather_facts([head.key for head in heads], request)
+    return facts.known.annotate(conclude(heads, facts), heads, facts.bases)
 
 
 def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
     """All that bears on these platforms and suites."""
-    return _facts(keys, request, _knowledge(request), ())
-
-
-def _knowledge(request: Request) -> Knowledge:
-    sides = read_changed_entries(
-        request.changed, request.config, request.base_commit, request.read_base, request.read_head
-    )
-    return Knowledge(load_known(request.config, issues=request.issues, instead=sides.head), sides)
-
-
-def _facts(keys: Sequence[Key], request: Request, knowledge: Knowledge, sheets: Sequence[SuiteResults]) -> Facts:
-    config = request.config
+    config, changed = request.config, request.changed
+    entries = read_changed_entries(changed, config, request.base_commit, request.read_base, request.read_head)
+    known = KnownInChange(load_known(config, issues=request.issues, instead=entries.head), entries)
     if request.base:
         bases = bases_from_results(request.base, keys, config, request.rules)
-    elif request.state:
-        bases = bases_from_state(request.state, keys, request.base_commit)
     else:
-        bases = Bases()
-    knowledge.forget_standing_skips(sheets, bases.found)
+        bases = bases_from_state(request.state, keys, request.base_commit) if request.state else Bases()
+    change = None
+    if changed is not None:
+        read_base = request.read_base or base_reader(request.base_commit)
+        change = describe_change(changed, config, read_base, request.read_head or work_tree_reader(repository()))
     return Facts(
         config=config,
         plan=request.plan,
         bases=bases.found,
         no_base=bases.absent,
-        change=None if request.changed is None else describe_change(request.changed, config, knowledge.skips(sheets)),
-        known=knowledge.known.excuse,
+        change=change,
+        known=known,
         roots=suite_roots(config),
         accepted=request.accepted,
-        warnings=[*request.warnings, *bases.warnings, *knowledge.warnings],
-        gaps=[*request.gaps, *bases.gaps, *knowledge.gaps],
+        warnings=[*request.warnings, *bases.warnings, *known.warnings],
+        gaps=[*request.gaps, *bases.gaps, *known.gaps],
     )

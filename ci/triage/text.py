@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ci.text.safe import plain
 from ci.text.words import some
 from ci.triage.phrases import entry_line, fallout_line, loss_line, shared_line, totals_line
-from ci.triage.report import Cluster, Report
+from ci.triage.report import Cluster, Loss, Report
 
 MAX_LINES = 100  # of one section; the JSON has them all
 MAX_TESTS = 3
@@ -25,7 +25,7 @@ def report_text(report: Report) -> str:
     lines += _section("Undecided", _detailed(undecided) if len(undecided) <= MAX_DETAILED else _brief(undecided))
     lines += _section("Incomplete", ([gap.reason] for gap in report.incomplete))
     lines += _section("Unrelated", _brief(by_verdict["unrelated"]))
-    lines += _section("Coverage lost", ([loss_line(each), *_emptied(each.emptied)] for each in report.losses))
+    lines += _section("Coverage lost", map(_loss, report.losses))
     lines += _section(
         "Known failures and skips",
         ([f"{each.action} in {each.file}: {each.pattern}; {entry_line(each)}"] for each in report.entries),
@@ -75,5 +75,6 @@ def _brief(clusters: Sequence[Cluster]) -> Iterator[list[str]]:
             )
 
 
-def _emptied(names: Sequence[str]) -> list[str]:
-    return [f"    nothing passes any more in {some(names)}"] if names else []
+def _loss(loss: Loss) -> list[str]:
+    lists = {"asked for:": loss.asked, "nothing passes any more in": loss.emptied}
+    return [loss_line(loss), *(f"    {title} {some(names)}" for title, names in lists.items() if names)]

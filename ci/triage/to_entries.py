@@ -23,7 +23,7 @@ def entries_of_findings(findings: Sequence[Finding], like: Entry, unnamed: str) 
     """
     seen: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for finding in findings:
-        if finding.test and not finding.culprit:
+        if finding.test and not finding.culprit and finding.evidence != "lost":
             seen[finding.suite, finding.signature, finding.test].add(finding.platform)
     entries = [
         replace(

@@ -42,13 +42,13 @@ def with_results(
     from ci.state.update import add_run
 
     rules, state = Rules(config.rules), State(folder) if folder else None
-    for sheet in join_runs(labelled(read_runs(sources, rules), config, platform, suite), rules):
-        key = sheet.platform, sheet.suite
+    for joined in join_runs(labelled(read_runs(sources, rules), config, platform, suite), rules):
+        key = joined.platform, joined.suite
         if state and key not in state.pairs() and UNNAMED in key:
             alike = recorded_pairs(state, *("" if part == UNNAMED else part for part in key))
             if len(alike) > 1:
                 raise InputError(sources[0], "say with --platform and --suite which of the recorded ones this is")
             key = alike[0]
         history = state.history(*key) if state else History(*key)
-        whole = is_whole(sheet, config)
-        yield add_run(history, sheet, commit="", now=time.time(), whole=whole, keep=len(history.runs) + 1)
+        whole = is_whole(joined, config)
+        yield add_run(history, joined, commit="", now=time.time(), whole=whole, keep=len(history.runs) + 1)

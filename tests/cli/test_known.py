@@ -65,11 +65,11 @@ def run_job(ci, *options):
 
 
 def test_the_life_of_a_failure(ci, write):
-    def kernel(error):
+    def kernel(error, base=("--base", "green")):
         body = f"if stride == '1*1': raise {error}" if error else "pass"
         write("suite/kernel.py", f"def fft(stride):\n    {body}\n")
         tries = [stride for stride, _ in run_job(ci)].count("1*1")
-        code, out, _ = ci("triage", "out", "--base", "green", "--changed-files", "changed.txt", "--format", "json")
+        code, out, _ = ci("triage", "out", *base, "--changed-files", "changed.txt", "--format", "json")
         return code, tries, json.loads(out)
 
     write("matrix/ci.yaml", CONFIG)
@@ -88,7 +88,8 @@ def test_the_life_of_a_failure(ci, write):
     assert ci(*add)[2] == "matrix/known.yaml: added 1 pattern\n"
     assert ci(*add)[2] == "matrix/known.yaml: added 0 patterns; it already had 1\n"
 
-    code, tries, report = kernel("RuntimeError('bad plan')")
+    assert kernel("RuntimeError('bad plan')")[0] == 1  # The base passes it.
+    code, tries, report = kernel("RuntimeError('bad plan')", base=())
     assert (code, tries, report["failures"][0]["reason"]) == (0, 1, "known failure: oneMKL (matrix/known.yaml:5, #12)")
 
     write("triage.json", json.dumps(report))

@@ -63,7 +63,10 @@ def judge(head, edits, *, base=GREEN, platform="pvc", environment=Environment(),
 
 def test_an_added_entry_is_honoured_and_listed():
     report = judge(BROKEN, {KNOWN: ENTRY, "src/Fft.cpp": AssertionError("only lists are read")})
-    assert (report.status, report.failures[0].reason) == ("pass", "known failure: oneMKL (matrix/known.yaml:2)")
+    assert (report.status, report.failures[0].reason) == (
+        "pass",
+        f"known failure, which the change adds: oneMKL ({KNOWN}:2)",
+    )
     assert report.entries == (EntryChange("added", KNOWN, FFT, "oneMKL", hidden=1),)
 
 
@@ -73,7 +76,9 @@ def test_a_removed_entry_excuses_nothing_and_shows_how_its_tests_did(write, text
     write(KNOWN, ENTRY)
     report = judge(GREEN | {FFT: outcome}, {KNOWN: text})
     assert report.entries == (EntryChange("removed", KNOWN, FFT, "oneMKL", hidden=1, **{fate: 1}),)
-    assert [each.verdict for each in report.failures] == ["regression"] * (fate == "failed")
+    assert [each.verdict for each in report.failures] == {"failed": ["regression"], "not_run": ["unknown"]}.get(
+        fate, []
+    )
 
 
 def test_a_widened_entry_is_listed_and_a_reworded_one_is_not(write):
@@ -100,19 +105,19 @@ def test_what_the_change_itself_skips_is_listed_and_not_lost(name, left):
     report = judge(head, {name: skip_list("float16").replace("test_a.py", key)})
     assert (report.status, report.losses[0].intended) == ("pass", 4)
     assert [(each.action, each.file, each.hidden) for each in report.entries] == [("added", name, 4)]
-    assert judge(head, {name: skip_list("test_0").replace("test_a.py", key)}).status == "incomplete"
-    assert judge(head, {name: "skip_dict = make()"}).status == "incomplete"
+    assert judge(head, {name: skip_list("test_0").replace("test_a.py", key)}).status == "undecided"
+    assert judge(head, {name: "skip_dict = make()"}).status == "undecided"
 
 
-def test_a_skip_for_another_platform_or_version_or_with_no_base_to_compare_is_no_excuse_for_a_loss():
+def test_a_skip_for_another_platform_or_version_is_no_excuse_for_a_loss():
     head = GREEN | dict.fromkeys(HALVES, SKIP)
     assert judge(head, {ARC: skip_list("float16")}, platform="arc").status == "pass"
-    assert judge(head, {ARC: skip_list("float16")}).status == "incomplete"
+    assert judge(head, {ARC: skip_list("float16")}).status == "undecided"
     entry = "entries: [{tests: '*_float16', skip: true, versions: {driver: '<2'}}]"
     assert judge(head, {KNOWN: entry}, environment=Environment(driver="1.6")).status == "pass"
-    assert judge(head, {KNOWN: entry}).status == "incomplete"
+    assert judge(head, {KNOWN: entry}).status == "undecided"
     report = judge(head, {COMMON: skip_list("float16")}, read_base=None)
-    assert (report.status, report.entries) == ("incomplete", ())
+    assert (report.status, report.entries) == ("pass", ())
     assert f"what the change does to {COMMON} is not listed, as no base commit is known" in report.warnings
 
 
@@ -133,7 +138,7 @@ def test_a_file_that_is_taken_off_the_list_is_skipped_by_the_change():
 def test_standing_skips_that_a_nightly_base_passed_are_no_loss(write, item, head):
     write(COMMON, skip_list(item))
     assert judge(head, {"src/Fft.cpp": ""}).losses == ()
-    assert judge(head, {"matrix/ci.yaml": ""}).status == "incomplete"
+    assert judge(head, {"matrix/ci.yaml": ""}).losses[0].intended >= 4
 
 
 def test_the_report_says_why_an_entry_did_not_excuse(write):
@@ -171,7 +176,9 @@ def test_labelled_issues_excuse_their_own_cases_on_their_own_platforms(write):
 
     def status(label, platform):
         issues = [Issue(number=7, title="FFT", body=body, labels=(label,))]
-        return judge(BROKEN, {"src/Fft.cpp": ""}, platform=platform, issues=issues).status
+        return judge(
+            BROKEN, {"src/Fft.cpp": ""}, base={"test_b.py::test_b": None}, platform=platform, issues=issues
+        ).status
 
     assert [status("Skipped", "pvc"), status("skipped_arc", "arc")] == ["pass", "pass"]
     assert [status("skipped_arc", "pvc"), status("bug", "pvc")] == ["regression", "regression"]

@@ -3,7 +3,7 @@
 import pytest
 
 from ci.model import Collected, Result, Run
-from ci.rerun.order import find_polluter, worth_running
+from ci.rerun.order import lineups, single_out, worth_running
 
 FILES = ["test_a.py", "test_b.py", "test_c.py"]
 TESTS = [f"{file}::test_{number}" for file in FILES for number in range(7)]
@@ -13,6 +13,13 @@ RUN = Run(
     results=[Result(test, "failed" if test == VICTIM else "passed") for test in TESTS],
     collected={file: Collected(tests=7, digest="") for file in FILES},
 )
+
+
+def find_polluter(run, test, fails_after):
+    for lineup in lineups(run, test, (), only_new=False):
+        if fails_after(candidates := [each.test for each in lineup]):
+            return single_out(candidates, lambda steps: 0 if fails_after(steps[0]) else None, ways=1)
+    return None
 
 
 @pytest.mark.parametrize("polluter", [*TESTS[:11], "test_a.py", "test_c.py"])

@@ -187,9 +187,8 @@ def test_preloading_the_changed_code_itself_excuses_nothing(project, tmp_path):
 def test_tests_that_vanish_are_not_green(project):
     project.commit({"tests/test_calc.py": TESTS.replace("1.5", "1"), "tests/test_b.py": "def test_b(): pass\n"})
     project.write({"tests/conftest.py": "collect_ignore = ['test_calc.py']\n"})
-    assert project.check() == {}
-    assert project.done.returncode == 3
-    assert "2 of the 3 tests" in project.report["incomplete"][0]["reason"]
+    assert project.check() == {ADD: "regression", HALF: "regression"}
+    assert (project.done.returncode, project.report["losses"][0]["gone"]) == (1, 2)
 
 
 @pytest.mark.parametrize(

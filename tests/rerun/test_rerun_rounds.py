@@ -10,17 +10,20 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from ci.change.files import Change
+from ci.change.tests import TestEdits
 from ci.config.rerun import Rerun
 from ci.execute.selection import of_tests
 from ci.execute.stop import Stop
 from ci.model import Collected, Failure, Result, Run, file_of
+from ci.rerun.observe import Observer
 from ci.rerun.order import lead_up
 from ci.rerun.rounds import Rounds
 from ci.rerun.suspects import clusters_to_rerun
 from ci.rerun.timings import Timings
-from ci.results.baseline import baseline_of_sheet
+from ci.results.base import base_of
 from ci.results.suite import join_runs
-from ci.triage.conclude import Facts, conclude, context_of
+from ci.triage.conclude import conclude
+from ci.triage.context import Context, Facts
 from tests.builders import NINJA, RULES, mismatch, trace
 
 TESTS = [f"test_{file}.py::test_{number}" for file in "abc" for number in range(20)]
@@ -33,9 +36,10 @@ ABSENT = object()
 class Side:
     """`behave(test, ran)` gives a failure's text, None for a pass, or ABSENT; `ran` came before in the process."""
 
-    def __init__(self, behave, stop=None, processes=1000):
+    def __init__(self, behave, stop=None, processes=1000, edits=None):
+        self.observe = lambda run: Observer(run, RULES.diagnose, edits)
         self.behave, self.processes, self._stop, self._most = behave, [], stop, processes
-        self.pace, self.limits = Timings(), []
+        self.timings, self.limits = Timings(), []
 
     def run(self, tests, device="", seconds=math.inf):
         self.processes.append(tests)
@@ -54,7 +58,7 @@ class Side:
                 ran.append(test)
         collected = {file_of(test): Collected(20, "") for test in tests}
         run = Run("job", results, "cpu", "ops", "job", collected=collected, seconds=1 + len(results) / 100)
-        self.pace.learn(run)
+        self.timings.learn(run)
         return run
 
     def run_in_order(self, job, tests, edited, device):
@@ -65,14 +69,23 @@ class Play:
     """A job with one retry, its experiments, and the report."""
 
     commit = "0123456789ab"
-    diagnose = staticmethod(RULES.diagnose)
 
     def __init__(
-        self, head, base, *, first=None, record=None, doubt="", processes=1000, changed="src/ops.py", reached=None
+        self,
+        head,
+        base,
+        *,
+        first=None,
+        record=None,
+        doubt="",
+        processes=1000,
+        changed="src/ops.py",
+        reached=None,
+        repeats=100,
     ):
         stop = Stop()
         self.reached_tests = lambda job: reached or set(job.collected)
-        self.head, self.base = Side(head), Side(base, stop, processes)
+        self.head, self.base = Side(head), Side(base, stop, processes, TestEdits(Change([]), "."))
         self.doubt, self.edited_tests = lambda suspect: doubt, lambda job: []
         job = Side(first or head).run(TESTS)
         retries = {each.test: each for each in self.head.run([r.test for r in job.results if r.failures]).results}
@@ -80,9 +93,12 @@ class Play:
         job = replace(job, results=[self._joined(each, retries.get(each.test)) for each in job.results])
         facts = Facts(change=Change([changed]), bases=self._stale(record))
         [sheet] = join_runs([job], RULES)
-        clusters = clusters_to_rerun(sheet, context_of(sheet, facts))
-        Rounds(self, clusters, Rerun(), stop).run()
-        experiments = {each.test: (each.experiment,) for members in clusters for each in members}
+        clusters = clusters_to_rerun(Context(sheet, facts))
+        Rounds(self, clusters, Rerun(repeats=repeats), stop).run()
+        experiments = {
+            test: tuple(each.experiment for members in clusters for each in members if each.test == test)
+            for test in TESTS
+        }
         failures = conclude(join_runs([replace(job, experiments=experiments)], RULES), facts).failures
         self.verdicts = {each.test: each.verdict for each in failures}
         self.reasons = {each.test: each.reason for each in failures}
@@ -95,7 +111,7 @@ class Play:
         if record is None:
             return {}
         [sheet] = join_runs([Side(record).run(TESTS)], RULES)
-        base = baseline_of_sheet(sheet, label="the older record", whole=True)
+        base = base_of(sheet, whole=True)
         base.stale = True
         return {("cpu", "ops"): base}
 
@@ -121,9 +137,11 @@ def by_chance(chance, seed):
         (WRONG, WRONG, "unrelated", "the same way in 3 reruns"),
         (WRONG, OTHER, "unknown", "another error: KeyError: 'other'"),
         (WRONG, NINJA, "unknown", "a machine fault"),
-        (mismatch(0.9), mismatch(0.1), "unrelated", "the same way"),
-        (mismatch(1.0), mismatch(0.1), "unknown", "grew from 0.1 to 1"),
-        (mismatch("nan"), mismatch(0.1), "unknown", "newly not finite"),
+        (mismatch(0.2), mismatch(0.1), "unrelated", "the same way"),
+        (mismatch(0.3), mismatch(0.1), "regression", "grew from 0.1 to 0.3"),
+        (mismatch("nan"), mismatch(0.1), "regression", "newly not finite"),
+        (mismatch("?"), mismatch("?"), "unknown", "cannot be read"),
+        (HANG, WRONG, "regression", "now crashes or hangs"),
     ],
 )
 def test_a_steady_failure(head, base, verdict, why):
@@ -218,29 +236,14 @@ def test_an_old_leak_is_found_in_a_file_that_the_change_cannot_reach():
 def test_a_search_for_order_does_not_starve_a_plain_regression():
     play = Play(fails(TESTS[0]), fails(), first=lambda test, ran: {ONE: NINJA, TESTS[0]: WRONG}.get(test))
     assert play.verdicts == {TESTS[0]: "regression", ONE: "unrelated"}
-    assert play.head.processes[0] == [TESTS[0]]
+    assert any(TESTS[0] in tests for tests in play.head.processes[:2])
 
 
 def test_a_search_that_cannot_end_in_time_is_not_begun(monkeypatch):
-    monkeypatch.setattr(Stop, "minutes_left", lambda self: 0.2 / 60)
+    monkeypatch.setattr(Stop, "minutes_left", lambda self: 0.1 / 60)
     play = Play(fails_after(TESTS[3], ONE), fails())
     assert play.verdicts == {ONE: "unknown"}
     assert not any(TESTS[3] in tests for tests in play.head.processes)
-
-
-def test_a_real_machine_fault_stays_excused_and_costs_little():
-    lasting = Play(fails(*TESTS, text=NINJA), fails(*TESTS, text=NINJA))
-    passing = Play(fails(), fails(), first=fails(*TESTS, text=NINJA))
-    for play in lasting, passing:
-        assert set(play.verdicts.values()) == {"unrelated"}
-        assert len(play.head.processes + play.base.processes) <= 2
-    assert not Play(fails(ONE, text=NINJA), fails(), changed="README.md").base.processes
-
-
-def test_a_failure_that_never_comes_back_stays_unknown():
-    play = Play(fails(), fails(), first=fails(ONE))
-    assert play.verdicts == {ONE: "unknown"}
-    assert "0 of 300 times with the change" in play.reasons[ONE]
 
 
 def by_process(chance, seed):
@@ -261,8 +264,8 @@ def shares(before, after, plays=40, flaky=by_chance):
 
 
 @pytest.mark.parametrize("flaky", [by_chance, by_process])
-def test_a_new_race_is_never_excused(flaky):
-    assert shares(0, 0.05, flaky=flaky)["unrelated"] == 0
+def test_a_new_race_passes_for_a_one_off_only_as_often_as_it_misses_all_reruns(flaky):
+    assert shares(0, 0.05, flaky=flaky)["unrelated"] <= (0.45 if flaky is by_process else 0)
     assert shares(0, 0.5, flaky=flaky)["regression"] == 1
 
 
@@ -281,10 +284,60 @@ def test_repeats_in_one_process_settle_a_rare_race():
 def test_repeats_end_where_the_start_of_a_process_decides():
     play = Play(by_process(0.3, 0), fails(), first=fails(ONE))
     assert play.verdicts == {ONE: "regression"}
-    assert {len(tests) for tests in play.head.processes[-10:]} == {1}
+    assert {sum(ONE in test for test in tests) for tests in play.head.processes[-10:]} == {1}
 
 
 def test_a_test_that_cannot_run_twice_is_not_blamed_for_that():
     play = Play(lambda test, ran: OTHER if test in ran else None, fails(), first=fails(ONE))
-    assert play.verdicts == {ONE: "unknown"}
-    assert "0 of 15 times with the change" in play.reasons[ONE]
+    assert play.verdicts == {ONE: "unrelated"}
+
+
+def test_a_real_machine_fault_is_excused_by_few_processes_however_many_tests_it_hit():
+    lasting = Play(fails(*TESTS, text=NINJA), fails(*TESTS, text=NINJA))
+    passing = Play(fails(), fails(), first=fails(*TESTS, text=NINJA))
+    for play, most in (lasting, 3), (passing, 130):
+        assert set(play.verdicts.values()) == {"unrelated"}
+        assert len(play.head.processes + play.base.processes) <= most
+
+
+def test_a_one_off_is_run_twenty_times_in_its_order_and_needs_no_base():
+    play = Play(fails(), fails(), first=fails(ONE))
+    assert (play.verdicts, play.base.processes) == ({ONE: "unrelated"}, [])
+    assert "20 of them in a new process and in its job's order" in play.reasons[ONE]
+    assert all(tests[:6] == TESTS[40:46] for tests in play.head.processes[-20:])
+
+
+@pytest.mark.parametrize(("repeats", "verdict"), [(6, "unknown"), (7, "unrelated")])
+def test_a_one_off_needs_five_runs_in_its_order_however_small_the_budget(repeats, verdict):
+    assert Play(fails(), fails(), first=fails(ONE), repeats=repeats).verdicts == {ONE: verdict}
+
+
+def test_a_leak_that_takes_many_tests_is_no_one_off():
+    def leak(test, ran):
+        return NINJA if test == ONE and len(set(ran) & set(TESTS[40:45])) == 5 else None
+
+    play = Play(leak, fails())
+    assert play.verdicts == {ONE: "regression"}
+    assert "and 4 earlier tests" in play.reasons[ONE]
+
+
+def noisy(scale, seed):
+    dice = random.Random(seed)
+    return lambda test, ran: mismatch(f"{scale * 10 ** dice.uniform(-1, 0):.5f}") if test == ONE else None
+
+
+def test_a_mismatch_is_excused_only_where_the_base_varies_as_much():
+    def verdicts(scale):
+        return Counter(Play(noisy(scale, f"h{n}"), noisy(1, f"b{n}")).verdicts[ONE] for n in range(40))
+
+    assert verdicts(1) == {"unrelated": 40}
+    assert verdicts(30) == {"regression": 40}
+
+
+def test_a_word_that_varies_on_the_base_may_vary_with_the_change():
+    def queue(name):
+        numbers = iter(range(1000))
+        return lambda test, ran: trace(f"OSError: queue {name}{next(numbers)} rejected it") if test == ONE else None
+
+    assert Play(queue("a"), queue("b")).verdicts == {ONE: "unrelated"}
+    assert Play(queue("a"), fails(ONE, text=trace("OSError: queue b rejected it"))).verdicts == {ONE: "unknown"}

@@ -91,13 +91,13 @@ def many(count, given=None):
 @pytest.mark.parametrize(
     ("head", "count", "changed", "status", "lost"),
     [
-        ({}, 5, ["a.cpp"], "pass", (0, 5, 0, 0)),
-        ({}, 6, ["a.cpp"], "incomplete", (0, 6, 0, 0)),
-        (many(6, SKIP), 6, ["a.cpp"], "incomplete", (6, 0, 0, 0)),
-        ({}, 60, ["test/test_half.py"], "pass", (0, 0, 0, 60)),
-        ({}, 60, ["bench/test/test_half.py"], "incomplete", (0, 60, 0, 0)),
-        ({}, 60, ["test/skip_list.py"], "incomplete", (0, 60, 0, 0)),
-        ({}, 60, Change(["test/skip_list.py"], skips=lambda *test: True), "pass", (0, 0, 0, 60)),
+        ({}, 1, ["a.cpp"], "undecided", (0, 1, 0, 0)),
+        (many(1, SKIP), 1, ["a.cpp"], "undecided", (1, 0, 0, 0)),
+        ({}, 60, ["test/test_half.py"], "undecided", (0, 60, 0, 0)),
+        ({}, 60, Change(["test/test_half.py"], contents=lambda path: (b"", None)), "pass", (0, 0, 0, 60)),
+        ({}, 60, ["test/skip_list.py"], "undecided", (0, 60, 0, 0)),
+        ({}, 5, ["README.md"], "pass", (0, 5, 0, 0)),
+        ({}, 6, ["README.md"], "incomplete", (0, 6, 0, 0)),
         ({"test/test_half.py": MOVED}, 5, ["a.cpp"], "pass", (0, 0, 5, 0)),
         ({"test/test_half.py": MOVED}, 6, ["a.cpp"], "incomplete", (0, 0, 6, 0)),
         (many(6, MOVED), 6, ["a.cpp"], "incomplete", (0, 0, 6, 0)),
@@ -111,7 +111,7 @@ def test_lost_coverage(head, count, changed, status, lost):
 
 
 @pytest.mark.parametrize("base", [run(BYSTANDERS), run({}, unnamed={"passed": 100})])
-@pytest.mark.parametrize(("passes", "status"), [(100, "pass"), (94, "incomplete")])
+@pytest.mark.parametrize(("passes", "status"), [(100, "pass"), (99, "incomplete")])
 def test_logs_that_name_no_passes_are_compared_by_number(base, passes, status):
     report = judged([run({}, unnamed={"passed": passes})], [base])
     assert (report.status, report.totals.passed) == (status, passes)

@@ -27,6 +27,8 @@ LOADER = "test/test_loader_xpu.py"
 KEY_ERROR = trace("KeyError: 'label'")
 WRAPPER = "Exception: Caused by sample input at index 3: SampleInput(input=Tensor[size=(5,)])"
 NO_PACKAGE = trace("ModuleNotFoundError: No module named 'expecttest'")
+NO_DEVICE = trace("RuntimeError: No XPU devices are available")
+DOCS = ("README.md", "LICENSE", "docs/examples/setup.sh")
 NUMPY = trace("AssertionError: \nNot equal to tolerance rtol=1e-07, atol=0\n\n")
 
 
@@ -67,21 +69,27 @@ def outcome(report):
         (KEY_ERROR, NINJA, KERNEL, ("unknown", "none", 3)),
         (KEY_ERROR, flaky(KEY_ERROR), KERNEL, ("unknown", "retry", 3)),
         (KEY_ERROR, flaky(mismatch(1)), KERNEL, ("regression", "base-passes", 1)),
-        (mismatch(0.0099), mismatch(0.001), KERNEL, ("unrelated", "base-fails", 0)),
-        (mismatch(0.03), mismatch(0.003), KERNEL, ("unknown", "base-fails", 3)),
+        (mismatch(0.002), mismatch(0.001), KERNEL, ("unrelated", "base-fails", 0)),
+        (mismatch(0.0021), mismatch(0.001), KERNEL, ("unknown", "base-fails", 3)),
         (mismatch("nan"), mismatch(0.001), KERNEL, ("unknown", "base-fails", 3)),
         (mismatch("inf"), mismatch("nan"), KERNEL, ("unrelated", "base-fails", 0)),
         (flaky(KEY_ERROR), None, KERNEL, ("unknown", "retry", 3)),
         (flaky(KEY_ERROR), flaky(KEY_ERROR), KERNEL, ("unrelated", "retry", 0)),
         (flaky(KEY_ERROR), flaky(mismatch(1)), KERNEL, ("unknown", "retry", 3)),
         (flaky(mismatch(5)), flaky(mismatch(0.01)), KERNEL, ("unknown", "retry", 3)),
-        (NINJA, None, KERNEL, ("unrelated", "machine", 3)),
-        (NINJA, NINJA, KERNEL, ("unrelated", "machine", 3)),
-        (flaky(NINJA), None, KERNEL, ("unrelated", "machine", 0)),
+        (NINJA, None, KERNEL, ("unknown", "machine", 3)),
+        (NINJA, NINJA, KERNEL, ("unrelated", "base-fails", 0)),
+        (NO_DEVICE, NO_DEVICE, KERNEL, ("unknown", "machine", 3)),
+        (flaky(NINJA), None, KERNEL, ("unknown", "machine", 3)),
+        (KEY_ERROR, None, DOCS, ("unrelated", "out-of-reach", 0)),
+        (flaky(OOM), None, DOCS, ("unrelated", "out-of-reach", 0)),
+        (NO_DEVICE, None, DOCS, ("unrelated", "out-of-reach", 3)),
+        (trace("AssertionError: README.md is out of date"), None, DOCS, ("regression", "base-passes", 1)),
+        (NO_PACKAGE, NO_PACKAGE, KERNEL, ("unrelated", "base-fails", 0)),
         (NINJA, None, None, ("unknown", "machine", 3)),
         (NINJA, None, ["test/test_ops.py"], ("unknown", "machine", 3)),
         (NINJA, None, ["requirements.txt"], ("regression", "base-passes", 1)),
-        (NINJA, NINJA, [".github/workflows/pull.yml"], ("unknown", "none", 3)),
+        (NINJA, NINJA, [".github/workflows/pull.yml"], ("unrelated", "base-fails", 0)),
         (NO_PACKAGE, None, KERNEL, ("unrelated", "machine", 3)),
         (NO_PACKAGE, None, ["test/helpers.py"], ("regression", "base-passes", 1)),
         (OOM, None, KERNEL, ("unknown", "infra", 3)),
@@ -117,7 +125,7 @@ def test_a_file_that_the_base_could_not_collect_is_no_evidence():
 def test_each_way_of_failing_must_be_excused():
     both = "failed", [Failure(KEY_ERROR), Failure(trace("OSError: leaked"), phase="teardown")]
     report = judged({ADD: both}, {ADD: KEY_ERROR})
-    assert outcome(report) == ("unknown", "none", 3)
+    assert outcome(report) == ("regression", "base-passes", 1)
     assert "leaked" in report.failures[0].cause
 
 
@@ -187,7 +195,7 @@ def test_a_module_that_the_change_may_have_renamed_is_not_upstreams():
     head = {ADD: trace("ModuleNotFoundError: No module named 'test_shapes'")}
     changed = ["test/test_sizes.py"]
     assert outcome(judged(head, {ADD: None}, changed))[0] == "unrelated"
-    assert outcome(judged(head, {ADD: None, "test/test_shapes.py::test_a": None}, changed))[0] == "regression"
+    assert judged(head, {ADD: None, "test/test_shapes.py::test_a": None}, changed).failures[0].verdict == "regression"
 
 
 def test_victims_of_a_poisoned_device_follow_their_culprit_and_did_not_run():
@@ -239,11 +247,12 @@ def test_a_planted_failure_is_never_called_unrelated(data, mix, planted):
     rows = [(f"test/test_ops.py::test_{n}_xpu_{dtype}", head, base) for n, (head, base, dtype) in enumerate(mix)]
     name = "test/test_ops.py::test_planted_xpu_" + data.draw(st.sampled_from(["float32", "float64", "int8"]))
     rows.insert(data.draw(st.integers(0, len(rows))), (name, planted, None))
-    changed = data.draw(st.sampled_from([KERNEL, ("README.md",), ("test/skip_list.py",), ("setup.py",), None]))
+    changed = data.draw(st.sampled_from([KERNEL, ("test/skip_list.py",), ("setup.py",), None]))
     report = judged({test: head for test, head, _ in rows}, {test: base for test, _, base in rows}, changed, "arc")
     verdicts = {finding.test: finding.verdict for finding in report.failures}
     assert verdicts[name] != "unrelated"
     assert report.exit_code != 0
     assert report.totals.tests == len(rows) + len(BYSTANDERS)
     if changed == KERNEL:
-        assert [test for test, verdict in verdicts.items() if verdict != "unrelated"] == [name]
+        open_ = [test for test, verdict in verdicts.items() if verdict != "unrelated"]
+        assert open_ == [test for test, head, _ in rows if test == name or head == NINJA]

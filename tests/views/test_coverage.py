@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ci.config.schema import Config
 from ci.model import Collected, Environment, Result, Run
-from ci.state.model import ABSENT
+from ci.results.status import ABSENT
 from ci.state.snapshots import snapshots
 from ci.triage.recorded import clusters_of
 from ci.views.coverage.counts import COLUMNS, coverage
@@ -128,7 +128,7 @@ def test_records_of_one_commit_are_joined_unless_the_environment_differs():
     parts = {HALF: ERROR, BRAIN: ERROR, SINGLE: None}, {BRAIN: None, SINGLE: NINJA, DOUBLE: None}
     joined = history(*parts, commits=[sha(1)] * 2)
     [only] = snapshots(joined)
-    assert only.outcomes == "FPPP"
+    assert only.outcomes == "FKPP"
     assert [each.tests for each in clusters_of(joined, only)] == [(0,)]
     drivers = ([run(part, environment=Environment(driver=str(at)))] for at, part in enumerate(parts))
     assert len(snapshots(history(*drivers, commits=[sha(1)] * 2))) == 2

@@ -11,11 +11,11 @@ from ci.config.schema import Config
 from ci.known.failures import KnownFailures
 from ci.model import Category, Environment
 from ci.results.model import Totals
-from ci.state.model import ABSENT, FAILED, FLAKY, SKIPPED, History, RecordedFailure, id_of, standing
+from ci.results.status import ABSENT, FAILED, FLAKY, SKIPPED
+from ci.state.model import History, RecordedFailure, id_of, standing
 from ci.state.timeline import Timeline
 from ci.triage.recorded import RecordedCluster, clusters_of
 from ci.triage.reproduce import reproduce
-from ci.views.compare.clusters import totals_of
 
 FIXED_DAYS = 14  # for which a ticked cluster stays
 MAX_EXAMPLES = 5
@@ -44,7 +44,7 @@ class ClusterItem(Struct, frozen=True):
     excused: int = 0
     difference: str = ""
     last_good: str = ""
-    new: int = 0  # tests that began to fail in the newest run
+    new: int = 0  # tests that began to fail, or got worse, in the newest run
     fates: dict[str, int] = {}  # of an unproved cluster's tests
     culprits: tuple[FirstBadCommit, ...] = ()
 
@@ -72,7 +72,7 @@ def suite_status(history: History, config: Config, known: KnownFailures, blames:
     clusters = clusters_of(history, run, known)
     items = [*map(lister.failing, clusters), *lister.past({each.id for each in clusters})]
     ids = frozenset(name for number in range(len(timeline.runs)) for name in timeline.members(number))
-    return SuiteStatus(history.suite, run.commit, run.recorded, run.whole, totals_of(run), run.environment, items, ids)
+    return SuiteStatus(history.suite, run.commit, run.recorded, run.whole, run.totals(), run.environment, items, ids)
 
 
 class _ClusterLister:
@@ -96,11 +96,7 @@ class _ClusterLister:
             excused=len(excused),
             difference=cluster.difference,
             last_good=good,
-            new=sum(
-                len(each)
-                for onset, each in waves.items()
-                if onset.good is not None and onset.bad == len(self._runs) - 1
-            ),
+            new=sum(self._history.tests[at] in self._timeline.diff.worse for at in cluster.tests),
             culprits=self._culprits(cluster.id),
         )
 

@@ -6,10 +6,14 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from ci.model import Category, file_of
+from ci.model import Category
+from ci.results.base import Base
+from ci.results.diff import Diff
 from ci.results.environment import differences
 from ci.results.model import Totals
-from ci.state.model import ABSENT, FAILED, FLAKY, NOT_RUN, PASSED, SKIPPED, History, RecordedRun
+from ci.results.status import FAILED, FLAKY, PASSED
+from ci.state.model import History, RecordedRun
+from ci.state.recorded import results_in
 from ci.triage.recorded import RecordedCluster, clusters_of
 
 VERSION = 1
@@ -20,7 +24,7 @@ Where = Literal["right", "left", "right-untested", "left-untested", "partly", "b
 _ORDER: tuple[Where, ...] = ("right", "left", "right-untested", "left-untested", "partly", "both")
 
 
-class Side(NamedTuple):
+class NamedRun(NamedTuple):
     """One run, and what to call it."""
 
     label: str
@@ -37,7 +41,7 @@ class Share(Struct, frozen=True):
     not_run: int  # skipped, absent, or kept from running
 
 
-class Difference(Struct, frozen=True):
+class ComparedCluster(Struct, frozen=True):
     """One cluster."""
 
     id: str
@@ -47,6 +51,7 @@ class Difference(Struct, frozen=True):
     left: Share
     right: Share
     tests: tuple[str, ...]  # the first few, those that differ first
+    worse: int = 0  # of those that fail on both sides, the ones that on the right fail at more places or by more
 
 
 class Summary(Struct, frozen=True):
@@ -67,7 +72,7 @@ class Comparison(Struct, frozen=True):
     left: Summary
     right: Summary
     environment: list[str]  # what differs, from left to right
-    clusters: list[Difference]
+    clusters: list[ComparedCluster]
 
 
 class Comparisons(Struct, frozen=True):
@@ -78,61 +83,50 @@ class Comparisons(Struct, frozen=True):
     unpaired: list[str]  # suites that only one side has
 
 
-def totals_of(run: RecordedRun) -> Totals:
-    """Counted as triage counts."""
-    passed, flaky, failed, skipped, not_run = map(run.outcomes.count, (PASSED, FLAKY, FAILED, SKIPPED, NOT_RUN))
-    return Totals(len(run.outcomes) - run.outcomes.count(ABSENT), passed + flaky, failed, skipped, not_run)
-
-
-def compare(left: Side, right: Side) -> Comparison:
+def compare(left: NamedRun, right: NamedRun) -> Comparison:
     """Clusters on one side only come first."""
-    one, other = _View(left), _View(right)
-    found = [_difference(name, one, other) for name in {**one.clusters, **other.clusters}]
+    results = [results_in(side.history, side.run) for side in (left, right)]
+    bases = [Base(each, side.run.whole) for each, side in zip(results, (left, right), strict=True)]
+    one, other = _View(left, Diff(bases[1], results[0])), _View(right, Diff(bases[0], results[1]))
+    found = [_cluster(name, one, other) for name in {**one.clusters, **other.clusters}]
     found.sort(key=lambda each: (_ORDER.index(each.where), -each.left.failed - each.right.failed, each.id))
     environment = differences(left.run.environment, right.run.environment)
-    return Comparison(right.history.suite, one.summary(other), other.summary(one), environment, found)
+    return Comparison(right.history.suite, one.summary(), other.summary(), environment, found)
 
 
 class _View:
-    def __init__(self, side: Side) -> None:
-        self.side = side
+    """One side, compared with the other as its base."""
+
+    def __init__(self, side: NamedRun, diff: Diff) -> None:
+        self.side, self.diff = side, diff
         self.clusters: dict[str, RecordedCluster] = {each.id: each for each in clusters_of(side.history, side.run)}
-        self.letters = dict(zip(side.history.tests, side.run.outcomes, strict=True))
-        self._loaded = {file_of(test) for test, letter in self.letters.items() if letter not in (ABSENT, NOT_RUN)}
 
     def members(self, cluster: str) -> set[str]:
-        return (
-            {self.side.history.tests[at] for at in self.clusters[cluster].tests} if cluster in self.clusters else set()
-        )
+        indexes = self.clusters[cluster].tests if cluster in self.clusters else ()
+        return {self.side.history.tests[at] for at in indexes}
 
     def share(self, cluster: str, tests: Sequence[str]) -> Share:
         own = self.members(cluster)
-        counts = Counter(self._letter(test) for test in tests if test not in own)
+        statuses = {test: self.diff.head.status_of(test) for test in tests}
+        counts, failed = Counter(statuses.values()), sum(statuses[test] == FAILED for test in own)
         passed = counts[PASSED] + counts[FLAKY]
-        return Share(len(own), passed, counts[FAILED], counts.total() - passed - counts[FAILED])
+        return Share(failed, passed, counts[FAILED] - failed, len(tests) - passed - counts[FAILED])
 
-    def summary(self, other: "_View") -> Summary:
-        untried = sum(
-            letter in (PASSED, FLAKY) and self.letters.get(test, ABSENT) in (ABSENT, NOT_RUN, SKIPPED)
-            for test, letter in other.letters.items()
-        )
+    def summary(self) -> Summary:
         label, history, run = self.side
-        return Summary(label, history.platform, run.commit, run.whole, totals_of(run), untried)
-
-    def _letter(self, test: str) -> str:
-        """A file that did not load on one side has passed on the other if it has tests there."""
-        letter = self.letters.get(test, ABSENT)
-        return PASSED if letter == ABSENT and test in self._loaded else letter
+        return Summary(label, history.platform, run.commit, run.whole, self.diff.head.totals(), len(self.diff.lost))
 
 
-def _difference(name: str, one: _View, other: _View) -> Difference:
+def _cluster(name: str, one: _View, other: _View) -> ComparedCluster:
     cluster = other.clusters.get(name) or one.clusters[name]
     ours, theirs = one.members(name), other.members(name)
-    tests = [*sorted(ours ^ theirs), *sorted(ours & theirs)]
+    worse = {test for test in theirs & other.diff.worse if other.diff.before(test) == FAILED}
+    tests = [*sorted(ours ^ theirs), *sorted(ours & theirs, key=lambda test: (test not in worse, test))]
     left, right = one.share(name, tests), other.share(name, tests)
     where: Where = "partly" if left.passed or right.passed else "both"
     if name not in one.clusters:
         where = "right" if left.passed or (not tests and one.side.run.whole) else "right-untested"
     elif name not in other.clusters:
         where = "left" if right.passed or (not tests and other.side.run.whole) else "left-untested"
-    return Difference(name, cluster.category, cluster.cause, where, left, right, tuple(tests[:MAX_EXAMPLES]))
+    examples = tuple(tests[:MAX_EXAMPLES])
+    return ComparedCluster(name, cluster.category, cluster.cause, where, left, right, examples, len(worse))

@@ -10,7 +10,7 @@ from ci.formats.document import suggest
 from ci.state.folder import State
 from ci.state.model import History
 from ci.state.snapshots import at_commit, snapshots
-from ci.views.compare.clusters import VERSION, Comparisons, Side, compare
+from ci.views.compare.clusters import VERSION, Comparisons, NamedRun, compare
 from ci.views.histories import recorded_pairs, with_results
 
 _RUN = re.compile(r"(?P<platform>[^@~]*)(?:@(?P<commit>[0-9a-fA-F]+)|~(?P<back>\d{1,4}))?")
@@ -35,17 +35,17 @@ def compare_named(left: str, right: str | None, folder: Path | None, config: Con
     return Comparisons(VERSION, [compare(one[key], other[key]) for key in one if key in other], unpaired)
 
 
-def _keyed(sides: list[Side], *, by_platform: bool) -> dict[str, Side]:
+def _keyed(sides: list[NamedRun], *, by_platform: bool) -> dict[str, NamedRun]:
     return {f"{each.history.platform}/" * by_platform + each.history.suite: each for each in sides}
 
 
-def _sides(name: str, state: State | None, config: Config, suite: str) -> list[Side]:
+def _sides(name: str, state: State | None, config: Config, suite: str) -> list[NamedRun]:
     """A recorded platform goes before a file of the same name, and a file before a commit."""
     platforms = list(dict(recorded_pairs(state))) if state else []
     parts = _RUN.fullmatch(name.strip())
     if not (parts and (parts["platform"] in platforms or (not parts["platform"] and state))):
         if state is None or Path(name).exists() or re.search(r"[/\\*]", name):
-            return [Side(name, each, each.runs[-1]) for each in with_results([name], None, config, suite=suite)]
+            return [NamedRun(name, each, each.runs[-1]) for each in with_results([name], None, config, suite=suite)]
         parts = _RUN.fullmatch(f"@{name.strip()}")
     if parts is None or state is None:
         raise InputError(name, f"not a recorded platform, a commit or a file; {suggest(name, platforms)}")
@@ -56,8 +56,8 @@ def _sides(name: str, state: State | None, config: Config, suite: str) -> list[S
     return sides
 
 
-def _recorded(label: str, history: History, commit: str | None, back: str | None) -> Iterator[Side]:
+def _recorded(label: str, history: History, commit: str | None, back: str | None) -> Iterator[NamedRun]:
     runs = snapshots(history)
     run = at_commit(runs, commit) if commit else next(iter(runs[::-1][int(back or 0) :]), None)
     if run:
-        yield Side(label, history, run)
+        yield NamedRun(label, history, run)

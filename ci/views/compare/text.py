@@ -6,7 +6,7 @@ from itertools import groupby
 from ci.text.safe import plain
 from ci.text.words import count
 from ci.triage.phrases import totals_line
-from ci.views.compare.clusters import Comparison, Comparisons, Difference, Share, Summary
+from ci.views.compare.clusters import ComparedCluster, Comparison, Comparisons, Share, Summary
 from ci.views.coverage.words import counts_line
 
 
@@ -50,10 +50,11 @@ def _summary(side: Summary) -> str:
     )
 
 
-def _cluster(cluster: Difference, left: str, right: str) -> Iterator[str]:
+def _cluster(cluster: ComparedCluster, left: str, right: str) -> Iterator[str]:
     yield f"  {cluster.id}  {cluster.category}  {plain(cluster.cause, 200)}"
     if cluster.tests:
         yield f"    {left}: {_share(cluster.left)}; {right}: {_share(cluster.right)}"
+        yield from [f"    {cluster.worse:,} that fail on both are worse on {right}"] * bool(cluster.worse)
         yield f"    such as {cluster.tests[0]}"
 
 

@@ -1,4 +1,4 @@
-"""Says what became of each test in the newest run, in the terms of the coverage ledger."""
+"""Says what became of each test in the newest run, in the terms of the coverage coverage_."""
 
 import re
 from collections import defaultdict
@@ -9,13 +9,14 @@ from ci.config.dtypes import DTYPES, dtype_of
 from ci.config.schema import Config
 from ci.known.failures import KnownFailures
 from ci.model import file_of
-from ci.state.model import ABSENT, FAILED, FLAKY, NOT_RUN, PASSED, SKIPPED, History, RecordedRun, standing
+from ci.results.status import ABSENT, FAILED, FLAKY, NOT_RUN, PASSED, SKIPPED
+from ci.state.model import History, RecordedRun, standing
 from ci.triage.recorded import excuse_of
 
-Fate = Literal["passed", "failed", "excused", "skipped", "lacking", "lost", "gone", "not_run", ""]
+CoverageColumn = Literal["passed", "failed", "excused", "skipped", "lacking", "lost", "gone", "not_run", ""]
 NO_DTYPE = "none"
 
-_FATES: dict[str, Fate] = {
+_COLUMNS: dict[str, CoverageColumn] = {
     PASSED: "passed",
     FLAKY: "passed",
     FAILED: "failed",
@@ -23,7 +24,7 @@ _FATES: dict[str, Fate] = {
     NOT_RUN: "not_run",
     ABSENT: "",
 }
-_WORST_FIRST: tuple[Fate, ...] = ("failed", "lost", "excused", "lacking", "not_run")
+_WORST_FIRST: tuple[CoverageColumn, ...] = ("failed", "lost", "excused", "lacking", "not_run")
 _WORDS = {dtype: dtype for dtype in DTYPES if dtype != "bool"} | {
     **dict.fromkeys(("half", "fp16", "f16"), "float16"),
     **dict.fromkeys(("bf16", "bfp16"), "bfloat16"),
@@ -42,34 +43,36 @@ def dtypes_of(tests: Sequence[str]) -> list[str]:
     return [next((_WORDS[word] for word in each if word in _WORDS), NO_DTYPE) for each in words]
 
 
-def fates_of(
+def columns_of(
     history: History, runs: Sequence[RecordedRun], base: RecordedRun | None, config: Config, known: KnownFailures | None
-) -> tuple[list[Fate], dict[int, list[int]]]:
-    """The fate of each test in the last of `runs`, and the tests that each file which did not load stands for.
+) -> tuple[list[CoverageColumn], dict[int, list[int]]]:
+    """The column of each test in the last of `runs`, and the tests that each file which did not load stands for.
 
-    The fate is empty for a test that neither that run nor `base` has, and for a file that stands for tests.
+    The column is empty for a test that neither that run nor `base` has, and for a file that stands for tests.
     """
     run = runs[-1]
-    fates = list(map(_FATES.__getitem__, run.outcomes))
-    for at, fate in _failed(history, run, config, known).items():
-        fates[at] = fate
+    columns = list(map(_COLUMNS.__getitem__, run.outcomes))
+    for at, column in _failed(history, run, config, known).items():
+        columns[at] = column
     absent = [found.start() for found in re.finditer(ABSENT, run.outcomes)]
     for at in absent:
         if base and base.outcomes[at] != ABSENT and not _is_unloaded_file(history.tests[at]):
-            fates[at] = "gone" if run.whole else "not_run"
+            columns[at] = "gone" if run.whole else "not_run"
     behind = _behind_files(history, runs, absent)
     for file, members in behind.items():
         for at in members:
-            fates[at] = "not_run" if fates[file] == "failed" else fates[file]
-        if fates[file] != "failed":
-            fates[file] = ""
-    return fates, behind
+            columns[at] = "not_run" if columns[file] == "failed" else columns[file]
+        if columns[file] != "failed":
+            columns[file] = ""
+    return columns, behind
 
 
-def _failed(history: History, run: RecordedRun, config: Config, known: KnownFailures | None) -> dict[int, Fate]:
+def _failed(
+    history: History, run: RecordedRun, config: Config, known: KnownFailures | None
+) -> dict[int, CoverageColumn]:
     """A test that failed in several ways takes the worst of them."""
     platform = config.platforms.get(history.platform)
-    ways: dict[int, set[Fate]] = defaultdict(set)
+    ways: dict[int, set[CoverageColumn]] = defaultdict(set)
     for failure in run.failures:
         for at in standing(run, failure):
             if failure.category == "import":

@@ -1,4 +1,4 @@
-"""The ledger of what is really tested. `ci coverage --format json` prints a `Coverage` field for field."""
+"""Counts what is really tested. `ci coverage --format json` prints a `Coverage` field for field."""
 
 import datetime
 import statistics
@@ -14,12 +14,13 @@ from ci.config.schema import Config
 from ci.known.failures import SKIP_NOTE, KnownFailures
 from ci.model import file_of
 from ci.plan.route import group_names
-from ci.state.model import FLAKY, PASSED, History
+from ci.results.status import FLAKY, PASSED
+from ci.state.model import History
 from ci.state.snapshots import at_commit, last_whole, snapshots
-from ci.views.coverage.columns import NO_DTYPE, Fate, dtypes_of, fates_of
+from ci.views.coverage.columns import NO_DTYPE, CoverageColumn, columns_of, dtypes_of
 
 VERSION = 1
-COLUMNS: tuple[Fate, ...] = ("passed", "failed", "excused", "skipped", "lacking", "lost", "gone", "not_run")
+COLUMNS: tuple[CoverageColumn, ...] = ("passed", "failed", "excused", "skipped", "lacking", "lost", "gone", "not_run")
 MAX_EXAMPLES = 3
 # A pass this quick, in a suite whose usual test is this slow, suggests a test that does nothing.
 INSTANT_MILLISECONDS, USUAL_MILLISECONDS = 20, 2000
@@ -82,7 +83,7 @@ class Source(Struct, frozen=True):
 
 
 class Coverage(Struct, frozen=True):
-    """The whole ledger."""
+    """The whole answer."""
 
     version: int
     sources: list[Source]
@@ -102,11 +103,11 @@ def coverage(
     zeros: list[Zero] = []
     for history in histories:
         if history.runs:
-            ledger = _Ledger(history, config, known, since)
-            sources.append(ledger.source())
-            rows += ledger.rows()
-            skips += ledger.skips(now)
-            zeros += ledger.zeros()
+            counted = _SuiteCoverage(history, config, known, since)
+            sources.append(counted.source())
+            rows += counted.rows()
+            skips += counted.skips(now)
+            zeros += counted.zeros()
     called = {(each.platform, each.suite, each.kind, each.name) for each in zeros}
     zeros += [
         each for each in _absent(sources, rows, config) if (each.platform, each.suite, "dtype", each.name) not in called
@@ -124,14 +125,14 @@ def coverage(
     )
 
 
-class _Ledger:
+class _SuiteCoverage:
     def __init__(self, history: History, config: Config, known: KnownFailures | None, since: str) -> None:
         self._history, self._config, self._known = history, config, known
         self._place = history.platform, history.suite
         self._runs = snapshots(history)
         self._base = at_commit(self._runs, since) if since else last_whole(self._runs[:-1])
         self._dtypes = dtypes_of(history.tests)
-        self._fates, self._behind = fates_of(history, self._runs, self._base, config, known)
+        self._columns, self._behind = columns_of(history, self._runs, self._base, config, known)
 
     def source(self) -> Source:
         run, base = self._runs[-1], self._base.commit if self._base else ""
@@ -139,7 +140,7 @@ class _Ledger:
         return Source(*self._place, run.commit, run.recorded, run.whole, base, len(self._history.runs), typed)
 
     def rows(self) -> list[Row]:
-        counts = _tally(self._dtypes, self._fates)
+        counts = _tally(self._dtypes, self._columns)
         groups = group_names(self._config.dtypes)
         for group, number in self._runs[-1].unplanned.items():
             members = self._config.dtypes.get(group, ())
@@ -154,7 +155,9 @@ class _Ledger:
         members: dict[str, list[int]] = defaultdict(list)
         starts: dict[str, float] = {}
         for skip in self._history.skips:
-            tests = [at for each in skip.tests for at in self._behind.get(each, [each]) if self._fates[at] == "skipped"]
+            tests = [
+                at for each in skip.tests for at in self._behind.get(each, [each]) if self._columns[at] == "skipped"
+            ]
             if tests:
                 members[skip.reason] += tests
                 starts[skip.reason] = min(starts.get(skip.reason, skip.since), skip.since)
@@ -179,7 +182,7 @@ class _Ledger:
         yield from self._zeros("file", list(map(file_of, self._history.tests)), slow)
 
     def _zeros(self, kind: Literal["dtype", "file"], names: Sequence[str], slow: Sequence[bool]) -> Iterator[Zero]:
-        counts = _tally(names, self._fates)
+        counts = _tally(names, self._columns)
         counts.pop(NO_DTYPE, None)
         empty: dict[str, list[int]] = {name: [] for name, each in counts.items() if not each["passed"]}
         if kind == "dtype":  # one whose last test went before the base has no row
@@ -199,7 +202,7 @@ class _Ledger:
 
     def _slow_passes(self) -> list[bool]:
         """For each test, whether it passed and took time. Empty for a suite so quick that this tells nothing."""
-        passed = [fate == "passed" for fate in self._fates]
+        passed = [column == "passed" for column in self._columns]
         times = list(compress(self._history.milliseconds, passed))
         if not times or statistics.median_high(times) < USUAL_MILLISECONDS:
             return []
@@ -208,11 +211,11 @@ class _Ledger:
         ]
 
 
-def _tally(names: Sequence[str], fates: Sequence[Fate]) -> dict[str, Counter[str]]:
+def _tally(names: Sequence[str], columns: Sequence[CoverageColumn]) -> dict[str, Counter[str]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for (name, fate), number in Counter(zip(names, fates, strict=True)).items():
-        if fate:
-            counts[name][fate] = number
+    for (name, column), number in Counter(zip(names, columns, strict=True)).items():
+        if column:
+            counts[name][column] = number
     return counts
 
 

@@ -1,4 +1,4 @@
-"""The coverage ledger, for a terminal and for a spreadsheet."""
+"""The coverage, for a terminal and for a spreadsheet."""
 
 import csv
 import io
@@ -13,38 +13,38 @@ from ci.views.coverage.words import zero_line
 _HEADER = ("platform", "suite", "dtype", *COLUMNS)
 
 
-def coverage_text(ledger: Coverage, limit: int) -> str:
+def coverage_text(tested: Coverage, limit: int) -> str:
     """What is at zero comes last, where a terminal leaves the eye."""
-    rows = [[row.platform, row.suite, row.dtype, *_numbers(row)] for row in ledger.rows]
-    rows.append(["total", "", "", *(sum(getattr(row, column) for row in ledger.rows) for column in COLUMNS)])
-    notes = [*map(_source_line, ledger.sources), *(f"{'/'.join(each)}: no results" for each in ledger.unrecorded)]
+    rows = [[row.platform, row.suite, row.dtype, *_numbers(row)] for row in tested.rows]
+    rows.append(["total", "", "", *(sum(getattr(row, column) for row in tested.rows) for column in COLUMNS)])
+    notes = [*map(_source_line, tested.sources), *(f"{'/'.join(each)}: no results" for each in tested.unrecorded)]
     parts = ["\n".join(map(plain, notes)), table([name.replace("_", " ") for name in _HEADER], rows)]
-    if ledger.skips:
-        skips = table(("tests", "days", "where", "reason"), map(_skip_row, ledger.skips[:limit]))
-        parts.append(f"Skipped, the oldest first:\n{skips}{_more(ledger.skips, limit, 'reason')}")
+    if tested.skips:
+        skips = table(("tests", "days", "where", "reason"), map(_skip_row, tested.skips[:limit]))
+        parts.append(f"Skipped, the oldest first:\n{skips}{_more(tested.skips, limit, 'reason')}")
     for kind in ("dtype", "file"):
-        zeros = [zero for zero in ledger.zeros if zero.kind == kind]
+        zeros = [zero for zero in tested.zeros if zero.kind == kind]
         lines = (plain(f"  {zero.platform}/{zero.suite}  {zero.name}: {zero_line(zero)}") for zero in zeros[:limit])
         parts += ["\n".join([f"{kind.capitalize()}s at zero:", *lines]) + _more(zeros, limit, kind)] * bool(zeros)
     return "\n\n".join(parts)
 
 
-def coverage_csv(ledger: Coverage) -> str:
+def coverage_csv(tested: Coverage) -> str:
     """One line for each row, and for each dtype at zero that has none."""
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in _csv_rows(ledger))
+    csv.writer(out, lineterminator="\n").writerows(map(_cell, row) for row in _csv_rows(tested))
     return out.getvalue()
 
 
-def _csv_rows(ledger: Coverage) -> Iterator[Sequence[object]]:
-    zeros = {(zero.platform, zero.suite, zero.name): zero.how for zero in ledger.zeros if zero.kind == "dtype"}
-    sources = {(each.platform, each.suite): each for each in ledger.sources}
-    counted = {(row.platform, row.suite, row.dtype): _numbers(row) for row in ledger.rows}
+def _csv_rows(tested: Coverage) -> Iterator[Sequence[object]]:
+    zeros = {(zero.platform, zero.suite, zero.name): zero.how for zero in tested.zeros if zero.kind == "dtype"}
+    sources = {(each.platform, each.suite): each for each in tested.sources}
+    counted = {(row.platform, row.suite, row.dtype): _numbers(row) for row in tested.rows}
     yield (*_HEADER, "zero", "commit", "whole")
     for key in {**counted, **zeros}:
         source = sources[key[:2]]
         yield (*key, *counted.get(key, [0] * len(COLUMNS)), zeros.get(key, ""), source.commit, int(source.whole))
-    for pair in ledger.unrecorded:
+    for pair in tested.unrecorded:
         yield (*pair, "", *[0] * len(COLUMNS), "absent", "", 0)
 
 

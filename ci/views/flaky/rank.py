@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from ci.state.base import flakes
-from ci.state.model import FAILED, FLAKY, PASSED, History, RecordedFailure, RecordedRun, id_of
+from ci.results.status import FAILED, FLAKY, PASSED
+from ci.state.model import History, RecordedFailure, RecordedRun, id_of
+from ci.state.recorded import flakes
 
 VERSION = 1
 LEAST_OUTBREAKS = 3  # a fix that is reverted makes two
@@ -53,7 +54,7 @@ class Ranking(Struct, frozen=True):
 
 
 @dataclass
-class _Chart:
+class _RunnerHistory:
     platforms: set[str] = field(default_factory=set)
     runs: int = 0
     sick: int = 0
@@ -66,7 +67,7 @@ class _Chart:
 def rank(histories: Iterable[History]) -> Ranking:
     """Over all the runs that are kept."""
     tests: list[FlakyTest] = []
-    charts: dict[str, _Chart] = defaultdict(_Chart)
+    charts: dict[str, _RunnerHistory] = defaultdict(_RunnerHistory)
     for history in histories:
         tests += flaky_tests(history)
         for run in history.runs:
@@ -109,7 +110,7 @@ def _came_and_went(letters: list[str], failed: dict[int, RecordedFailure]) -> bo
     return f"P{told}".count("PF") >= LEAST_OUTBREAKS
 
 
-def _chart(charts: dict[str, _Chart], platform: str, run: RecordedRun) -> None:
+def _chart(charts: dict[str, _RunnerHistory], platform: str, run: RecordedRun) -> None:
     faults = [each for each in run.failures if each.machine or (each.category == "infra" and _passing(run, each))]
     for name in {each.runner for each in run.jobs} - {""} | {each.runner for each in faults} - {""}:
         chart, own = charts[name], [each for each in faults if each.runner == name]
@@ -129,7 +130,7 @@ def _passing(run: RecordedRun, failure: RecordedFailure) -> bool:
     return not failure.tests or any(run.outcomes[at] == FLAKY for at in failure.tests)
 
 
-def _runner(name: str, charts: dict[str, _Chart]) -> SickRunner:
+def _runner(name: str, charts: dict[str, _RunnerHistory]) -> SickRunner:
     chart = charts[name]
     peers = [each for each in charts.values() if each is not chart and each.platforms & chart.platforms]
     return SickRunner(

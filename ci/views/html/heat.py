@@ -12,7 +12,7 @@ from ci.text.safe import plain
 from ci.views.coverage.columns import NO_DTYPE
 from ci.views.coverage.counts import COLUMNS, Coverage, Zero
 from ci.views.coverage.words import counts_line, zero_line
-from ci.views.html.summary import Standing, Summary
+from ci.views.html.summary import SuiteCard, Summary
 
 MAX_ZEROS = 500
 
@@ -56,14 +56,14 @@ class Heat(Struct, frozen=True):
     unlisted: int  # zeros beyond `MAX_ZEROS`
 
 
-def heat_maps(ledger: Coverage, summary: Summary, config: Config) -> Heat:
+def heat_maps(counted: Coverage, summary: Summary, config: Config) -> Heat:
     """All its text is safe to show."""
-    standings = [each for card in summary.cards for each in card.suites]
-    cells = _Cells(ledger, config)
-    maps = [cells.map("", standings)]
-    for suite in sorted({each.suite for each in standings}):
-        maps.append(cells.map(suite, [each for each in standings if each.suite == suite]))
-    zeros = sorted(ledger.zeros, key=lambda zero: zero.how != "dropped")
+    suites = [each for card in summary.cards for each in card.suites]
+    cells = _Cells(counted, config)
+    maps = [cells.map("", suites)]
+    for suite in sorted({each.suite for each in suites}):
+        maps.append(cells.map(suite, [each for each in suites if each.suite == suite]))
+    zeros = sorted(counted.zeros, key=lambda zero: zero.how != "dropped")
     return Heat(maps, list(map(_callout, zeros[:MAX_ZEROS])), len(zeros[MAX_ZEROS:]))
 
 
@@ -72,11 +72,11 @@ def _callout(zero: Zero) -> Callout:
 
 
 class _Cells:
-    def __init__(self, ledger: Coverage, config: Config) -> None:
+    def __init__(self, counted: Coverage, config: Config) -> None:
         self._counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
-        self._zeros = {(each.platform, each.suite, each.name): each for each in ledger.zeros if each.kind == "dtype"}
+        self._zeros = {(each.platform, each.suite, each.name): each for each in counted.zeros if each.kind == "dtype"}
         self._unplanned: dict[tuple[str, str, str], str] = {}
-        for row in ledger.rows:
+        for row in counted.rows:
             counts = self._counts[row.platform, row.suite]
             members = () if row.dtype in DTYPES else config.dtypes.get(row.dtype, ())
             for dtype in members:  # nobody counted a group with no job by dtype
@@ -88,17 +88,17 @@ class _Cells:
             if name in DTYPES:
                 self._counts[platform, suite].setdefault(name, Counter())
 
-    def map(self, suite: str, standings: Sequence[Standing]) -> HeatMap:
-        platforms: dict[str, list[Standing]] = defaultdict(list)
-        for each in standings:
+    def map(self, suite: str, suites: Sequence[SuiteCard]) -> HeatMap:
+        platforms: dict[str, list[SuiteCard]] = defaultdict(list)
+        for each in suites:
             platforms[each.platform].append(each)
-        names = {name for each in standings for name in self._counts[each.platform, each.suite]}
+        names = {name for each in suites for name in self._counts[each.platform, each.suite]}
         order = {dtype: at for at, dtype in enumerate(DTYPES)}
         dtypes = sorted(names, key=lambda name: (name == NO_DTYPE, order.get(name, len(order)), name))
         cells = [[self._cell(dtype, suites) for suites in platforms.values()] for dtype in dtypes]
         return HeatMap(plain(suite), list(map(plain, platforms)), list(map(plain, dtypes)), cells)
 
-    def _cell(self, dtype: str, suites: Sequence[Standing]) -> Cell:
+    def _cell(self, dtype: str, suites: Sequence[SuiteCard]) -> Cell:
         if not any(each.run for each in suites):
             return Cell("missing", "?", "no results", "no results")
         keys = [(each.platform, each.suite, dtype) for each in suites]

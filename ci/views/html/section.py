@@ -9,25 +9,16 @@ from msgspec.structs import replace
 
 from ci.config.schema import Config
 from ci.known.failures import KnownFailures
-from ci.state.model import (
-    ABSENT,
-    FAILED,
-    FLAKY,
-    PASSED,
-    History,
-    RecordedFailure,
-    RecordedJob,
-    RecordedRun,
-    id_of,
-    standing,
-)
+from ci.model import file_of
+from ci.results.status import ABSENT, FLAKY, NOT_RUN
+from ci.state.model import History, RecordedFailure, RecordedJob, RecordedRun, id_of, standing
 from ci.state.snapshots import last_whole
-from ci.state.timeline import Onset, Timeline
+from ci.state.timeline import Timeline
 from ci.text.safe import plain
 from ci.text.words import day
 from ci.triage.recorded import RecordedCluster, clusters_of, excuse_of
 from ci.triage.reproduce import reproduce
-from ci.views.coverage.columns import dtypes_of, fates_of
+from ci.views.coverage.columns import columns_of, dtypes_of
 
 # These keep the file small whatever the results hold. Every test is listed in any case.
 MAX_RUNS = 30
@@ -60,7 +51,7 @@ class Cluster(Struct, frozen=True):
     rows: list[int]
     excused: list[int]
     excuses: list[str]
-    new: list[int]  # the rows that began to fail like this in the newest run
+    new: list[int]  # the rows that began to fail, or got worse, in the newest run
     since: str  # the day and commit at which the oldest began, if a kept run shows that
 
 
@@ -81,10 +72,10 @@ class Point(Struct, frozen=True):
 
 
 class Tally(Struct, frozen=True):
-    """What the ledger does not count."""
+    """What `ci coverage` does not count."""
 
     new: int
-    fixed: int  # failed in the run before, and pass now
+    fixed: int  # failed in the last whole run before, and pass now
     faults: int  # clusters outside any test
     passed_before: int  # in the last whole run before
     dropped: int  # those of them that are now skipped or gone
@@ -113,18 +104,18 @@ class Section(Struct, frozen=True):
 
 def section_of(history: History, config: Config, known: KnownFailures) -> Section:
     """All its text is safe to show, but for `platform`, `suite` and `tests`, which are still keys."""
-    return _Maker(history, config, known).section()
+    return _SectionBuilder(history, config, known).section()
 
 
-class _Maker:
+class _SectionBuilder:
     def __init__(self, history: History, config: Config, known: KnownFailures) -> None:
         self._history, self._config, self._known = history, config, known
         self._timeline = Timeline(history)
         self._runs = runs = self._timeline.runs
         self._base = last_whole(runs[:-1])
-        self._fates, self._behind = fates_of(history, runs, self._base, config, known)
+        self._columns, self._behind = columns_of(history, runs, self._base, config, known)
         self._past = list(map("".join, zip(*map(self._letters, runs[-MAX_RUNS:]), strict=True)))
-        shown = (at for at, past in enumerate(self._past) if self._fates[at] or past.strip(ABSENT))
+        shown = (at for at, past in enumerate(self._past) if self._columns[at] or past.strip(ABSENT))
         self._order = sorted(shown, key=history.tests.__getitem__)
         self._row = {at: row for row, at in enumerate(self._order)}
         self._failures: dict[str, list[RecordedFailure]] = defaultdict(list)
@@ -141,7 +132,7 @@ class _Maker:
             suite=history.suite,
             environment=self._environment(),
             tests=[history.tests[at] for at in self._order],
-            fate=self._column(self._fates),
+            fate=self._column(self._columns),
             dtype=self._column(dtypes_of(history.tests)),
             job=self._column(jobs),
             past=self._column(self._past),
@@ -179,7 +170,7 @@ class _Maker:
 
     def _rows(self, places: Iterable[int]) -> list[int]:
         members = {each for at in places for each in (at, *self._behind.get(at, ()))}
-        return sorted(self._row[at] for at in members if self._fates[at])
+        return sorted(self._row[at] for at in members if self._columns[at])
 
     def _environment(self) -> str:
         found = self._runs[-1].environment
@@ -201,12 +192,12 @@ class _Maker:
             rows=self._rows(cluster.tests),
             excused=self._rows(cluster.excused),
             excuses=self._excuses(cluster),
-            new=self._rows(self._new(waves)),
+            new=self._rows(self._new(cluster)),
             since=plain(f"{day(began.recorded)} {began.commit[:10]}".strip()) if oldest else "",
         )
 
-    def _new(self, waves: dict[Onset, list[int]]) -> list[int]:
-        return [at for onset, tests in waves.items() if 0 < onset.bad == len(self._runs) - 1 for at in tests]
+    def _new(self, cluster: RecordedCluster) -> list[int]:
+        return [at for at in cluster.tests if self._history.tests[at] in self._timeline.diff.worse]
 
     def _excuses(self, cluster: RecordedCluster) -> list[str]:
         run, excused = self._runs[-1], set(cluster.excused)
@@ -220,7 +211,7 @@ class _Maker:
         for skip in self._history.skips:
             places = (at for each in skip.tests for at in self._behind.get(each, [each]))
             text = f"Skipped since {day(skip.since)}: {skip.reason or 'no reason given'}"
-            members[text] += [at for at in places if self._fates[at] == "skipped"]
+            members[text] += [at for at in places if self._columns[at] == "skipped"]
         for failure in run.failures:
             members[f"Passed on retry after: {failure.cause}"] += [
                 at for at in failure.tests if run.outcomes[at] == FLAKY
@@ -239,17 +230,15 @@ class _Maker:
                 yield from ((row, plain(command, len(command) * 2)) for row in self._rows([at])[:1])
 
     def _tally(self, recorded: Sequence[RecordedCluster], clusters: Sequence[Cluster]) -> Tally:
-        base = self._base.outcomes if self._base else ""
-        before = [fate for letter, fate in zip(base, self._fates, strict=False) if letter in (PASSED, FLAKY)]
-        new = {self._order[row] for cluster in clusters for row in cluster.new}
-        for cluster in recorded[len(clusters) :]:
-            new.update(self._new(self._timeline.waves(cluster.tests, cluster.id)))
+        diff = self._timeline.diff
+        new = {self._order[row] for cluster in recorded for row in self._rows(self._new(cluster))}
+        lost = (test for test, status in diff.lost.items() if status != NOT_RUN)
         return Tally(
-            new=sum(self._fates[at] == "failed" for at in new),
-            fixed=sum(past.endswith(FAILED + PASSED) for past in self._past),
+            new=sum(self._columns[at] == "failed" for at in new),
+            fixed=len(diff.fixed),
             faults=sum(not cluster.tests for cluster in recorded),
-            passed_before=len(before),
-            dropped=before.count("skipped") + before.count("gone"),
+            passed_before=self._base.totals().passed if self._base else 0,
+            dropped=sum(file_of(test) not in diff.head.failures for test in lost) if self._runs[-1].whole else 0,
             unlisted=len(recorded) - len(clusters),
         )
 

@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ci.config.schema import Config
-from ci.state.base import same_commit
+from ci.state.snapshots import same_commit
 from ci.text.words import count, day
+from ci.triage.loss import too_many_lost
 from ci.views.coverage.counts import COLUMNS, Coverage, Source, Zero
 from ci.views.html.section import Section
 
@@ -18,7 +19,7 @@ OLD_DAYS = 3
 Status = Literal["passed", "failing", "incomplete"]
 
 
-class Standing(Struct, frozen=True):
+class SuiteCard(Struct, frozen=True):
     """One suite on one platform."""
 
     platform: str
@@ -36,8 +37,8 @@ class Card(Struct, frozen=True):
     platform: str
     status: Status
     label: str
-    counts: Counter[str]  # the ledger's columns, with `new`, `fixed`, `dtypes at zero` and `files at zero`
-    suites: list[Standing]
+    counts: Counter[str]  # the coverage's columns, with `new`, `fixed`, `dtypes at zero` and `files at zero`
+    suites: list[SuiteCard]
 
 
 class Summary(Struct, frozen=True):
@@ -52,33 +53,33 @@ class Summary(Struct, frozen=True):
 
 
 def summary_of(
-    sections: Sequence[Section], ledger: Coverage, config: Config, warnings: Sequence[str], now: float
+    sections: Sequence[Section], counted: Coverage, config: Config, warnings: Sequence[str], now: float
 ) -> Summary:
-    """`sections` are in the order of the ledger's sources."""
-    standings = [_standing(*pair, ledger, config, now) for pair in zip(sections, ledger.sources, strict=True)]
-    standings += [Standing(*pair, Counter(), ["no results"], partial=True) for pair in ledger.unrecorded]
-    names = sorted({each.platform for each in standings})
-    cards = [_card(name, [each for each in standings if each.platform == name]) for name in names]
-    whole = _card("", standings)
+    """`sections` are in the order of the coverage's sources."""
+    suites = [_suite_card(*pair, counted, config, now) for pair in zip(sections, counted.sources, strict=True)]
+    suites += [SuiteCard(*pair, Counter(), ["no results"], partial=True) for pair in counted.unrecorded]
+    names = sorted({each.platform for each in suites})
+    cards = [_card(name, [each for each in suites if each.platform == name]) for name in names]
+    whole = _card("", suites)
     return Summary(whole.status, _headline(whole, cards), whole.counts, cards, warnings, day(now))
 
 
-def _standing(section: Section, source: Source, ledger: Coverage, config: Config, now: float) -> Standing:
+def _suite_card(section: Section, source: Source, counted: Coverage, config: Config, now: float) -> SuiteCard:
     place, tally = (source.platform, source.suite), section.tally
     counts = Counter(new=tally.new, fixed=tally.fixed)
-    zeros = [zero for zero in ledger.zeros if (zero.platform, zero.suite) == place]
+    zeros = [zero for zero in counted.zeros if (zero.platform, zero.suite) == place]
     counts.update(f"{zero.kind}s at zero" for zero in zeros if zero.kind == "file" or not zero.counts.get("lacking"))
-    for row in ledger.rows:
+    for row in counted.rows:
         if (row.platform, row.suite) == place:
             counts.update({column: getattr(row, column) for column in COLUMNS})
-    gaps = list(_gaps(source, ledger, now))
+    gaps = list(_gaps(source, counted, now))
     doubts = [*gaps, *_losses(section, counts, zeros, config)]
     run = f"{source.commit[:10]} of {day(source.recorded)}" if source.commit else "the given results"
-    return Standing(*place, counts, doubts, bool(gaps or tally.faults), run, section.environment)
+    return SuiteCard(*place, counts, doubts, bool(gaps or tally.faults), run, section.environment)
 
 
-def _gaps(source: Source, ledger: Coverage, now: float) -> Iterator[str]:
-    newest = max(ledger.sources, key=lambda each: each.recorded)
+def _gaps(source: Source, counted: Coverage, now: float) -> Iterator[str]:
+    newest = max(counted.sources, key=lambda each: each.recorded)
     other = source.commit and newest.commit and not same_commit(source.commit, newest.commit)
     if not source.whole:
         yield "results are missing from this run"
@@ -98,7 +99,7 @@ def _losses(section: Section, counts: Counter[str], zeros: Sequence[Zero], confi
         yield f"{count(tally.faults, 'failure')} outside any test"
     if counts["lacking"] and section.platform not in config.platforms:
         yield f"{count(counts['lacking'], 'test')} lacking, on a platform that the configuration does not describe"
-    if tally.dropped > tally.passed_before * config.max_lost_share:
+    if too_many_lost(tally.dropped, tally.passed_before, config):
         yield f"{count(tally.dropped, 'test')} that passed before now skipped or gone"
     if not counts["passed"]:
         yield "no test is named as passed"
@@ -106,7 +107,7 @@ def _losses(section: Section, counts: Counter[str], zeros: Sequence[Zero], confi
         yield f"{', '.join(dropped)} dropped to zero"
 
 
-def _card(platform: str, suites: list[Standing]) -> Card:
+def _card(platform: str, suites: list[SuiteCard]) -> Card:
     counts = sum((each.counts for each in suites), Counter[str]())
     doubted = any(each.doubts for each in suites)
     if not any(each.run for each in suites):

@@ -30,12 +30,12 @@ def write_report(
     histories = [each for each in histories if (each.platform, each.suite) not in retired]
     known, now = load_known(config), time.time()
     left_out = [f"{'/'.join(pair)} is left out, as it is no longer configured or run" for pair in sorted(retired)]
-    ledger = coverage(histories, config, known, now=now)
-    asked = [pair for pair in ledger.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
-    ledger = replace(ledger, unrecorded=asked)
+    counted = coverage(histories, config, known, now=now)
+    asked = [pair for pair in counted.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
+    counted = replace(counted, unrecorded=asked)
     sections = [section_of(history, config, known) for history in histories]
-    summary = summary_of(sections, ledger, config, [*left_out, *known.warnings], now)
-    page = page_html(summary, sections, heat_maps(ledger, summary, config))
+    summary = summary_of(sections, counted, config, [*left_out, *known.warnings], now)
+    page = page_html(summary, sections, heat_maps(counted, summary, config))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out, page.encode())

@@ -1,4 +1,4 @@
-"""Finds the tests that part of a name means, and tells the story of each on every platform."""
+"""Finds the tests that part of a name means, and gives the history of each on every platform."""
 
 import difflib
 import functools
@@ -19,7 +19,7 @@ from ci.state.durations import durations
 from ci.state.model import History
 from ci.state.timeline import Timeline
 from ci.triage.reproduce import reproduce
-from ci.views.why.history import VERSION, Answer, Story, mentions, story_of
+from ci.views.why.history import VERSION, TestHistory, WhyAnswer, history_of_test, mentions
 
 MAX_TOLD = 5
 MAX_LISTED = 50
@@ -28,7 +28,7 @@ BATCH = 500
 
 
 @dataclass(frozen=True)
-class Sources:
+class WhySources:
     """What is known besides the histories."""
 
     config: Config
@@ -37,7 +37,7 @@ class Sources:
     blames: Sequence[Blame]
 
 
-def explain(words: Sequence[str], histories: Sequence[History], sources: Sources) -> Answer:
+def explain(words: Sequence[str], histories: Sequence[History], sources: WhySources) -> WhyAnswer:
     """A test matches if its id holds every word, in any letter case. A whole id or name shuts out mere parts."""
     query = " ".join(words).strip()
     if not query:
@@ -49,12 +49,12 @@ def explain(words: Sequence[str], histories: Sequence[History], sources: Sources
     if not tests:
         raise InputError(query, f"no recorded test has this in its id{_nearest(query, histories)}")
     told = tests if len(tests) <= MAX_TOLD else []
-    tellers = [_Teller(history, places, sources) for history, places in zip(histories, found, strict=True)]
+    lookups = [_SuiteLookup(history, places, sources) for history, places in zip(histories, found, strict=True)]
     stories = []
     for test in told:
-        suites = {each.history.suite for each in tellers if each.knows(test)}
-        stories += [each.story(test) for each in tellers if each.history.suite in suites]
-    return Answer(VERSION, len(tests), tests[:MAX_LISTED], stories)
+        suites = {each.history.suite for each in lookups if each.knows(test)}
+        stories += [each.history_of(test) for each in lookups if each.history.suite in suites]
+    return WhyAnswer(VERSION, len(tests), tests[:MAX_LISTED], stories)
 
 
 def _matching(query: str, histories: Sequence[History]) -> list[dict[str, int]]:
@@ -99,23 +99,23 @@ def _nearest(query: str, histories: Sequence[History]) -> str:
     return f"; did you mean `{best[0]}`?" if best else ""
 
 
-class _Teller:
-    def __init__(self, history: History, places: dict[str, int], sources: Sources) -> None:
+class _SuiteLookup:
+    def __init__(self, history: History, places: dict[str, int], sources: WhySources) -> None:
         self.history, self._places, self._sources = history, places, sources
         self._key = history.platform, history.suite
 
     def knows(self, test: str) -> bool:
         return test in self._places or bool(self._sources.known.entries_for(test, *self._key))
 
-    def story(self, test: str) -> Story:
+    def history_of(self, test: str) -> TestHistory:
         sources, at = self._sources, self._places.get(test)
         if at is None:
             entries = mentions(test, self.history, sources.known, self.history.runs[-1].environment)
-            story = Story(test, *self._key, "absent", entries=entries)
+            found = TestHistory(test, *self._key, "absent", entries=entries)
         else:
-            story = story_of(self._timeline, at, sources.known, sources.blames)
+            found = history_of_test(self._timeline, at, sources.known, sources.blames)
         job, note = self._job(test, at)
-        return replace(story, job=job, job_note=note, reproduce=reproduce(sources.config, *self._key, test))
+        return replace(found, job=job, job_note=note, reproduce=reproduce(sources.config, *self._key, test))
 
     def _job(self, test: str, at: int | None) -> tuple[str, str]:
         history, plan = self.history, self._sources.plan

@@ -1,4 +1,4 @@
-"""All that a history says of one test. `ci why --format json` prints an `Answer` field for field."""
+"""All that a history says of one test. `ci why --format json` prints an `WhyAnswer` field for field."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -10,21 +10,12 @@ from ci.known.entry import Entry
 from ci.known.failures import KnownFailures
 from ci.model import Category, Environment
 from ci.results.environment import differences
-from ci.state.model import (
-    ABSENT,
-    FAILED,
-    FLAKY,
-    NOT_RUN,
-    PASSED,
-    SKIPPED,
-    History,
-    RecordedFailure,
-    RecordedRun,
-    diagnosis_of,
-    id_of,
-    standing,
-)
+from ci.results.status import ABSENT, FAILED, FLAKY, NOT_RUN, PASSED, SKIPPED
+from ci.state.model import History, RecordedFailure, RecordedRun, diagnosis_of, id_of, standing
+from ci.state.recorded import compare_runs
+from ci.state.snapshots import last_whole
 from ci.state.timeline import Timeline
+from ci.triage.verdict import where
 
 VERSION = 1
 
@@ -39,7 +30,7 @@ _STATUSES: dict[str, Status] = {
 }
 
 
-class Visit(Struct, frozen=True):
+class RunResult(Struct, frozen=True):
     """The test in one recorded run."""
 
     commit: str
@@ -48,7 +39,7 @@ class Visit(Struct, frozen=True):
     cause: str = ""
 
 
-class Trouble(Struct, frozen=True):
+class CurrentFailure(Struct, frozen=True):
     """A failure in the newest run: the test's own, or its file's."""
 
     cluster: str
@@ -60,9 +51,11 @@ class Trouble(Struct, frozen=True):
     last_good: str  # empty where no kept run shows the test without it
     changed: list[str]  # in the environment, between the two
     blamed: Blame | None  # what `ci blame` proved
+    places: list[str] = []  # the samples, subtests or child tests that fail so
+    worse: str = ""  # how it has grown since the last whole run before
 
 
-class Mention(Struct, frozen=True):
+class EntryEffect(Struct, frozen=True):
     """A known-failure entry that names the test."""
 
     entry: str
@@ -70,7 +63,7 @@ class Mention(Struct, frozen=True):
     note: str = ""  # why it has no effect
 
 
-class Story(Struct, frozen=True):
+class TestHistory(Struct, frozen=True):
     """One test on one platform."""
 
     test: str
@@ -82,22 +75,22 @@ class Story(Struct, frozen=True):
     job_note: str = ""  # how the job is known, or why there is none
     skip_reason: str = ""
     skipped_since: float = 0.0
-    failures: list[Trouble] = []
-    entries: list[Mention] = []
-    history: list[Visit] = []  # oldest first
+    failures: list[CurrentFailure] = []
+    entries: list[EntryEffect] = []
+    history: list[RunResult] = []  # oldest first
     reproduce: str = ""
 
 
-class Answer(Struct, frozen=True):
+class WhyAnswer(Struct, frozen=True):
     """The tests that match. Where they are many, they are only listed."""
 
     version: int
     matches: int
     tests: list[str]  # the first of them
-    stories: list[Story]
+    stories: list[TestHistory]
 
 
-def story_of(timeline: Timeline, at: int, known: KnownFailures, blames: Sequence[Blame]) -> Story:
+def history_of_test(timeline: Timeline, at: int, known: KnownFailures, blames: Sequence[Blame]) -> TestHistory:
     """Without its job and its command, which come from the configuration."""
     history, run = timeline.history, timeline.runs[-1]
     file = timeline.file_entry(at) if run.outcomes[at] == ABSENT else None
@@ -105,7 +98,7 @@ def story_of(timeline: Timeline, at: int, known: KnownFailures, blames: Sequence
     failures = [each for each in run.failures if subject in each.tests and subject in standing(run, each)]
     failures = list({id_of(each): each for each in failures}.values())
     skip = next((each for each in history.skips if subject in each.tests and run.outcomes[subject] == SKIPPED), None)
-    return Story(
+    return TestHistory(
         test=history.tests[at],
         platform=history.platform,
         suite=history.suite,
@@ -113,9 +106,9 @@ def story_of(timeline: Timeline, at: int, known: KnownFailures, blames: Sequence
         seconds=history.milliseconds[at] / 1000,
         skip_reason=skip.reason if skip else "",
         skipped_since=skip.since if skip else 0.0,
-        failures=[_trouble(timeline, subject, each, blames, of_file=subject != at) for each in failures],
+        failures=[_current_failure(timeline, subject, each, blames, of_file=subject != at) for each in failures],
         entries=mentions(history.tests[subject], history, known, run.environment, failures),
-        history=[_visit(each, at) for each in history.runs],
+        history=[_run_result(each, at) for each in history.runs],
     )
 
 
@@ -125,35 +118,41 @@ def mentions(
     known: KnownFailures,
     environment: Environment,
     failures: Sequence[RecordedFailure] = (),
-) -> list[Mention]:
+) -> list[EntryEffect]:
     """What each entry that names the test does to it today."""
 
-    def mention(entry: Entry) -> Mention:
+    def mention(entry: Entry) -> EntryEffect:
         if entry.expired(known.today):
-            return Mention(entry.describe(), "none", f"it expired after {entry.expires}")
+            return EntryEffect(entry.describe(), "none", f"it expired after {entry.expires}")
         if outside := entry.out_of_range(environment):
-            return Mention(entry.describe(), "none", outside)
+            return EntryEffect(entry.describe(), "none", outside)
         if entry.skip:
-            return Mention(entry.describe(), "skips")
+            return EntryEffect(entry.describe(), "skips")
         if any(entry.excuses(diagnosis_of(each), environment, known.today) for each in failures):
-            return Mention(entry.describe(), "excuses")
-        return Mention(entry.describe(), "none", "it expects another error" if failures else "the test does not fail")
+            return EntryEffect(entry.describe(), "excuses")
+        return EntryEffect(
+            entry.describe(), "none", "it expects another error" if failures else "the test does not fail"
+        )
 
     return list(dict.fromkeys(map(mention, known.entries_for(test, history.platform, history.suite))))
 
 
-def _visit(run: RecordedRun, at: int) -> Visit:
+def _run_result(run: RecordedRun, at: int) -> RunResult:
     failures = () if run.outcomes[at] in (PASSED, ABSENT) else run.failures
     cause = next((each.cause for each in failures if at in each.tests), "")
-    return Visit(run.commit, run.recorded, _STATUSES[run.outcomes[at]], cause)
+    return RunResult(run.commit, run.recorded, _STATUSES[run.outcomes[at]], cause)
 
 
-def _trouble(
+def _current_failure(
     timeline: Timeline, at: int, failure: RecordedFailure, blames: Sequence[Blame], *, of_file: bool
-) -> Trouble:
+) -> CurrentFailure:
     history, cluster = timeline.history, id_of(failure)
     onset = timeline.onset(at, cluster)
     bad, good = timeline.runs[onset.bad], None if onset.good is None else timeline.runs[onset.good]
+
+    diff = compare_runs(history, last_whole(timeline.runs[:-1]), timeline.runs[-1], [at])
+    own = [each for each in diff.failures.get(history.tests[at], ()) if each.place.signature == failure.signature]
+    grown = [each for each in own if each.kind in ("new", "worse") and diff.before(each.test) == FAILED]
 
     def is_ours(blame: Blame) -> bool:
         """Its test began to fail together with this one, in the outbreak that still lasts."""
@@ -163,7 +162,7 @@ def _trouble(
         lasts = good is None or good.recorded < blame.recorded
         return lasts and timeline.onset(history.tests.index(blame.test), cluster) == onset
 
-    return Trouble(
+    return CurrentFailure(
         cluster=cluster,
         category=failure.category,
         cause=failure.cause,
@@ -173,4 +172,6 @@ def _trouble(
         last_good=good.commit if good else "",
         changed=differences(good.environment, bad.environment) if good else [],
         blamed=next(filter(is_ours, reversed(blames)), None),
+        places=[label for each in own for label in each.place.labels or () if label],
+        worse=next((each.detail or f"{where(each)} passed before" for each in grown), ""),
     )

@@ -1,19 +1,19 @@
-"""The story of a test, for a terminal."""
+"""The history of a test, for a terminal."""
 
 from collections.abc import Iterator
 from itertools import groupby
 
 from ci.blame.text import commit_name
 from ci.text.safe import plain
-from ci.text.words import count, day
-from ci.views.why.history import Answer, Story, Trouble
+from ci.text.words import count, day, some
+from ci.views.why.history import CurrentFailure, TestHistory, WhyAnswer
 
 _MARKS = {"passed": ".", "flaky": "r", "failed": "F", "skipped": "s", "not_run": "?", "absent": "-"}
 _KEY = "history, oldest first:  . passed  r passed on retry  F failed  s skipped  ? did not run  - no result"
 _STATUSES = {"flaky": "passed on retry", "not_run": "did not run", "absent": "no result"}
 
 
-def answer_text(answer: Answer) -> str:
+def answer_text(answer: WhyAnswer) -> str:
     """The stories, or the matches where they are too many to tell."""
     if not answer.stories:
         more = [f"  and {answer.matches - len(answer.tests):,} more"] * (answer.matches > len(answer.tests))
@@ -24,53 +24,55 @@ def answer_text(answer: Answer) -> str:
         ]
         return "\n".join(map(plain, lines))
     lines = []
-    for test, stories in groupby(answer.stories, key=lambda story: story.test):
-        lines += [test, *(line for story in stories for line in _story(story)), ""]
+    for test, stories in groupby(answer.stories, key=lambda found: found.test):
+        lines += [test, *(line for found in stories for line in _test(found)), ""]
     return "\n".join(plain(line, 4000) for line in (*lines, _KEY))
 
 
-def _story(story: Story) -> Iterator[str]:
+def _test(found: TestHistory) -> Iterator[str]:
     newest = (
-        f" at {story.history[-1].commit[:10]} ({day(story.history[-1].recorded)})"
-        if story.history
+        f" at {found.history[-1].commit[:10]} ({day(found.history[-1].recorded)})"
+        if found.history
         else " in any kept run"
     )
     yield ""
-    yield f"  {story.platform}/{story.suite}: {_STATUSES.get(story.status, story.status)}{newest}"
-    yield from (f"    {label:<10} {text}" for label, text in _facts(story))
+    yield f"  {found.platform}/{found.suite}: {_STATUSES.get(found.status, found.status)}{newest}"
+    yield from (f"    {label:<10} {text}" for label, text in _facts(found))
 
 
-def _facts(story: Story) -> Iterator[tuple[str, str]]:
-    yield "job", f"{story.job} ({story.job_note})" if story.job else f"none: {story.job_note}"
-    if story.status == "skipped":
-        yield "skipped", f"since {day(story.skipped_since)}: {story.skip_reason or 'no reason given'}"
-    for trouble in story.failures:
-        shared = f", with {count(trouble.others, 'other')}" * bool(trouble.others)
+def _facts(found: TestHistory) -> Iterator[tuple[str, str]]:
+    yield "job", f"{found.job} ({found.job_note})" if found.job else f"none: {found.job_note}"
+    if found.status == "skipped":
+        yield "skipped", f"since {day(found.skipped_since)}: {found.skip_reason or 'no reason given'}"
+    for failure in found.failures:
+        shared = f", with {count(failure.others, 'other')}" * bool(failure.others)
         yield (
-            "its file" if trouble.of_file else "failure",
-            f"{trouble.cause} ({trouble.category}, cluster {trouble.cluster}{shared})",
+            "its file" if failure.of_file else "failure",
+            f"{failure.cause} ({failure.category}, cluster {failure.cluster}{shared})",
         )
-        yield "first bad", _first_bad(story, trouble)
-    for each in story.entries:
+        yield from [("fails at", some(failure.places))] * bool(failure.places)
+        yield from [("worse", failure.worse)] * bool(failure.worse)
+        yield "first bad", _first_bad(found, failure)
+    for each in found.entries:
         yield "known", f"no effect, as {each.note}: {each.entry}" if each.note else f"{each.effect} it: {each.entry}"
-    if story.history:
+    if found.history:
         yield (
             "history",
-            "".join(_MARKS[visit.status] for visit in story.history)
-            + f"  (takes {story.seconds:g} s)" * bool(story.seconds),
+            "".join(_MARKS[result.status] for result in found.history)
+            + f"  (takes {found.seconds:g} s)" * bool(found.seconds),
         )
-    standing = {trouble.cause for trouble in story.failures}
-    earlier = {visit.cause: visit for visit in story.history if visit.cause and visit.cause not in standing}
-    for visit in list(earlier.values())[-3:]:
-        yield "earlier", f"{visit.cause} (last at {visit.commit[:10]})"
-    yield "reproduce", story.reproduce
+    standing = {failure.cause for failure in found.failures}
+    earlier = {result.cause: result for result in found.history if result.cause and result.cause not in standing}
+    for result in list(earlier.values())[-3:]:
+        yield "earlier", f"{result.cause} (last at {result.commit[:10]})"
+    yield "reproduce", found.reproduce
 
 
-def _first_bad(story: Story, trouble: Trouble) -> str:
-    if trouble.blamed:
-        return f"{commit_name(trouble.blamed)} {trouble.blamed.subject} (by bisect)"
-    if not trouble.last_good:
-        return f"{trouble.first_bad[:10]} or earlier; no kept run shows it passing before that"
-    changed = f"; {', '.join(trouble.changed)}" * bool(trouble.changed)
-    advice = f"`ci blame {trouble.cluster} --platform {story.platform}` bisects it"
-    return f"{trouble.first_bad[:10]} is the first record, after the good {trouble.last_good[:10]}{changed}; {advice}"
+def _first_bad(found: TestHistory, failure: CurrentFailure) -> str:
+    if failure.blamed:
+        return f"{commit_name(failure.blamed)} {failure.blamed.subject} (by bisect)"
+    if not failure.last_good:
+        return f"{failure.first_bad[:10]} or earlier; no kept run shows it passing before that"
+    changed = f"; {', '.join(failure.changed)}" * bool(failure.changed)
+    advice = f"`ci blame {failure.cluster} --platform {found.platform}` bisects it"
+    return f"{failure.first_bad[:10]} is the first record, after the good {failure.last_good[:10]}{changed}; {advice}"

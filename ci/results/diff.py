@@ -1,0 +1,217 @@
+"""The one comparison of two runs. It lists what fails or differs, and says nothing of whose fault that is."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ci.change.tests import TestEdits
+from ci.model import EXIT, Diagnosis, FailedPlace, file_of
+from ci.results.base import Base
+from ci.results.environment import differences
+from ci.results.match import Kind, Lines, Match, Places, no_lines
+from ci.results.places import CASE
+from ci.results.status import ABSENT, FAILED, NOT_RUN, PASSING, RAN, SKIPPED
+from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
+
+
+class Difference(NamedTuple):
+    """The places where one test fails with one error, and how the base compares there."""
+
+    test: str  # `NO_TEST` for a failure outside any test
+    place: FailedPlace
+    failures: Sequence[DiagnosedFailure]  # one for each try that showed it
+    kind: Kind
+    detail: str = ""
+    retried: bool = False  # a later try got past it
+    flaked: bool = False  # on main, this error has come and gone
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """What all of `failures` have in common."""
+        return self.failures[-1].diagnosis
+
+
+@dataclass
+class Diff:
+    """Compares `head` with `base`, each part when it is first asked for. `edits` says how the tests were changed."""
+
+    base: Base | None
+    head: SuiteResults
+    edits: TestEdits | None = None
+
+    @cached_property
+    def failures(self) -> dict[str, list[Difference]]:
+        """Every failure of the head by test, except for those that an earlier test's poison caused."""
+        found = {test: self.of(test, failures) for test, failures in self.head.failures.items()}
+        return {test: each for test, each in found.items() if each}
+
+    @cached_property
+    def faults(self) -> list[Difference]:
+        """The failures outside any test, once for each source."""
+        faults = {(each.run.source, each.diagnosis.signature): each for each in self.head.faults}
+        return [self.of(NO_TEST, [fault])[0] for fault in faults.values()]
+
+    @cached_property
+    def lost(self) -> dict[str, str]:
+        """The tests that the base passed and that did not run, each with its status now."""
+        before, now = self.base.results.statuses if self.base else {}, self.head.statuses
+        passed = [test for test, status in before.items() if status in PASSING and now.get(test) not in RAN]
+        new_ids = {old: new for new, old in self.renamed.items()}
+        statuses = ((new_ids.get(test, test), self.head.status_of(new_ids.get(test, test))) for test in passed)
+        return {test: status for test, status in statuses if status in (ABSENT, SKIPPED, NOT_RUN)}
+
+    @cached_property
+    def fixed(self) -> list[str]:
+        """The tests that failed on the base and pass now."""
+        before = self.base.results if self.base else None
+        failed = (test for test in before.failures if before.statuses[test] == FAILED) if before else ()
+        return [test for test in failed if self.head.status_of(test) in PASSING]
+
+    @cached_property
+    def worse(self) -> set[str]:
+        """The tests that fail where the base did not, or by more."""
+        return {
+            test
+            for test, found in self.failures.items()
+            if any(each.kind in ("new", "added", "worse") and _stands(each) for each in found)
+        }
+
+    @cached_property
+    def renamed(self) -> dict[str, str]:
+        """The base's id of each test that the change renames or moves."""
+        if not (self.base and self.edits and self.edits.any):
+            return {}
+        before, now = self.base.results.statuses, self.head.statuses
+        gone = [test for test in before if test not in now]
+        return self.edits.renames(gone, [test for test in now if test not in before]) if gone else {}
+
+    def before(self, test: str) -> str:
+        """The test's status on the base, under the id that it had there."""
+        return self.base.results.status_of(self.renamed.get(test, test)) if self.base else ABSENT
+
+    def of(self, test: str, failures: Sequence[DiagnosedFailure]) -> list[Difference]:
+        """Compares failures of one test. Its places are split by how they compare."""
+        alike: dict[FailedPlace, list[DiagnosedFailure]] = defaultdict(list)
+        for each in failures:
+            for place in () if each.culprit else each.places:
+                alike[place].append(each)
+        passed = bool(test) and self.head.statuses.get(test) in PASSING
+        last = None if passed else _last_try(failures)
+        old = self._old_failures(test, list(alike))
+        found = []
+        for place, shown in alike.items():
+            groups: dict[tuple[Match, bool, bool], list[str]] = defaultdict(list)
+            for label, match, flaked in self._matches(test, place, shown[-1], old):
+                groups[match, passed or (last is not None and last.passed(place, label)), flaked].append(label)
+            for (match, retried, flaked), labels in groups.items():
+                part = place if len(groups) == 1 else replace(place, labels=tuple(labels))
+                found.append(Difference(test, part, shown, *match, retried, flaked))
+        return _with_the_same_cases(found, old)
+
+    def _old_failures(self, test: str, places: Sequence[FailedPlace]) -> Sequence[DiagnosedFailure]:
+        old_id = self.renamed.get(test, test)
+        old = self.base.results.failures_of(old_id) if self.base and self.before(test) not in PASSING else ()
+        return as_edited(old, old_id, test, places, self.edits) if old and self.edits else old
+
+    def _matches(
+        self, test: str, place: FailedPlace, failure: DiagnosedFailure, old: Sequence[DiagnosedFailure]
+    ) -> Iterator[tuple[str, Match, bool]]:
+        flakes = self.base.flakes.get(self.renamed.get(test, test), ()) if self.base else ()
+        flakes = [each for each in flakes if each.diagnosis.signature == failure.diagnosis.signature]
+        old = [each for each in old if each.real or each.diagnosis.signature == failure.diagnosis.signature]
+        places = Places((place for each in old or flakes for place in each.places), self._lines)
+        for label in place.labels or ("",):
+            if not (old or flakes):
+                yield label, Match(self._without_failure(test)), False
+                continue
+            match = match_failure(places, place, label, failure)
+            if not test and match.kind != "same":
+                match = Match("other")
+            elif not old and match.kind in ("new", "other"):
+                match = Match(self._without_failure(test))
+            yield label, match, bool(flakes) and match.kind not in ("new", "added")
+
+    def _without_failure(self, test: str) -> Kind:
+        """How the base compares where it has no failure of this test."""
+        before = self.before(test)
+        if before in PASSING:
+            return "new"
+        if self.base is None or not self.base.whole:
+            return "untested"
+        if test.endswith(EXIT) and not self.base.results.thorough:
+            return "untested"
+        file = self.base.results.statuses.get(file_of(test), ABSENT)
+        return "added" if before == SKIPPED or (before == ABSENT and file in (ABSENT, SKIPPED)) else "untested"
+
+    @cached_property
+    def _lines(self) -> Lines:
+        """Line numbers tell calls apart only where both sides ran the same files, but for the change's edits."""
+        base = self.base
+        same = base and base.results.thorough and self.head.thorough and not base.stale
+        if base and same and self.edits and not differences(base.results.environment, self.head.environment):
+            return self.edits.lines_of
+        return no_lines
+
+
+def match_failure(before: Places, place: FailedPlace, label: str, failure: DiagnosedFailure) -> Match:
+    """Compares one place of `failure` with the base's, and allows for what the failure's own report hides."""
+    match = before.match(place, label)
+    if match.kind == "same" and failure.diagnosis.hidden and not label.startswith(CASE):
+        return Match("unclear", "neither report shows the cause")
+    stopped = match.kind == "same" and place.ends and failure.failure.places
+    if stopped and not any(each.ends for each in before.at(place, label)):
+        return Match("unclear", f"with the change, the places after {label} could not be tried")
+    if match.kind == "other" and failure.failure.later and not before.at(place, label):
+        return Match("untested")
+    return match
+
+
+def as_edited(
+    old: Sequence[DiagnosedFailure], old_id: str, test: str, now: Sequence[FailedPlace], edits: TestEdits
+) -> Sequence[DiagnosedFailure]:
+    """The base's failures as they would read after the change: under the test's new name, and its samples' new numbers.
+
+    Samples count as renumbered where the test is edited, as many fail as before, and the first is described alike.
+    """
+    old_name, name = (each.partition("[")[0].rpartition("::")[2] for each in (old_id, test))
+    before = [place for each in old for place in each.places]
+    were, are = (list(dict.fromkeys(label for each in side for label in each.labels or ())) for side in (before, now))
+    shifted = were != are and len(were) == len(are) and before[0].sample and before[0].sample == now[0].sample
+    labels = dict(zip(were, are, strict=True)) if shifted and edits.edits(old_id) else {}
+    if old_id == test and not labels:
+        return old
+
+    def moved(place: FailedPlace) -> FailedPlace:
+        renumbered = place.labels and tuple(labels.get(label, label) for label in place.labels)
+        return replace(place, signature=place.signature.replace(old_name, name), labels=renumbered)
+
+    return [each._replace(places=list(map(moved, each.places))) for each in old]
+
+
+def _last_try(failures: Sequence[DiagnosedFailure]) -> Places | None:
+    """The places of the last of several tries."""
+    last = [each for each in failures if each.attempt == failures[-1].attempt]
+    if len(last) == len(failures) or not all(each.real for each in last):
+        return None
+    return Places(place for each in last for place in each.places)
+
+
+def _with_the_same_cases(found: list[Difference], old: Sequence[DiagnosedFailure]) -> list[Difference]:
+    """A test that shows the same failed children as before may itself fail for another reason."""
+    if not found or not all(each.kind == "same" for each in found):
+        return found
+    labels = {label for each in found for label in each.place.labels or ()}
+    if not any(label.startswith(CASE) for label in labels):
+        return found
+    same = {label for each in old for place in each.places for label in place.labels or ()} == labels
+    if same and {each.diagnosis.signature for each in old}.isdisjoint(each.diagnosis.signature for each in found):
+        return [each._replace(kind="other") for each in found]
+    return found
+
+
+def _stands(difference: Difference) -> bool:
+    return not difference.retried and not difference.diagnosis.machine
