@@ -1,5 +1,7 @@
 """Exit codes, and the error that becomes exit code 2."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from os import PathLike
 
@@ -24,3 +26,13 @@ class InputError(Exception):
 
     def __str__(self) -> str:
         return f"{self.where}{'' if self.line is None else f':{self.line}'}: {self.cause}"
+
+
+@contextmanager
+def naming(path: str | PathLike[str]) -> Iterator[None]:
+    """Has an `OSError` name `path`. That of a write to a full disk names no file."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = str(path)
+        raise

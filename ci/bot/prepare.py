@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ci.bot.tested_change import TestedChange, queued_change
 from ci.config.schema import Config
-from ci.errors import InputError
+from ci.errors import InputError, naming
 from ci.github.client import Client
 from ci.github.comment import latest_memo
 from ci.github.event import Event
@@ -63,4 +63,5 @@ def _quoted(path: str) -> str:
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
-    path.write_bytes("".join(f"{line}\n" for line in lines if line.splitlines() == [line]).encode())
+    with naming(path):
+        path.write_bytes("".join(f"{line}\n" for line in lines if line.splitlines() == [line]).encode())

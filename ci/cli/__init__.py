@@ -1,14 +1,18 @@
 """The `ci` command. Each public module here is one subcommand, imported only when it is used."""
 
+import errno
 import importlib
 import io
+import os
 import pkgutil
 import sys
+import tempfile
+from typing import Any
 
 import click
 
 from ci import __version__
-from ci.errors import Exit, InputError
+from ci.errors import Exit, InputError, naming
 from ci.text.safe import plain
 
 
@@ -37,13 +41,33 @@ def cli() -> None:
     """
 
 
+class _Stream(io.FileIO):
+    """A pipe or a file. When its reader has gone the command goes on, so that its exit code is still its verdict."""
+
+    def write(self, data: Any) -> int:
+        try:
+            with naming("standard output"):
+                return super().write(data)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            if error.errno not in (errno.EPIPE, errno.EINVAL):  # the latter on Windows
+                raise
+            return len(data)
+
+
 def main() -> None:
     """Runs the command line, and turns every error into an exit code."""
-    for stream in (sys.stdout, sys.stderr):
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream and stream is getattr(sys, f"__{name}__") and not stream.isatty():
+            raw = _Stream(stream.fileno(), "w", closefd=False)
+            setattr(sys, name, stream := io.TextIOWrapper(io.BufferedWriter(raw), line_buffering=name == "stderr"))
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
-        sys.exit(cli(prog_name="ci", standalone_mode=False))
+        code = cli(prog_name="ci", standalone_mode=False)
+        sys.stdout.flush()
+        sys.exit(code)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(Exit.BAD_INPUT)
@@ -52,7 +76,9 @@ def main() -> None:
     except InputError as error:
         _refuse(str(error))
     except OSError as error:
-        _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        full = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+        where = error.filename or (full and f"a temporary file in {tempfile.gettempdir()}")
+        _refuse(f"{where}: {error.strerror}" if where else str(error))
     except click.Abort:
         sys.exit(130)
     except Exception:  # Python's own exit code for this, 1, would read as a regression.

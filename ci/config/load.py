@@ -12,6 +12,7 @@ from ci.config.dtypes import CAPABILITIES, DTYPES, OTHER
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.formats.document import Document, KeyPath, compose, contents, entries, error_at, plain_key, resolve, suggest
+from ci.text import secrets
 
 DEFAULT_PATH = Path("matrix/ci.yaml")
 MAX_INCLUDES = 200
@@ -29,6 +30,8 @@ def load_config(path: Path) -> Config:
     _check_dtypes(config, document)
     _check_references(config, document)
     _check_max_lost(config, document)
+    for env in [each.env for each in config.suites.values()] + [each.env for each in config.platforms.values()]:
+        secrets.watch(env)
     return config
 
 

@@ -1,6 +1,7 @@
 """From the evidence of one failure to its diagnosis."""
 
 import functools
+import hashlib
 import itertools
 import re
 from collections.abc import Sequence
@@ -21,6 +22,7 @@ from ci.model import NO_MESSAGE, Diagnosis, Failure, Frame
 from ci.text.secrets import redact
 
 MAX_CAUSE = 600  # characters
+MAX_CACHED = 4096
 MAX_TEXT = 2**18  # characters of each text that are read: its head and its tail
 
 _CAPTURED = re.compile(r"\n-{3,200} Captured \w+ \w+ -{3,200}\r?\n")
@@ -45,7 +47,7 @@ class Rules:
 
     def __init__(self, extra: Sequence[Rule] = ()) -> None:
         self._extra = tuple(extra)
-        self._cached = functools.lru_cache(maxsize=4096)(self._diagnose)
+        self._cache: dict[object, Diagnosis] = {}
 
     @functools.cached_property
     def matcher(self) -> Matcher:
@@ -58,8 +60,14 @@ class Rules:
 
     def diagnose(self, failure: Failure) -> Diagnosis:
         """Finds the root cause of `failure`."""
-        texts = map(_capped, (failure.text, failure.stderr, failure.stdout))
-        return self._cached(*texts, failure.ended, failure.phase == "runner")
+        text, stderr, stdout = map(_capped, (failure.text, failure.stderr, failure.stdout))
+        of_runner = failure.phase == "runner"
+        key = _key(text), _key(stderr), _key(stdout), failure.ended, of_runner
+        if (found := self._cache.get(key)) is None:
+            if len(self._cache) >= MAX_CACHED:
+                self._cache.clear()
+            found = self._cache[key] = self._diagnose(text, stderr, stdout, failure.ended, of_runner)
+        return found
 
     def _diagnose(self, text: str, stderr: str, stdout: str, ended: str, of_runner: bool) -> Diagnosis:
         text, *captured = _CAPTURED.split(text) if " Captured " in text else [text]
@@ -215,6 +223,11 @@ def _shown(line: str, matched: int) -> str:
 def _clean(text: str) -> str:
     """Without secrets, and without the lone surrogates that JSON cannot hold."""
     return redact(text).encode(errors="replace").decode()
+
+
+def _key(text: str) -> str | bytes:
+    """What stands for a text in the cache, which must not keep long ones alive."""
+    return text if len(text) <= 4000 else hashlib.sha256(text.encode(errors="surrogatepass")).digest()
 
 
 def _capped(text: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ci.errors import naming
 from ci.execute import leftovers
 from ci.execute.evidence import excerpt
 from ci.execute.stop import Stop
@@ -17,7 +18,20 @@ from ci.execute.system import Running, system
 
 PATIENCE = 5.0  # for killed processes to go: one that is stuck in a driver never does
 MAX_LOG = 1_000_000
-MAX_RAW_BYTES = 2**30
+MAX_RAW_BYTES = 32 << 20
+MAX_STEP = 0.5  # seconds between two looks at a process; a longer time means that the machine stood still
+
+
+class Clock:
+    """Counts seconds for a time limit, as long as it is read often. A pause of the machine or of `ci` is no hang."""
+
+    def __init__(self) -> None:
+        self._read, self._awake = time.monotonic(), 0.0
+
+    def __call__(self) -> float:
+        before, self._read = self._read, time.monotonic()
+        self._awake += min(self._read - before, MAX_STEP)
+        return self._awake
 
 
 class Child:
@@ -30,6 +44,7 @@ class Child:
         self.survivors = False
         self.mark = leftovers.owner() + name
         self._running = False
+        self.clock = Clock()
 
     def start(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         with self.log.open("ab") as log:
@@ -47,10 +62,11 @@ class Child:
 
     def finish(self, seconds: float, stop: Stop) -> int | None:
         """The exit code, or None where it had to be ended after `seconds` or because the job stops."""
-        started = time.monotonic()
+        started = self.clock()
         code = None
-        while code is None and (spent := time.monotonic() - started) < seconds and not stop.reason():
+        while code is None and (spent := self.clock() - started) < seconds and not stop.reason():
             code = self.wait(min(0.001 + spent / 20, 0.05))
+            self.trim_output()
         self.end()
         return code
 
@@ -88,7 +104,8 @@ class Children:
         finally:
             child.end()
             if self.logs and (text := excerpt(child.log, MAX_LOG)):
-                (self.logs / f"{name}.log").write_text(text, encoding="utf-8", newline="")
+                with naming(log := self.logs / f"{name}.log"):
+                    log.write_text(text, encoding="utf-8", newline="")
             shutil.rmtree(child.folder, ignore_errors=True)
 
 

@@ -18,7 +18,7 @@ from ci.execute.devices import Prober, Worker, runner_name
 from ci.execute.health import examine
 from ci.execute.job_state import JobState
 from ci.execute.journal import VERSION, Journal, JournalHeader, read_journal
-from ci.execute.leftovers import scratch_folder
+from ci.execute.leftovers import scratch_folder, temp_variables
 from ci.execute.options import Options
 from ci.execute.preload import Preloads
 from ci.execute.progress import progress_for
@@ -95,7 +95,9 @@ class _Execution:
             )
             self._options = dataclasses.replace(options, preloads=options.preloads or stack.enter_context(Preloads()))
             state = JobState(self._selection, options, journal, progress, kept)
-            self._execute(state, children, blank.platform, out or children.scratch)
+            temp = stack.enter_context(temp_variables(children.scratch))
+            env = setting.variables(self._platform, blank.platform, self._suite, temp)
+            self._execute(state, children, env, out or children.scratch)
             run = replace(
                 blank,
                 results=list(state.results.values()),
@@ -111,9 +113,8 @@ class _Execution:
                 output.write(out, run)
         return run
 
-    def _execute(self, state: JobState, children: Children, platform_name: str, out: Path) -> None:
+    def _execute(self, state: JobState, children: Children, env: dict[str, str], out: Path) -> None:
         suite, options, stop = self._suite, self._options, self.stop
-        env = setting.variables(self._platform, platform_name, suite)
         prober = Prober(self._platform, options.python, Path(suite.root), env, children, stop)
         workers = self._workers(prober, state, [children.scratch.parent, out])
         if not workers:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from ci.diagnose.budget import TextBudget
 from ci.execute.backlog import Backlog
 from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.journal import Journal, JournalLine
@@ -14,6 +15,8 @@ from ci.execute.options import Options
 from ci.execute.progress import Progress
 from ci.execute.selection import Selection
 from ci.model import EXIT, Collected, Diagnosis, Environment, Failure, Result, file_of
+
+MAX_FAILURE_BYTES = 96 << 20  # well below what triage reads of a results.json
 
 
 class JobState:
@@ -45,6 +48,7 @@ class JobState:
         self._journal = journal
         self._progress = progress
         self._lock = threading.RLock()
+        self._budget = TextBudget(options.rules, MAX_FAILURE_BYTES)
 
     def may_open(self, file: str) -> bool:
         """Whether to import a test file that was come across."""
@@ -164,6 +168,7 @@ class JobState:
 
     def _store(self, result: Result) -> None:
         with self._lock:
+            result = self._budget.fit(result)
             self._progress.advance(result, self.results.get(result.test), counts=result.test in self._own)
             self.results[result.test] = result
             self._journal.add(JournalLine(result=result))

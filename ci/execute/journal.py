@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from ci.errors import InputError
+from ci.errors import InputError, naming
 from ci.formats.versioned import decode_versioned, write_atomically
 from ci.model import Record, Result
 
@@ -39,13 +39,16 @@ class Journal:
         self._stream = (folder / JOURNAL_FILE).open("ab")
 
     def add(self, line: JournalLine) -> None:
-        self._stream.write(self._encoder.encode(line) + b"\n")
+        with naming(self._stream.name):
+            self._stream.write(self._encoder.encode(line) + b"\n")
 
     def flush(self) -> None:
-        self._stream.flush()
+        with naming(self._stream.name):
+            self._stream.flush()
 
     def close(self) -> None:
-        self._stream.close()
+        with naming(self._stream.name):
+            self._stream.close()
 
 
 def read_journal(folder: Path, wanted: JournalHeader) -> list[Result]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from psutil import Process
 
 MARK = "XPU_CI_OWNER"  # the variable that each process of a job inherits
+TEMP_VARIABLES = ("TMPDIR", "TEMP", "TMP")
 
 _PREFIX = "xpu-ci-job-"
 _OWNER = re.compile(r"(\d+)\.(\d{1,10})\.(\d+)-")
@@ -31,6 +32,22 @@ def scratch_folder() -> Iterator[Path]:
     """A private folder for raw output, which may hold secrets."""
     with tempfile.TemporaryDirectory(prefix=_PREFIX + owner(), ignore_cleanup_errors=True) as folder:
         yield Path(folder).absolute()
+
+
+@contextlib.contextmanager
+def temp_variables(scratch: Path) -> Iterator[dict[str, str]]:
+    """Gives the tests a temporary folder that goes with the job, with all that they leave in it."""
+    folder = _temp_folder(scratch)
+    folder.mkdir(mode=0o700)
+    try:
+        yield dict.fromkeys(TEMP_VARIABLES, str(folder))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _temp_folder(scratch: Path) -> Path:
+    """Beside the scratch folder and with a short name, as the path of a socket may have only about 100 bytes."""
+    return scratch.with_name(f"ci-{scratch.name[-8:]}")
 
 
 def abandoned(mark: str) -> bool:
@@ -76,5 +93,6 @@ def abandoned_folders() -> list[Path]:
 
 def remove(folder: Path) -> bool:
     """Deletes an abandoned folder, and says whether it is gone."""
-    shutil.rmtree(folder, ignore_errors=True)
+    for each in (_temp_folder(folder), folder):
+        shutil.rmtree(each, ignore_errors=True)
     return not folder.exists()

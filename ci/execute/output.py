@@ -27,7 +27,7 @@ def prepare(out: Path, run: Run, *, resume: bool) -> Path:
             if _OWN_LOG.fullmatch(path.name):
                 path.unlink()
     except OSError as error:
-        raise InputError(out, f"cannot write the results here: {error.strerror}") from error
+        raise InputError(error.filename or out, f"cannot write the results here: {error.strerror}") from error
     return logs
 
 

@@ -10,16 +10,15 @@ import json
 import os
 import re
 import threading
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ci.config.schema import Suite
 from ci.execute import standalone
-from ci.execute.child import Child, Children
+from ci.execute.child import Child, Children, Clock
 from ci.execute.fork import Fork, Line
-from ci.execute.leftovers import MARK, scratch_folder
+from ci.execute.leftovers import MARK, TEMP_VARIABLES, scratch_folder
 from ci.execute.stop import Stop
 from ci.execute.system import system
 
@@ -33,6 +32,7 @@ _SCRIPT = Path(standalone.__file__).with_name("xpu_ci_preload.py")
 # The variables that each fork gets for itself. A process that differs in any other has its modules imported anew.
 _OWN = re.compile(
     rf"(PYTHON)?PATH|(OLD)?PWD|VIRTUAL_ENV|_|TEMP_DIR|GITHUB_(WORKSPACE|ACTION_PATH)|XPU_CI_\w+_TREE|{MARK}|{SHARED}"
+    r"|TMPDIR|TE?MP"
 )
 
 
@@ -108,9 +108,9 @@ class Preloads(contextlib.ExitStack):
             if not address.exists():
                 child = self.enter_context(Children(self._folder).new("preload"))
                 plain = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+                plain |= dict.fromkeys(TEMP_VARIABLES, str(child.folder))  # it outlives the job
                 child.start([python, str(_SCRIPT), str(address)], child.folder, plain)
-                deadline = time.monotonic() + suite.collect_seconds
-                while not address.exists() and child.wait(0.005) is None and time.monotonic() < deadline:
+                while not address.exists() and child.wait(0.005) is None and child.clock() < suite.collect_seconds:
                     continue
         return address
 
@@ -126,9 +126,9 @@ def _key(python: str, env: Mapping[str, str]) -> str:
 
 
 def _answer(line: Line, seconds: float, stop: Stop) -> int | str:
-    deadline = time.monotonic() + seconds
+    clock = Clock()
     while (message := line.receive(0.05)) is None:
-        if stop.reason() or time.monotonic() > deadline:
+        if stop.reason() or clock() > seconds:
             line.close()
             raise NotPreloadedError(stop.reason() or f"the imports ran past {seconds:g} s")
     return message

@@ -100,7 +100,7 @@ class Process:
         events.touch()
         code = None
         with events.open("rb", buffering=0) as stream:
-            while code is None and time.monotonic() < self._deadline and not stop.reason():
+            while code is None and self._child.clock() < self._deadline and not stop.reason():
                 code = self._child.wait(self._pause)
                 self._pause = min(self._pause * 1.05, MAX_PAUSE)
                 self._read(stream.readall())
@@ -133,7 +133,7 @@ class Process:
 
     def _allow(self, seconds: float) -> None:
         self._limit = seconds
-        self._deadline = time.monotonic() + seconds + STACK_SECONDS
+        self._deadline = self._child.clock() + seconds + STACK_SECONDS
 
     def _on_imports(self, event: PluginEvent) -> None:
         self._task.imports = event.text, event.env

@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from ci.config.schema import Platform, Suite
 from ci.errors import InputError
+from ci.text import secrets
 
 
 def find_python(python: str) -> str:
@@ -23,10 +25,19 @@ def check_root(suite: Suite) -> None:
         raise InputError(suite.root, "the suite's root is not a folder; run from where the plan was made")
 
 
-def variables(platform: Platform, name: str, suite: Suite | None = None) -> dict[str, str]:
+def variables(
+    platform: Platform, name: str, suite: Suite | None = None, temp: dict[str, str] | None = None
+) -> dict[str, str]:
     """The environment of the tests. An empty `name` leaves `XPU_CI_PLATFORM` as it is."""
-    given = (suite or Suite()).variables(platform, name)
-    return {**os.environ, **{key.upper() if os.name == "nt" else key: value for key, value in given.items()}}
+    given = (temp or {}) | (suite or Suite()).variables(platform, name)
+    secrets.watch(given)
+    account = os.environ.get("USER") or os.environ.get("USERNAME") or "ci"
+    cache = Path(tempfile.gettempdir(), f"torchinductor_{account}")  # stays for later jobs, unlike the rest of `temp`
+    return {
+        "TORCHINDUCTOR_CACHE_DIR": str(cache),
+        **os.environ,
+        **{key.upper() if os.name == "nt" else key: value for key, value in given.items()},
+    }
 
 
 def commit_of(folder: str, *, top: bool = False) -> str:

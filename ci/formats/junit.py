@@ -5,7 +5,7 @@ import gc
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
@@ -59,9 +59,12 @@ _CUT_SHORT = {
 }
 
 
-def parse_junit(blocks: Iterable[bytes], source: str) -> Run:
-    """Reads a report. A broken one gives the cases before the break and a gap; with no case, an `InputError`."""
-    reader = _JUnitReader()
+def parse_junit(blocks: Iterable[bytes], source: str, fit: Callable[[Result], Result]) -> Run:
+    """Reads a report. A broken one gives the cases before the break and a gap; with no case, an `InputError`.
+
+    `fit` shortens each failed test's texts as soon as they are read.
+    """
+    reader = _JUnitReader(fit)
     with _collector_paused():
         try:
             reader.parse(blocks)
@@ -98,7 +101,8 @@ class _SuiteElement:
 class _JUnitReader:
     """The handlers of one parse. A case is added as a pass when it opens, and corrected if it holds more."""
 
-    def __init__(self) -> None:
+    def __init__(self, fit: Callable[[Result], Result]) -> None:
+        self._fit = fit
         self.results: list[Result] = []
         self.gaps: list[str] = []
         self._parser = expat.ParserCreate()
@@ -292,7 +296,7 @@ class _JUnitReader:
         if messages & {"collection failure", "collection skipped"} and not case.attributes.get("classname"):
             result = replace(result, test=_uncollected(case) or result.test)
         self._failed += bool(result.failures) or result.outcome == "not_run"
-        self.results.append(result)
+        self.results.append(self._fit(result))
 
     def _name(self, attributes: dict[str, str]) -> str:
         """The id of a case whose class is new, or that has no name."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ci.errors import InputError
+from ci.errors import InputError, naming
 from ci.text.decode import to_text
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     """Leaves either the old file or the new one, whenever the process or the machine stops."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("wb") as stream:
+        with naming(path), draft.open("wb") as stream:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())

@@ -1,6 +1,7 @@
 """Changes `known.yaml`: adds a cluster to it, and prunes it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from ci.known.prune import PassStreak, pass_streaks
 from ci.known.rewrite import as_stored, with_entries, without_entries
 from ci.state.folder import State
 
+LOCK_SECONDS = 30
+
 
 class Pruned(NamedTuple):
     """What pruning found."""
@@ -25,7 +28,7 @@ class Pruned(NamedTuple):
 
 
 class KnownYaml:
-    """The file as it was read, so that an edit never writes over one that someone else has made since."""
+    """Edits the file under a lock, so that commands which run at once keep each other's entries."""
 
     def __init__(self, config: Config) -> None:
         self.name = shown(known_path(config))
@@ -35,25 +38,43 @@ class KnownYaml:
 
     def add(self, entries: Sequence[Entry]) -> list[Entry]:
         """Appends those of `entries` that the file does not have yet, and returns them."""
-        present = {entry.effect for entry in self.entries}
         written = as_stored(entries, self.name)
-        new = [entry for entry, stored in zip(entries, written, strict=True) if stored.effect not in present]
-        if new:
-            self._write(with_entries(self._data, self.name, new))
+        with self._locked():
+            data = self._read()
+            present = {entry.effect for entry in parse_known(data, self.name)}
+            new = [entry for entry, stored in zip(entries, written, strict=True) if stored.effect not in present]
+            if new:
+                self._write(with_entries(data, self.name, new))
         return new
 
     def remove(self, places: set[int]) -> None:
-        """Takes out these of `entries`."""
-        if places:
+        """Takes out these of `entries`, unless the file has changed since they were read."""
+        if not places:
+            return
+        with self._locked():
+            if self._read() != self._data:
+                raise InputError(
+                    self.name, "it was changed while this command ran; nothing was written, so run it again"
+                )
             self._write(without_entries(self._data, self.name, places))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """The lock is a file that goes again, so that none is left in the checkout."""
+        import filelock
+
+        lock = self._path.with_name(f".{self._path.name}.lock")
+        lock.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with filelock.SoftFileLock(lock, timeout=LOCK_SECONDS):
+                yield
+        except filelock.Timeout as error:
+            raise InputError(lock, "another command is editing the file; if none is, delete this lock") from error
 
     def _read(self) -> bytes:
         return contents(self._path) if self._path.exists() else b""
 
     def _write(self, data: bytes) -> None:
-        if self._read() != self._data:
-            raise InputError(self.name, "it was changed while this command ran; nothing was written, so run it again")
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         mode = self._path.stat().st_mode if self._path.exists() else None
         write_atomically(self._path, data)
         if mode is not None:

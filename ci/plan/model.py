@@ -7,6 +7,7 @@ import msgspec
 
 from ci.config.load import choose
 from ci.config.schema import Platform, Suite, Upstream
+from ci.errors import naming
 from ci.formats.cases import Issue
 from ci.formats.document import Section
 from ci.formats.versioned import read_versioned
@@ -117,4 +118,5 @@ def read_plan(path: Path) -> Plan:
 def write_plan(plan: Plan, path: Path) -> None:
     """Writes the same bytes for the same plan, on every system."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n")
+    with naming(path):
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(plan), indent=1) + b"\n")

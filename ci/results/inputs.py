@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
+from ci.diagnose.budget import TextBudget
 from ci.diagnose.engine import Rules
 from ci.diagnose.logscan import LogScan
 from ci.errors import InputError
@@ -51,7 +52,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
         first = entries.setdefault(entry.place, entry)
         if entry.named and not first.named:
             entries[entry.place] = dataclasses.replace(first, named=True)
-    reads = list(_read_all(list(entries.values()), rules))
+    reads = list(_read_all(list(entries.values()), rules, TextBudget(rules)))
     fruitful = {read.place for read in reads}
     for source, group in found.items():
         if not any(entry.place in fruitful or not fruitful.isdisjoint(entry.place.parents) for entry in group):
@@ -62,7 +63,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     return _squared(reads)
 
 
-def _read_all(entries: list[InputFile], rules: Rules) -> Iterator[_Read]:
+def _read_all(entries: list[InputFile], rules: Rules, budget: TextBudget) -> Iterator[_Read]:
     """Reads the files of one disk or archive. A `ci run` folder is read once, and the other files in it are not."""
     journals = {entry.place.parent: entry for entry in entries if _JOURNAL.fullmatch(entry.name)}
     jobs = {folder: _died(journal) for folder, journal in journals.items()}
@@ -73,7 +74,7 @@ def _read_all(entries: list[InputFile], rules: Rules) -> Iterator[_Read]:
     for entry in entries:
         folder = next((folder for folder in entry.place.parents if folder in jobs), None) if jobs else None
         if folder is None:
-            yield from _read_file(entry, rules)
+            yield from _read_file(entry, rules, budget)
         elif folder in pending:
             yield pending.pop(folder)
 
@@ -100,18 +101,18 @@ def _read_job(entry: InputFile, has_journal: bool) -> _Read | None:
     return None
 
 
-def _read_file(entry: InputFile, rules: Rules) -> Iterator[_Read]:
+def _read_file(entry: InputFile, rules: Rules, budget: TextBudget) -> Iterator[_Read]:
     if not entry.named and _NOT_RESULTS.fullmatch(entry.name):
         return
     try:
         with opened(entry) as content:
             if content.members is None:
-                if run := _read_report(entry, content):
+                if run := _read_report(entry, content, budget):
                     yield _Read(run, entry.place)
                 elif run := _read_log(entry, content, rules):
                     yield _Read(run, entry.place, is_log=True)
                 return
-            reads = list(_read_all(content.members, rules))
+            reads = list(_read_all(content.members, rules, budget))
             if not reads and entry.named:
                 raise BrokenFileError("the archive holds no test results")
             yield from (dataclasses.replace(read, place=entry.place) for read in reads)
@@ -124,9 +125,9 @@ def _broken(entry: InputFile, error: BrokenFileError | InputError, place: PurePo
     return _Read(Run(entry.source, gaps=(cause,)), place, readable=False)
 
 
-def _read_report(entry: InputFile, content: FileContent) -> Run | None:
+def _read_report(entry: InputFile, content: FileContent, budget: TextBudget) -> Run | None:
     if entry.name.endswith(".xml") or _XML.match(content.head):
-        return parse_junit(content.blocks, entry.source)
+        return parse_junit(content.blocks, entry.source, budget.fit)
     if _OUR_RESULTS.match(content.head):
         return decode_run(whole(content.blocks), entry.source)
     return None

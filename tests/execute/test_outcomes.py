@@ -193,5 +193,5 @@ def test_bad_input(project):
     with pytest.raises(InputError, match="no-python: no such Python"):
         project.run({"python": "no-python"})
     project.out.write_text("a file")
-    with pytest.raises(InputError, match="out: cannot write the results here"):
+    with pytest.raises(InputError, match="logs: cannot write the results here"):
         project.run()

@@ -16,7 +16,9 @@ from ci.text.shorten import LIMIT
 
 def read(xml):
     try:
-        return parse_junit(blocks_of(io.BytesIO(xml if isinstance(xml, bytes) else xml.encode())), "report.xml")
+        return parse_junit(
+            blocks_of(io.BytesIO(xml if isinstance(xml, bytes) else xml.encode())), "report.xml", lambda same: same
+        )
     except InputError as error:
         return Run("report.xml", gaps=(error.cause,))
 

@@ -110,7 +110,7 @@ def real(tmp_path_factory, run_python):
     def real(options, **env):
         if options not in done:
             log = run_python(folder, *PYTEST, "-p", "pytest_rerunfailures", *options.split(), **env)
-            done[options] = log, parse_junit([(folder / "report.xml").read_bytes()], "report.xml")
+            done[options] = log, parse_junit([(folder / "report.xml").read_bytes()], "report.xml", lambda same: same)
         return done[options]
 
     return real

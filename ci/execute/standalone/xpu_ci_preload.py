@@ -162,6 +162,8 @@ def become(request: dict[str, Any]) -> None:
         os.dup2(log.fileno(), 2)
     os.chdir(request["cwd"])
     imports.set_variables(request["env"])
+    if "tempfile" in sys.modules:
+        vars(sys.modules["tempfile"])["tempdir"] = None
     importlib.invalidate_caches()
     sys.path[:0] = added = search_path(request)
     if PathFinder.find_spec("sitecustomize", added):
