@@ -1,6 +1,6 @@
 """Plants changes in the example suite, judges each with the real commands, and scores that beside three baselines.
 
-    python scripts/bench_planted.py --work /tmp/planted [--only REGEX] [--again] [--light] [--no-preload]
+    python scripts/bench_planted.py --work /tmp/planted [--only REGEX] [--again]
 
 It goes on from what `--work` holds, and exits with 1 if a target is missed. Linux only. docs/benchmarks.md gives
 the method.
@@ -23,15 +23,13 @@ def main() -> int:
     parser.add_argument("--work", type=Path, required=True, help="a folder for repositories, results and outcomes")
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases whose NAME.RECORD it matches")
     parser.add_argument("--again", action="store_true", help="also play the cases that have an outcome")
-    parser.add_argument("--light", action="store_true", help="use a fifth of the suite; its times say little")
-    parser.add_argument("--no-preload", action="store_true", help="start every process afresh")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="cases at once; more than one disturbs the times")
     args = parser.parse_args()
     cases = [case for case in all_cases(args.seed) if re.search(args.only, f"{case.name}.{case.record}")]
     if not cases:
         parser.error("--only matches no case")
-    bench = Bench(args.work, args.seed, light=args.light, preload=not args.no_preload)
+    bench = Bench(args.work, args.seed)
 
     def play(case: Case) -> tuple[Case, dict[str, Any]]:
         outcome = bench.outcome(case, again=args.again)

@@ -6,12 +6,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from planted.edits import (
+    ABORTS_AT_EXIT,
     HARMLESS,
     KERNELS,
     NEW_UPSTREAM_API,
+    PLACES,
     REMOVED_FILE,
     RENAMED_CLASS,
     Edit,
+    at_size,
+    known,
     new_test,
     on_empty,
     race,
@@ -53,7 +57,7 @@ class Case:
 def all_cases(seed: int) -> list[Case]:
     dice = random.Random(seed)
     old = dice.choice(KERNELS["normalization"]), dice.choice(FLOATS[2:])
-    return [*_guilty(dice), *_mixed(dice, old), *_innocent(dice, old)]
+    return [*_guilty(dice), *_mixed(dice, old), *_innocent(dice, old), *_worse(), *_no_worse()]
 
 
 def _guilty(dice: random.Random) -> Iterator[Case]:
@@ -148,3 +152,54 @@ def _innocent(dice: random.Random, old: tuple[str, str]) -> Iterator[Case]:
     yield Case("cluster-and-rename", "exact", harmless(), main=failing, upstream=(RENAMED_CLASS,))
     yield Case("failure-and-missing-tool", "stale", harmless(), main=(OLD_FAILURE,), fault="no-git")
     yield Case("flake-and-killed-worker", "none", harmless(), main=(OLD_FLAKE,), fault="killed-worker")
+
+
+def _worse() -> Iterator[Case]:
+    """The change makes something worse that was not plainly passing, or that does not plainly fail."""
+    sample, call = (PLACES, at_size(1003)), (PLACES, at_size(3001, "y[0] += 0.01"))
+    yield Case("earlier-sample", "exact", (at_size(1001),), "test_samples", main=sample)
+    yield Case("later-sample", "exact", (at_size(1005),), "test_samples", main=sample)
+    yield Case("later-sample", "none", (at_size(1005),), "test_samples", main=sample)
+    yield Case("more-elements", "exact", (at_size(3001, "y[1:] += 0.01"),), "test_calls", main=call)
+    yield Case("three-times-as-wrong", "none", (at_size(3001, "y[0] += 0.02"),), "test_calls", main=call)
+    yield Case("earlier-call", "stale", (at_size(3000, "y[0] += 0.01"),), "test_calls", main=call)
+    swap = Edit("kernels/activation.py", "== 2015", "== 2003")
+    yield Case("another-subtest", "stale", (swap,), "test_subtests", main=(PLACES, at_size(2003)))
+    skips = on_empty("gelu", "import unittest; raise unittest.SkipTest('no kernel')")
+    for record in RECORDS:
+        yield Case("kernel-skips", record, (skips,), "test_empty")
+    quick = Edit("test_places.py", "def test_calls():\n    os.environ['QUICK'] = '1'", "def test_calls():")
+    yield Case("neighbour-skips", "exact", (quick,), "test_neighbour", main=(PLACES,))
+    keyword = known("file: test_reduction.py, keywords: [test_logsumexp], skip: true")
+    yield Case("keyword-catches-more", "none", (keyword,), "does_not_overflow")
+    entry = known("tests: [test_places.py]")
+    yield Case("entry-covers-a-pass", "exact", (at_size(4000),), "test_neighbour", main=(*call, entry))
+    other = at_size(3000, "raise TypeError('no strides')")
+    yield Case("entry-meets-another-error", "none", (other,), "test_calls", main=(*call, entry))
+    yield Case("aborts-at-exit", "exact", (ABORTS_AT_EXIT,), "process exit")
+    status = "def pytest_sessionfinish(session):\n    session.exitstatus |= 'cache' in session.items[-1].nodeid"
+    yield Case("failing-status", "none", (Edit("conftest.py", status),), "process exit")
+    yield Case("mistyped-tool", "stale", (Edit("kernels/cache.py", '["ninja-git",', '["git",'),), "test_cache")
+    leak = "import os; os.environ['LEAKED'] = '1'"
+    kills = "import os; torch.utils.data.get_worker_info() and os.getenv('LEAKED') and os.kill(os.getpid(), 9)"
+    worker = Edit("kernels/normalization.py", f"def softmax(x, _plain=softmax):\n    {kills}\n    return _plain(x)")
+    first = Edit("test_workers.py", f"    {leak}\n    assert_matches(torch.cat", "    assert_matches(torch.cat")
+    yield Case("leak-kills-a-worker", "exact", (first,), "test_forked", main=(worker,))
+
+
+def _no_worse() -> Iterator[Case]:
+    """Innocent changes that look like those."""
+    code, docs, call = (HARMLESS["operator"],), (HARMLESS["docs"],), (PLACES, at_size(3001, "y[:9] += 0.01"))
+    for record in "exact", "none":
+        yield Case("old-samples", record, code, main=(PLACES, at_size(1001), at_size(1004), at_size(2003)))
+    yield Case("old-failure-shrinks", "exact", (Edit("kernels/activation.py", "y[:2]", "y[:9]"),), main=call)
+    yield Case("renames-a-failing-test", "none", (Edit("test_places.py", "test_two_calls", "test_calls"),), main=call)
+    deletes = Edit("test_reduction.py", "def check_dot(", "def test_dot(")
+    yield Case("deletes-a-test", "stale", (deletes,))
+    yield Case("skips-a-test-by-name", "exact", (known("tests: [test_cache.py], skip: true"),))
+    varying = on_empty("softplus", "import os; raise RuntimeError(f'queue {os.urandom(3).hex()}x rejected it')")
+    yield Case("message-varies", "none", code, main=(varying,))
+    yield Case("main-aborts-at-exit", "exact", code, main=(ABORTS_AT_EXIT,))
+    yield Case("main-lacks-a-package", "stale", code, main=(Edit("test_export.py", "import onnxscript"),))
+    yield Case("docs-and-lost-device", "exact", docs, fault="lost-device once")
+    yield Case("lost-device", "none", code, fault="lost-device once")

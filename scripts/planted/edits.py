@@ -65,13 +65,6 @@ def new_test(file: str, body: str, imports: str = "") -> Edit:
     return Edit(file, f"{imports}\n\ndef test_added():\n    {body}")
 
 
-# What `--light` takes out: the files that import op_db, a second import of torch, and most shapes.
-LIGHTER = (
-    *(Edit(f"test_{name}.py", None) for name in ("ops", "unary_ufuncs", "binary_ufuncs")),
-    Edit("test_workers.py", "def spawned_worker", "def test_spawned_worker"),
-    Edit("helpers.py", '"shape", SHAPES[::5]', '"shape", SHAPES'),
-)
-
 HARMLESS = {
     "docs": Edit("README.md", "More words."),
     "refactor": Edit("kernels/activation.py", "(torch.sigmoid(wide) * wide)", "(wide * torch.sigmoid(wide))"),
@@ -86,3 +79,65 @@ REMOVED_FILE = Edit("../upstream/test/test_dataloader.py", None)
 NEW_UPSTREAM_API = Edit(
     "../upstream/test/test_dataloader.py", "batch_size=4, drop_tail=True", "batch_size=4, drop_last=True"
 )
+
+
+def at_size(size: int, then: str = "y = y + 0.5") -> Edit:
+    """Reached only by the tests of `PLACES`, whose inputs have 1,000 elements or more."""
+    return wrap("hardswish", f"x.numel() == {size}", then)
+
+
+def known(entry: str) -> Edit:
+    return Edit("known.yaml", f"entries: [{{{entry}, reason: A fault of the driver}}]")
+
+
+# Tests that can fail at several places.
+PLACES = Edit(
+    "test_places.py",
+    """\
+import os, pytest, torch
+from device_helpers import instantiate, running_test
+from kernels import activation
+from torch.testing._internal.common_device_type import ops
+from torch.testing._internal.common_utils import TestCase
+from torch.testing._internal.opinfo import core
+
+core.extract_test_fn = running_test
+
+
+def vectors(op, device, dtype, requires_grad, **options):
+    return (core.SampleInput(torch.ones(size, dtype=dtype)) for size in range(1000, 1006))
+
+
+def check(x):
+    torch.testing.assert_close(activation.hardswish(x), torch.nn.functional.hardswish(x))
+
+
+class TestSamples(TestCase):
+    @ops([core.OpInfo("abs", dtypes=core._dispatch_dtypes([torch.float32]), sample_inputs_func=vectors)])
+    def test_samples(self, device, dtype, op):
+        for sample in op.sample_inputs(device, dtype):
+            check(sample.input)
+
+
+instantiate(TestSamples, globals())
+
+
+class TestSizes(TestCase):
+    def test_subtests(self):
+        for size in range(2000, 2020):
+            with self.subTest(size=size):
+                check(torch.ones(size))
+
+
+def test_calls():
+    check(torch.ones(3000))
+    check(torch.ones(3001))
+
+
+def test_neighbour():
+    if os.environ.get("QUICK"):
+        pytest.skip("a quick run")
+    check(torch.ones(4000))
+""",
+)
+ABORTS_AT_EXIT = Edit("kernels/cache.py", "import atexit, os\natexit.register(os.abort)")

@@ -48,11 +48,14 @@ def _fault(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> N
     _draw_for_run.cache_clear()
     fault, _, how_often = os.environ.get("PLANTED_FAULT", "").partition(" ")
     victim = {"no-git": "test_cache.py", "killed-worker": "test_forked_workers[1]", "killed-pytest": "test_an_edit"}
+    victim["lost-device"] = "test_equal_sources"
     if fault not in victim or victim[fault] not in request.node.nodeid or (how_often == "once" and _count(fault)):
         return
     if fault == "no-git":
         monkeypatch.setenv("PATH", "")
     elif fault == "killed-worker":
         monkeypatch.setattr("torch.utils.data._utils.fetch._MapDatasetFetcher.fetch", _die)
+    elif fault == "lost-device":
+        raise RuntimeError("Native API failed. Native API returns: 20 (UR_RESULT_ERROR_DEVICE_LOST)")
     else:
         _die()

@@ -14,7 +14,6 @@ from typing import Any
 
 from planted import baselines
 from planted.cases import Case, Edits
-from planted.edits import LIGHTER
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 JOB = "cpu.ops.other.1"
@@ -22,12 +21,9 @@ CONFIG = """\
 platforms:
   cpu: {{runs-on: [any], device: cpu}}
 suites:
-  ops: {{root: ., paths: [.], test-timeout: {timeout}, collect-timeout: 600, {more}}}
+  ops: {{root: ., paths: [.], test-timeout: {timeout}, collect-timeout: 600}}
 upstream: {{root: ../upstream}}
 """
-# The variables are those that the example's conftest.py sets before torch is imported.
-PRELOAD = """preload: [torch.testing._internal.common_methods_invocations],
-    env: {OMP_NUM_THREADS: "1", MKL_NUM_THREADS: "1", OPENBLAS_NUM_THREADS: "1"}"""
 # Fixed, so that the same files make the same commit in every case.
 _AUTHORSHIP = {
     f"GIT_{who}_{what}": value
@@ -44,7 +40,7 @@ class Stage:
         self.repo = self.folder / "ops"
         shutil.rmtree(self.folder, ignore_errors=True)
         shutil.copytree(EXAMPLES, self.folder, ignore=shutil.ignore_patterns("__pycache__"))
-        (self.repo / "ci.yaml").write_text(CONFIG.format(timeout=timeout, more=PRELOAD * bench.preload))
+        (self.repo / "ci.yaml").write_text(CONFIG.format(timeout=timeout))
         self.env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
         self.env |= _AUTHORSHIP | {
             "PYTHONPATH": os.pathsep.join(filter(None, (str(Path(__file__).parent), os.environ.get("PYTHONPATH")))),
@@ -56,7 +52,7 @@ class Stage:
         }
         for repo in self.repo, self.folder / "upstream":
             self._git(repo, "init", "-q", "-b", "main")
-        self.start = self.commit(LIGHTER if bench.light else ())
+        self.start = self.commit(())
 
     def commit(self, edits: Edits, *, afresh: bool = False) -> str:
         """With `afresh`, the edits are made to the example as it first was."""
@@ -89,10 +85,8 @@ class Stage:
 class Bench:
     """All that it has run stays in `work`, and is not run again."""
 
-    def __init__(self, work: Path, seed: int, *, light: bool, preload: bool = True) -> None:
+    def __init__(self, work: Path, seed: int) -> None:
         self.work = work.resolve()
-        self.light = light
-        self.preload = preload
         self._seed = seed
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
@@ -104,7 +98,7 @@ class Bench:
         return dict(json.loads(kept.read_text()))
 
     def _digest(self, what: object) -> str:
-        return hashlib.sha256(repr((what, self._seed, self.light, self.preload)).encode()).hexdigest()[:8]
+        return hashlib.sha256(repr((what, self._seed)).encode()).hexdigest()[:8]
 
     def _run_of_main(self, edits: Edits) -> Path:
         """The results of main with these faults. A flake fails once and passes its retry, so that it is on record."""

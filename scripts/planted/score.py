@@ -9,7 +9,7 @@ from planted.cases import RECORDS, Case
 
 Played = Sequence[tuple[Case, dict[str, Any]]]
 
-LEAST_CLEARED, MOST_UNKNOWN, MOST_OVERHEAD = 0.95, 0.05, 0.10
+LEAST_PROVED, LEAST_CLEARED, MOST_UNKNOWN, MOST_OVERHEAD = 0.8, 0.95, 0.05, 0.10
 
 
 def is_excused(case: Case, outcome: dict[str, Any]) -> bool:
@@ -54,6 +54,13 @@ def targets(played: Played) -> Iterator[tuple[str, bool]]:
     unknown = _with_status(outcomes, "undecided") / len(outcomes)
     tests, reruns = _seconds(outcomes)
     yield f"regressions excused: {excused} (target 0)", not excused
+    guilty = [outcome for case, outcome in played if case.breaks]
+    proved, blamed = (
+        _with_status(guilty, "regression") / len(guilty) if guilty else 1,
+        _with_status(innocent, "regression"),
+    )
+    yield f"regressions proved: {proved:.1%} (at least {LEAST_PROVED:.0%})", proved >= LEAST_PROVED
+    yield f"innocent changes blamed: {blamed} (target 0)", not blamed
     yield f"innocent changes cleared: {cleared:.1%} (at least {LEAST_CLEARED:.0%})", cleared >= LEAST_CLEARED
     yield f"unknown: {unknown:.1%} (at most {MOST_UNKNOWN:.0%})", unknown <= MOST_UNKNOWN
     yield f"reruns add {reruns / tests:.1%} (under {MOST_OVERHEAD:.0%})", reruns / tests < MOST_OVERHEAD

@@ -24,14 +24,6 @@ def test_every_case_can_be_planted(planted, tmp_path):
             edit.apply(copy / "ops")
 
 
-def test_the_light_suite_can_be_made(planted, tmp_path):
-    copy = shutil.copytree(ROOT / "examples/ops", tmp_path / "ops")
-    for edit in planted("edits").LIGHTER:
-        edit.apply(copy)
-    assert not (copy / "test_ops.py").exists()
-    assert "SHAPES[::5]" in (copy / "helpers.py").read_text()
-
-
 def test_one_broken_test_called_unrelated_counts_as_excused(planted):
     case = planted("cases").Case("mixed", "none", (), breaks="gelu")
     failures = [["test_silu", "unrelated", ""], ["test_gelu[1]", "regression", ""]]
