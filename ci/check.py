@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ci.change.local import local_changes
+from ci.change.local import local_changes, repository
 from ci.config.load import choose
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
@@ -20,11 +20,15 @@ from ci.plan.model import Plan, write_plan
 from ci.rerun.base import Origin, find_origin
 from ci.rerun.run import RerunRequest, rerun
 from ci.results.inputs import read_runs
+from ci.select.planning import for_change, for_main
+from ci.select.reach import Project
+from ci.select.text import plan_notes
 from ci.state.bases import lineage
 from ci.state.planning import all_pairs, plan_jobs
 from ci.text.words import count
 from ci.triage.report import Report
 from ci.triage.request import Request, triage
+from ci.triage.selection import so_far
 
 PLAN_FILE = "plan.json"
 
@@ -61,6 +65,18 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
         request = dataclasses.replace(request, base_commit=request.base_commit or origin.commit)
     changed = _changed(request, origin) if request.changed is None else request.changed
     plan, notes = plan_jobs(config, where, pairs, request.state, request.base_commit)
+    if changed and request.state:
+        project = Project(
+            top=repository(),
+            config=config,
+            python=request.python and setting.find_python(request.python),
+            own=[request.out, request.state],
+        )
+        plan = for_change(plan, project, request.state, request.base_commit, request.changed)
+    elif not (changed and origin):
+        plan = for_main(plan)
+    for line in plan_notes(plan):
+        say(line)
     for note in notes:
         say(f"warning: {note}")
     known = Request(
@@ -68,7 +84,7 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
     )
     python = request.python or sys.executable
     with Preloads() as preloads:
-        folders = _run(plan, platform, request, _shared(preloads, plan, platform, python), say)
+        folders = _run(plan, platform, request, known, _shared(preloads, plan, platform, python), say)
         if origin:
             against = RerunRequest(
                 origin=origin,
@@ -113,14 +129,17 @@ def _shared(preloads: Preloads, plan: Plan, name: str, python: str) -> dict[str,
     return env
 
 
-def _run(plan: Plan, platform: str, request: Check, env: dict[str, str], say: Callable[[str], None]) -> list[Path]:
-    """Runs the longest jobs first, and returns the folders that hold results. A job on a GPU takes all devices."""
+def _run(
+    plan: Plan, platform: str, request: Check, known: Request, env: dict[str, str], say: Callable[[str], None]
+) -> list[Path]:
+    """Runs selected and long jobs first, and returns the folders that hold results."""
     write_plan(plan, request.out / PLAN_FILE)
     for stale in request.out.glob(f"*/{RESULTS_FILE}"):
         if stale.parent.name.startswith(f"{platform}."):
             stale.unlink()
-    estimates = plan.estimates()
-    jobs = sorted((job.id for job in plan.jobs()), key=lambda job: -estimates.get(job, 0))
+    estimates, early = plan.estimates(), {job.id for job in plan.early().jobs()}
+    jobs = sorted((job.id for job in plan.jobs()), key=lambda job: (job not in early, -estimates.get(job, 0)))
+    # A job on a GPU takes all devices.
     parallel = request.parallel or ((os.cpu_count() or 1) if plan.platforms[platform].device == "cpu" else 1)
     given = {
         "config": request.config.files[0],
@@ -135,6 +154,12 @@ def _run(plan: Plan, platform: str, request: Check, env: dict[str, str], say: Ca
     def done(job: str) -> None:
         finished.append(job)
         say(f"[{len(finished)}/{len(jobs)}] {job} ended")
+        if job in early and early <= {*finished} and len(finished) < len(jobs):
+            folders = [str(request.out / each) for each in early if (request.out / each / RESULTS_FILE).exists()]
+            report = triage(
+                read_runs(folders, known.rules) if folders else [], dataclasses.replace(known, plan=plan.early())
+            )
+            say(so_far(report, len(jobs) - len(finished)).headline)
 
     run_jobs(request.out / PLAN_FILE, jobs, request.out, arguments, parallel, done, env)
     return [request.out / job for job in sorted(jobs) if (request.out / job / RESULTS_FILE).exists()]

@@ -12,6 +12,8 @@ Phase = Literal["collect", "setup", "call", "teardown", "exit", "runner"]  # `ru
 
 NO_MESSAGE = "no message"  # the cause and signature of a failure that has no text
 NOT_FINITE = 1e308  # as a size: inf or nan, which JSON cannot hold
+ANY_OPERATOR = "*"  # in `Run.calls`: the test may have called operators where the recorder cannot see
+NOT_RECORDED = "operators were not recorded: "  # starts a warning of a run
 EXIT = "::(process exit)"  # after a file's name: the id of a result for a process that ended badly after its last test
 
 
@@ -171,6 +173,7 @@ class Run(Record, frozen=True):
     thorough: bool = False  # the runner names each failing place, runs past failing samples and reports bad exits
     unopened: tuple[str, ...] = ()  # test files that the job saw and left to other jobs
     experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
+    calls: dict[str, list[str]] = {}  # the tests that called just these operators, named with spaces between
     workflow_run: int = 0  # the id of the run on GitHub, so that results left on a runner are not taken for another's
 
 

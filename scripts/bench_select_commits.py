@@ -6,6 +6,7 @@ It works in a clone of its own, and prints a line for each commit and then the f
 """
 
 import math
+import os
 import statistics
 import sys
 import tempfile
@@ -25,6 +26,7 @@ def main(repo: str, count: str = "200") -> None:
     with tempfile.TemporaryDirectory() as folder:
         clone = Path(folder)
         git(Path.cwd(), "clone", "--quiet", "--shared", repo, folder)
+        os.chdir(clone)
         project = Project(top=clone, config=Config())
         for commit in git(clone, "rev-list", "--first-parent", f"--max-count={count}", "HEAD").decode().split():
             git(clone, "checkout", "--quiet", "--force", commit)

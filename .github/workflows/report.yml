@@ -48,7 +48,7 @@ jobs:
       || (github.event_name == 'issue_comment' && contains(github.event.comment.body, '/ci'))
       || github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
     runs-on: ${{ inputs.runs-on }}
-    timeout-minutes: 30
+    timeout-minutes: ${{ github.event.action == 'requested' && 360 || 30 }}
     defaults:
       run:
         shell: bash
@@ -69,6 +69,13 @@ jobs:
           python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
           "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
           echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
+
+      # Before the app's token is made, which lasts only an hour.
+      - name: Wait for the selected tests
+        if: github.event.action == 'requested' && github.event.workflow_run.event == 'pull_request'
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: ci github wait
 
       - id: app
         if: inputs.app-client-id

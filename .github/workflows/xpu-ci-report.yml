@@ -3,7 +3,7 @@ name: xpu-ci report
 on: # zizmor: ignore[dangerous-triggers] it runs the default branch's code only
   workflow_run:
     workflows: [xpu-ci tests]
-    types: [completed]
+    types: [requested, completed] # `requested` waits for the selected tests, and comments on them early
   issue_comment:
     types: [created]
   schedule:

@@ -68,6 +68,13 @@ def is_ours(artifacts: Sequence[Artifact]) -> bool:
     return any(_PLAN.fullmatch(artifact.name) for artifact in artifacts)
 
 
+def newest_plan(client: Client, artifacts: Sequence[Artifact]) -> Plan | None:
+    """The run's plan, if it has left one that can be read."""
+    found = WorkflowResults()
+    _take_plan(client, artifacts, {}, found)
+    return found.plan
+
+
 def executions(jobs: Sequence[WorkflowJob]) -> dict[str, JobExecution]:
     """By name, the jobs that were not skipped."""
     by_name: dict[str, list[WorkflowJob]] = defaultdict(list)
@@ -87,14 +94,27 @@ def _same_start(job: WorkflowJob, last: WorkflowJob) -> bool:
 
 
 def collect(
-    client: Client, run: WorkflowRun, artifacts: Sequence[Artifact], rules: Rules, check_name: str
+    client: Client,
+    run: WorkflowRun,
+    artifacts: Sequence[Artifact],
+    rules: Rules,
+    check_name: str,
+    *,
+    early: bool = False,
 ) -> WorkflowResults:
-    """Downloads and reads the run's plan and results. Whatever cannot be read becomes a gap."""
+    """Downloads and reads the run's plan and results. Whatever cannot be read becomes a gap.
+
+    With `early`, it takes only the jobs of selected tests.
+    """
     # The bot's own check run joins some workflow's check suite, and may then be listed as a job.
     ran = executions([job for job in client.fetch(run.jobs("all")) if job.name != check_name])
     found = WorkflowResults()
     _take_timeouts(client, run, [each.ran for each in ran.values()], found)
     _take_plan(client, artifacts, ran, found)
+    if early and found.plan:
+        later = {job.id for job in found.plan.jobs()} - {job.id for job in found.plan.early().jobs()}
+        artifacts = [each for each in artifacts if _RESULT.sub(r"\1", each.name) not in later]
+        found.plan = found.plan.early()
     planned = {job.id: job for job in found.plan.jobs()} if found.plan else {}
     for name, execution in ran.items():
         last_word = name.rpartition(" ")[2]

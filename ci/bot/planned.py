@@ -50,6 +50,8 @@ def _member(files: zipfile.ZipFile, name: str) -> bytes:
 
 def uncovered(plan: Plan, config: Config, labels: Collection[str], changed: Sequence[str] | None) -> Iterator[Gap]:
     """What the configuration asks of this change and the plan leaves out."""
+    if plan.leaves_out() and not config.only_selected:
+        yield Gap("the run planned only the selected tests, and the base branch's configuration calls for all")
     for platform, suite in all_pairs(config):
         if not switched_on(config.switches, platform, suite, labels, changed):
             continue

@@ -11,9 +11,9 @@ from pathlib import Path
 from github.IssueComment import IssueComment
 from github.WorkflowRun import WorkflowRun
 
-from ci.bot import commands, earlier, on_demand, reruns
+from ci.bot import commands, earlier, early, on_demand, reruns
 from ci.bot.base_branch import base_config, base_state
-from ci.bot.collect import WorkflowResults, collect
+from ci.bot.collect import WorkflowResults, collect, newest_plan
 from ci.bot.commands import Commands
 from ci.bot.judge import failed_report, judge
 from ci.bot.planned import uncovered
@@ -31,6 +31,7 @@ from ci.text.words import some
 from ci.triage.markdown import Occasion
 from ci.triage.report import Report
 from ci.triage.request import Request
+from ci.triage.selection import so_far
 
 RERUN_DAYS = 30  # for which GitHub allows a rerun
 SWEEP_SECONDS = 24 * 3600  # after its end, for which a rerun is looked at
@@ -60,6 +61,18 @@ class Bot:
         if run.conclusion == "cancelled" and self._superseded(run, change):
             return _nothing("the run was cancelled, and a newer one takes its place")
         return _Reporting(self, run, change).report(Commands())
+
+    def report_early(self, number: int) -> BotResult:
+        """Comments on the selected tests of a run that goes on. The check waits for the whole run."""
+        run = self.client.run(number)
+        going = run.status != "completed" and run.run_attempt == 1
+        plan = newest_plan(self.client, self.client.fetch(run.get_artifacts())) if going else None
+        if not plan or not plan.later_jobs() or not early.selected_have_run(self.client, run, plan):
+            return _nothing("the run is reported when it has ended")
+        change = change_of(self.client, run)
+        if change is None or not change.is_current or change.queued_onto or change.pull.state != "open":
+            return _nothing("the run is not that of an open pull request's newest commit")
+        return _Reporting(self, run, change).report_early(plan.later_jobs())
 
     def sweep(self) -> Iterator[BotResult]:
         """Reports on each rerun that has ended unreported. One that the workflow's token began may raise no event."""
@@ -175,15 +188,31 @@ class _Reporting:
             self._publish(view, memo, before, cancelled=found.cancelled)
         return result
 
+    def report_early(self, later_jobs: int) -> BotResult:
+        run, result, change = self._run, self._result, self._change
+        found, report = self._judge(is_early=True)
+        occasion = Occasion(commit=change.head, run_url=run.html_url, logs=found.log_urls, shadow=self._bot.shadow)
+        # With the time 0, it gives way to the report on the whole run, whichever is written first.
+        memo = Memo(position=(run.id, run.run_attempt, 0), origin="run", commit=change.head)
+        view = ReportView(so_far(report, later_jobs), occasion, self._settings, memo)
+        result.text = view.text(self._previous)
+        result.messages.append(view.report.headline)
+        if not self._bot.dry_run:
+            with result.trying("write the comment", "pull-requests"):
+                view.put_comment(self._client, change.pull.number)
+        return result
+
     @property
     def _pull_commit(self) -> str:
         """The commit that acceptances are given for. The merge queue tests the same one."""
         return self._change.pull.head.sha if self._change.queued_onto else self._change.head
 
-    def _judge(self) -> tuple[WorkflowResults, Report]:
+    def _judge(self, *, is_early: bool = False) -> tuple[WorkflowResults, Report]:
         bot, change, run = self._bot, self._change, self._run
         artifacts = self._client.fetch(run.get_artifacts())
-        found = collect(self._client, run, artifacts, Rules(bot.config.rules), self._settings.check_name)
+        found = collect(
+            self._client, run, artifacts, Rules(bot.config.rules), self._settings.check_name, early=is_early
+        )
         change.verify_base(found.claimed_base)
         if found.first_attempt > 1:
             earlier.restore_failures(
@@ -195,7 +224,7 @@ class _Reporting:
             state = stack.enter_context(base_state(change, bot.state_branch)) if bot.state_branch else bot.state
             state = state and state.absolute()
             config = stack.enter_context(base_config(change, bot.config))
-            if found.plan:
+            if found.plan and not is_early:
                 found.gaps += uncovered(found.plan, config, change.labels, change.changed)
             request = Request(config=config, rules=Rules(config.rules), state=state, accepted=accepted)
             return found, judge(found, change, request)

@@ -112,7 +112,7 @@ def _act(
         dry_run=dry_run,
     )
     if number:
-        return [bot.report_run(number)]
+        return [bot.report_early(number) if event.action == "requested" and not run else bot.report_run(number)]
     if event.schedule:
         return bot.sweep()
     if event.issue and event.comment and event.action == "created":

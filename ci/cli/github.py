@@ -1,4 +1,4 @@
-"""`ci github prepare` and `ci github shadow`."""
+"""`ci github prepare`, `ci github wait` and `ci github shadow`."""
 
 from pathlib import Path
 
@@ -38,6 +38,25 @@ def prepare(out: Path, config_path: Path | None) -> None:
     from ci.github.site import Site
 
     options.warn(prepare(Client(Site.from_environment()), read_event(), optional_config(config_path), out))
+
+
+@command.command()
+@click.option("--minutes", type=click.FloatRange(0), default=320, show_default=True, help="The longest wait.")
+def wait(minutes: float) -> None:
+    """Wait until the selected tests of the event's run have run, so that `ci comment` can report on them.
+
+    \b
+    Example:
+      ci github wait && ci comment --state state
+    """
+    from ci.bot.early import wait_for_selected
+    from ci.github.client import Client
+    from ci.github.event import read_event
+    from ci.github.site import Site
+
+    if not (run := read_event().workflow_run):
+        raise click.UsageError("this is no workflow_run event")
+    options.say(wait_for_selected(Client(Site.from_environment()), run.id, minutes))
 
 
 @command.command()

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from ci.change.local import repository
 from ci.cli import _options as options
 from ci.config.find import matrix_config
 from ci.config.load import DEFAULT_PATH, choose
@@ -21,6 +22,9 @@ from ci.plan.pattern import narrowed
 from ci.plan.route import Router
 from ci.plan.switches import switched_on
 from ci.plan.text import matrix_table, step_outputs
+from ci.select.planning import for_change, for_main
+from ci.select.reach import Project
+from ci.select.text import plan_notes
 from ci.state.fresh import stale_pairs
 from ci.state.planning import all_pairs, plan_jobs
 from ci.text.decode import to_text
@@ -72,7 +76,7 @@ def render(
     setup_minutes: float,
     style: str,
 ) -> None:
-    """Print the jobs. With --state, shards are balanced by recorded durations.
+    """Print the jobs. With --state, shards are balanced by recorded durations, and a change's tests come first.
 
     \b
     Example:
@@ -87,14 +91,21 @@ def render(
     )
     if not pairs:
         raise InputError(where, "no job is left: every combination is excluded")
-    if pull_request or labels or labels_file or changed_files:
+    changed = read_changed(changed_files) if changed_files else None
+    if is_change := bool(pull_request or labels or labels_file or changed_files):
         labels += tuple(filter(None, map(str.strip, read_text(labels_file).splitlines()))) if labels_file else ()
-        changed = read_changed(changed_files) if changed_files else None
         pairs = [pair for pair in pairs if switched_on(config.switches, *pair, labels, changed)]
     if state and fresh_hours:
         pairs = stale_pairs(state, pairs, fresh_hours)
     plan, notes = plan_jobs(config, where, pairs, state, base_commit)
+    if not is_change:
+        plan = for_main(plan)
+    elif state:
+        own = [path for path in (state, plan_out, labels_file, changed_files) if path]
+        plan = for_change(plan, Project(top=repository(), config=config, own=own), state, base_commit, changed)
     options.warn(notes)
+    for line in plan_notes(plan):
+        options.say(line)
     if plan_out:
         write_plan(replace(plan, issues=_labelled_issues(config) if pairs else None), plan_out)
     if style == "json":

@@ -1,5 +1,6 @@
 """`ci record`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from ci.diagnose.engine import Rules
 from ci.plan.model import read_plan
 from ci.results.inputs import read_runs
 from ci.results.labels import labelled
+from ci.select.misses import scored
 from ci.state.record import record
 
 
@@ -39,5 +41,5 @@ def command(
     config = optional_config(config_path)
     rules = Rules(config.rules)
     runs = labelled(read_runs(results, rules), config, platform, suite)
-    for line in record(runs, state, commit, config, rules, read_plan(plan) if plan else None):
+    for line in record(runs, state, commit, config, rules, read_plan(plan) if plan else None, partial(scored, config)):
         options.say(line)

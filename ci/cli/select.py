@@ -8,7 +8,7 @@ from ci.change.local import repository
 from ci.cli import _options as options
 from ci.config.find import optional_config
 from ci.execute.setting import find_python
-from ci.git.commands import default_branch
+from ci.select.planning import select
 from ci.select.reach import Project
 from ci.select.text import answer, answer_text
 
@@ -18,19 +18,22 @@ from ci.select.text import answer, answer_text
     "--base", metavar="REF", help="The change is all since this work left REF.  [default: the default branch]"
 )
 @options.config_option
+@options.state_option()
 @options.python_option
 @options.format_option("text", "json")
-def command(base: str | None, config_path: Path | None, python: str | None, style: str) -> None:
+def command(base: str | None, config_path: Path | None, state: Path | None, python: str | None, style: str) -> None:
     """Say which operators and tests the change can reach, and how.
 
-    It reads the source, and needs no build, no GPU and no configuration.
+    It reads the source, and needs no build, no GPU and no configuration. To name tests, it needs --state.
 
     \b
     Example:
       ci select --base main
     """
-    project = Project(top=repository(), config=optional_config(config_path), python=python and find_python(python))
-    found = answer(project.since(base or default_branch(project.top)))
+    config, top = optional_config(config_path), repository()
+    project = Project(top=top, config=config, python=python and find_python(python), own=[state] if state else [])
+    commit, reach = project.since_leaving(base)
+    found = answer(reach, select(project, reach, commit, state, None) if state else ())
     if style == "json":
         options.print_json(found)
     else:

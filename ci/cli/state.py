@@ -1,10 +1,12 @@
 """`ci state pull` and `ci state publish`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
 from ci.cli import _options as options
+from ci.select.misses import scored
 from ci.state import publish as state_branch
 from ci.state.branch import opened
 
@@ -96,7 +98,10 @@ def publish(
     name = state_branch.state_name(url, name, source)
     with opened(url, name) as branch:
         lines = state_branch.publish(
-            branch, lambda folder: record(runs, folder, commit, config, rules, planned), f"Record {commit}", state
+            branch,
+            lambda folder: record(runs, folder, commit, config, rules, planned, partial(scored, config)),
+            f"Record {commit}",
+            state,
         )
     for line in (*lines, f"published to the branch {name}"):
         options.say(line)

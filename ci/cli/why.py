@@ -11,6 +11,7 @@ from ci.cli import _views as views
 from ci.config.find import optional_config
 from ci.known.load import load_known
 from ci.plan.model import read_plan
+from ci.select.explain import Explainer
 from ci.views.histories import recorded
 from ci.views.why.find import WhySources, explain
 from ci.views.why.text import answer_text
@@ -39,7 +40,8 @@ def command(
 ) -> None:
     """Tell the story of a test: its job, what skips or excuses it, its history, and how to run it.
 
-    Part of a name is enough, and several parts narrow the search.
+    Part of a name is enough, and several parts narrow the search. With --plan, or in a checkout with a change, it also
+    says whether the change selects the test.
 
     \b
     Example:
@@ -48,7 +50,9 @@ def command(
     gc.disable()  # it would walk the large histories again and again, for a fifth of the time
     click.get_current_context().call_on_close(gc.enable)
     config = optional_config(config_path)
-    sources = WhySources(config, load_known(config), read_plan(plan) if plan else None, read_blames(blame_files))
+    planned = read_plan(plan) if plan else None
+    selected = Explainer(config, state, planned).explain
+    sources = WhySources(config, load_known(config), planned, read_blames(blame_files), selected)
     answer = explain(words, list(recorded(state, platform, suite)), sources)
     options.warn(sources.known.warnings)
     if style == "json":

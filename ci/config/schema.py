@@ -125,6 +125,7 @@ class Config(Section, frozen=True, kw_only=True):
     github: GitHub = GitHub()
     max_lost: str = "5%"
     new_flakes: Literal["block", "warn"] = "block"
+    only_selected: bool = False
     keep_runs: Annotated[int, Meta(ge=1, le=1000)] = 60
     files: Annotated[tuple[str, ...], Internal] = ()  # the file that was loaded, then those that it includes
 

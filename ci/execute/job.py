@@ -107,6 +107,7 @@ class _Execution:
                 gaps=tuple(state.gaps),
                 warnings=tuple(state.warnings),
                 collected=state.collected,
+                calls=state.calls.by_operators(state.results),
                 unopened=tuple(sorted(state.unopened)),
             )
             if out:

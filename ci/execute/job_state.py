@@ -13,6 +13,7 @@ from ci.execute.evidence import MAX_NOTE, stored
 from ci.execute.journal import Journal, JournalLine
 from ci.execute.options import Options
 from ci.execute.progress import Progress
+from ci.execute.recorder import CallLog
 from ci.execute.selection import Selection
 from ci.model import EXIT, Collected, Diagnosis, Environment, Failure, Result, file_of
 
@@ -30,6 +31,7 @@ class JobState:
         self.results: dict[str, Result] = {}
         self.collected: dict[str, Collected] = {}
         self.unopened: set[str] = set()
+        self.calls = CallLog()
         self.gaps: list[str] = []
         self.warnings: list[str] = []
         self.fault: Failure | None = None

@@ -28,5 +28,6 @@ class Options:
     check_runner: bool = True
     describe: bool = True  # whether the run must record what is installed, which on a CPU takes a process of its own
     hurry: bool = False  # pytest's Python ends without taking its modules apart, as it does for listed tests
+    record_operators: bool = False  # note the operators that each test calls
     progress: bool = False
     preloads: Preloads | None = None  # to fork from, where they are to outlast this run

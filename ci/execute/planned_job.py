@@ -78,6 +78,7 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
         skip=nightly.skip if nightly else lambda test, environment: known.skip(test, *key, environment),
         isolate=nightly.isolated.__contains__ if nightly else lambda test: False,
         only_files=known.only_files(*key),
+        record_operators=plan.record_operators,
         progress=request.progress,
         preloads=request.preloads,
     )

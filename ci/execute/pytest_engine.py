@@ -20,6 +20,7 @@ from ci.execute.job_state import JobState
 from ci.execute.options import Options
 from ci.execute.preload import NotPreloadedError, applies
 from ci.execute.pytest_process import Assignment, Process
+from ci.execute.recorder import build_recorder
 from ci.execute.selection import Targets
 from ci.execute.stop import Stop
 from ci.model import EXIT, Result, file_of
@@ -47,6 +48,7 @@ class PytestEngine:
         self._doubts: Counter[str] = Counter()
         self._busy: Counter[str] = Counter()  # the processes of each file
         self._lock = threading.Lock()
+        self._recorder = build_recorder(options.python, state.warn) if options.record_operators else ""
         if self._targets.absent and state.selection.listed is None:
             state.warn(f"listed files do not exist: {', '.join(self._targets.absent)}")
 
@@ -126,6 +128,7 @@ class PytestEngine:
             "route": self._targets.route(task.file),
             "avoid": sorted(self._avoided),
             "repeats": self._state.selection.repeats,
+            "recorder": self._recorder,
             "hurry": not task.judges_exit,
             "test_timeout": self._suite.test_timeout,
             "collect_timeout": self._suite.collect_seconds,

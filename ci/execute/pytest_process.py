@@ -267,6 +267,10 @@ class Process:
             self._running.searching = False
             self._running.unfinished = evidence.stored(event.text, evidence.MAX_NOTE) or self._running.unfinished
 
+    def _on_operators(self, event: PluginEvent) -> None:
+        if self._running:
+            self._state.calls.add(self._running.test, event.seen)
+
     def _on_abort(self, event: PluginEvent) -> None:
         self._abort = evidence.traceback(event.text)
 

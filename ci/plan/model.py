@@ -36,10 +36,15 @@ class Group(Section, frozen=True, kw_only=True):
     files: dict[str, Pieces] = {}  # empty with no history: then every shard opens every file
     seconds: tuple[float, ...] = ()  # the estimate for each shard
     by_class: bool = False  # with no `files`, a test goes to the shard of its class and not by its own id
+    selected: int | None = None  # so many first shards hold the tests that the change can reach; None for all
 
     def __post_init__(self) -> None:
         if self.shards < 1 or any(not 1 <= n <= self.shards for pieces in self.files.values() for n in pieces.shards):
             raise ValueError("a file is given to a shard that does not exist")
+
+    def is_selected(self, shard: int) -> bool:
+        """Whether a shard holds tests that the change can reach."""
+        return self.selected is None or shard <= self.selected
 
     def job_id(self, shard: int) -> str:
         """The id of one of this group's jobs."""
@@ -61,6 +66,20 @@ class Job(Section, frozen=True, kw_only=True):
     upstream: str  # the upstream commit that the base was recorded with, for the set-up step; empty if not known
 
 
+class Selection(Section, frozen=True, kw_only=True):
+    """What a change can reach of one suite on one platform."""
+
+    platform: str
+    suite: str
+    everything: tuple[str, ...] = ()  # why it cannot be narrowed down
+    operators: dict[str, tuple[str, ...]] = {}  # for each, the changed file and the definitions that lead to it
+    files: dict[str, str] = {}  # the test files that are selected whole, each with the reason
+    skip_list: str = ""  # a changed file that may let skipped tests run
+    selected: int = 0  # of the `recorded` tests
+    recorded: int = 0
+    share: float = 1.0  # of their time
+
+
 class Plan(Section, frozen=True, kw_only=True):
     """A stored format. It holds no path of the machine that made it, unless the configuration lay elsewhere."""
 
@@ -72,13 +91,17 @@ class Plan(Section, frozen=True, kw_only=True):
     upstream: Upstream = Upstream()
     base_upstreams: dict[str, str] = {}  # by platform
     issues: tuple[Issue, ...] | None = None  # the labelled ones, read once for all jobs; None if they were not read
+    record_operators: bool = False
+    selections: tuple[Selection, ...] = ()
+    selected_only: bool = False  # the other shards get no job
 
     def __post_init__(self) -> None:
         if any(group.platform not in self.platforms or group.suite not in self.suites for group in self.groups):
             raise ValueError("a group names a platform or suite that the plan does not hold")
 
     def jobs(self) -> list[Job]:
-        """Every job, in the order of the configuration."""
+        """Every job, in the order of the configuration, and those of selected tests first."""
+        shards = [(group, shard) for group in self.groups for shard in range(1, group.shards + 1)]
         return [
             Job(
                 id=group.job_id(shard),
@@ -92,9 +115,23 @@ class Plan(Section, frozen=True, kw_only=True):
                 timeout_minutes=int(self.suites[group.suite].job_minutes) + 30,
                 upstream=self.base_upstreams.get(group.platform, ""),
             )
-            for group in self.groups
-            for shard in range(1, group.shards + 1)
+            for selected in (True, False)[: 1 if self.selected_only else 2]
+            for group, shard in shards
+            if group.is_selected(shard) == selected
         ]
+
+    def early(self) -> "Plan":
+        """The plan of the selected tests alone. The same results follow both."""
+        return msgspec.structs.replace(self, selected_only=True)
+
+    def later_jobs(self) -> int:
+        """How many jobs follow those of the selected tests; 0 if either kind is absent."""
+        early = len(self.early().jobs())
+        return len(self.jobs()) - early if early else 0
+
+    def leaves_out(self) -> bool:
+        """Whether some tests get no job because they are not selected."""
+        return self.selected_only and not all(group.is_selected(group.shards) for group in self.groups)
 
     def job(self, job_id: str, where: str | Path) -> Job:
         """The job with this id, or an error about the plan file `where`."""

@@ -47,7 +47,7 @@ def make_plan(
     groups = []
     for platform, suite in pairs:
         measured = durations(platform, suite)
-        files = _files(config, suite, measured)
+        files = recorded_files(config, suite, measured)
         for dtype in config.groups(platform, suite):
             count = shards[platform, suite, dtype]
             pieces, seconds = pack(files[dtype], count) if dtype in files else ({}, ())
@@ -83,7 +83,7 @@ def _wanted(config: Config, platform: str, name: str, durations: Callable[[str, 
     if suite.shard_minutes is None:
         return [_Work(platform, name, dtype, suite.shards or 1) for dtype in dtypes]
     measured = durations(platform, name)
-    files = _files(config, name, measured)
+    files = recorded_files(config, name, measured)
     unseen = 1 if measured and measured.platform == platform else UNMEASURED_SHARDS
     return [_Work(platform, name, each, _enough(files[each], suite) if each in files else unseen) for each in dtypes]
 
@@ -129,7 +129,7 @@ def _units(tests: list[tuple[str, float]]) -> list[tuple[str, float]]:
     ]
 
 
-def _files(config: Config, suite: str, measured: Durations | None) -> dict[str, list[File]]:
+def recorded_files(config: Config, suite: str, measured: Durations | None) -> dict[str, list[File]]:
     """For each dtype group that has recorded tests, every file: one with none there still needs an owner."""
     if measured is None:
         return {}

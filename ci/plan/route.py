@@ -17,6 +17,7 @@ class Router:
 
     def __init__(self, plan: Plan, platform: str, suite: str) -> None:
         self._groups = {each.dtype: each for each in plan.groups if (each.platform, each.suite) == (platform, suite)}
+        self._selected_only = plan.selected_only
         self._group_of = suite_groups(plan, suite)
 
     def group_of(self, test: str) -> str:
@@ -24,9 +25,17 @@ class Router:
         return group_of(test, self._group_of)
 
     def job_of(self, test: str) -> str | None:
-        """The id of the job that runs `test`, or None where the platform lacks or excludes its group."""
+        """The id of the job that runs `test`, or None where its group has no jobs or only the selection runs."""
         group = self._groups.get(self.group_of(test))
-        return group.job_id(_shard(group, test)) if group else None
+        if not group:
+            return None
+        shard = _shard(group, test)
+        return group.job_id(shard) if not self._selected_only or group.is_selected(shard) else None
+
+    def is_selected(self, test: str) -> bool:
+        """Whether the test is among those that run first."""
+        group = self._groups.get(self.group_of(test))
+        return not group or group.is_selected(_shard(group, test))
 
     def opens(self, job: Job, file: str) -> bool:
         """Whether any test of `file`, recorded or not, could be routed to `job`."""
@@ -34,7 +43,7 @@ class Router:
         if not group.files:
             return True
         pieces = group.files.get(file)
-        return job.shard in pieces.shards if pieces else job.shard == stable_shard(file, group.shards)
+        return job.shard in pieces.shards if pieces else job.shard == stable_shard(file, group.selected or group.shards)
 
 
 def group_names(dtypes: dict[str, tuple[str, ...]]) -> dict[str | None, str]:
@@ -80,4 +89,6 @@ def _shard(group: Group, test: str) -> int:
         return stable_shard(unit_of(test) if group.by_class else test, group.shards)
     file = file_of(test)
     pieces = group.files.get(file)
-    return pieces.shards[bisect_right(pieces.cuts, test)] if pieces else stable_shard(file, group.shards)
+    return (
+        pieces.shards[bisect_right(pieces.cuts, test)] if pieces else stable_shard(file, group.selected or group.shards)
+    )

@@ -17,6 +17,8 @@ def gaps_of(results: SuiteResults, config: Config, plan: Plan | None) -> list[Ga
     """Why the results is not the whole of its suite. Failures that kept a test from running are judged elsewhere."""
     digest = plan.digest() if plan else ""
     gaps = [gap for run in results.runs for gap in _run_gaps(results, run, config, digest)]
+    if plan and plan.leaves_out():  # Its jobs take only a part of each file, which may be empty.
+        return gaps
     if not gaps and not (plan and missing_jobs([results], plan, only=results)):
         gaps += [Gap(reason, results.platform, results.suite) for reason in _collection_gaps(results)]
     if not gaps and not results.statuses and not results.unnamed:

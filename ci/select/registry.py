@@ -63,6 +63,8 @@ class Registry:
         table = table or Table()
         self._stubs = {name: _spelled_out(name, text) for name, text in table.stubs.items()}
         self._kernels = {key: _spelled_out(key, text) for key, text in table.kernels.items()}
+        for name, operators in self._stubs.items():  # A backend's kernel may be named after the stub that it serves.
+            self._kernels.setdefault(self._key(name), set(operators))
         for name, operator, own in _kernels(list(entries)):
             self._kernels.setdefault(self._key(name), set()).add(operator)
             if own:

@@ -6,6 +6,7 @@ from itertools import chain
 from ci.model import Category, Diagnosis, Environment, FailedPlace, Record, cluster_id
 from ci.results.model import Totals
 from ci.results.status import FAILED, NOT_RUN
+from ci.state.calls import Calls, Score
 
 
 class RecordedFailure(Record, frozen=True, gc=False):
@@ -75,6 +76,8 @@ class History(Record, frozen=True):
     skips: tuple[Skip, ...] = ()
     job_ids: tuple[str, ...] = ()
     last_job: list[int] = []  # for each test, the index in `job_ids` of the job that last had it; empty if none did
+    calls: Calls = Calls()
+    score: Score = Score()
 
     def __post_init__(self) -> None:
         size = len(self.tests)

@@ -2,8 +2,10 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
@@ -14,16 +16,27 @@ from ci.plan.model import Plan
 from ci.results.completeness import gaps_of, missing_jobs
 from ci.results.labels import UNNAMED
 from ci.results.suite import join_runs
+from ci.state.calls import Score
 from ci.state.folder import writing
+from ci.state.model import History
 from ci.state.update import add_run
 from ci.text.words import count
 
 
 def record(
-    runs: Sequence[Run], folder: Path, commit: str, config: Config, rules: Rules, plan: Plan | None = None
+    runs: Sequence[Run],
+    folder: Path,
+    commit: str,
+    config: Config,
+    rules: Rules,
+    plan: Plan | None = None,
+    score: Callable[[History, History], Score] = lambda before, _: before.score,
 ) -> list[str]:
-    """Records labelled runs, all or none, and returns a line about each platform and suite."""
-    commit = _commit_id(commit)
+    """Records labelled runs, all or none, and returns a line about each platform and suite.
+
+    `score` judges the selection from a history before and after.
+    """
+    commit, plan = _commit_id(commit), plan and replace(plan, selected_only=False)
     for run in runs:
         for kind, name, names in ("platform", run.platform, config.platforms), ("suite", run.suite, config.suites):
             if name == UNNAMED and names and name not in names:
@@ -40,7 +53,8 @@ def record(
         for joined in suites:
             gaps = [*gaps_of(joined, config, plan), *(missing_jobs([joined], plan, only=joined) if plan else ())]
             history = state.history(joined.platform, joined.suite)
-            histories.append(add_run(history, joined, commit=commit, now=now, whole=not gaps, keep=config.keep_runs))
+            grown = add_run(history, joined, commit=commit, now=now, whole=not gaps, keep=config.keep_runs)
+            histories.append(replace(grown, score=score(history, grown)))
             tests = count(joined.totals().tests, "test")
             line = f"{joined.platform}/{joined.suite}: recorded {tests} at {commit[:10]}"
             lines.append(f"{line}, as incomplete: {gaps[0].reason}" if gaps else line)

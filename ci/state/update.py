@@ -10,6 +10,7 @@ from ci.model import FailedPlace, file_of
 from ci.results.completeness import unplanned
 from ci.results.status import ABSENT, NOT_RUN, SKIPPED
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
+from ci.state.calls import with_calls
 from ci.state.model import History, RecordedFailure, RecordedJob, RecordedRun, Skip
 from ci.text.secrets import redact
 
@@ -50,6 +51,7 @@ def add_run(history: History, results: SuiteResults, *, commit: str, now: float,
         skips=_skips(history, results, tests, outcomes, now),
         job_ids=job_ids,
         last_job=last_job,
+        calls=with_calls(history.calls, results.runs, indexes, commit),
     )
     return _without_forgotten(grown) if len(older) >= keep else grown
 
@@ -166,6 +168,7 @@ def _without_forgotten(history: History) -> History:
         tests=tests,
         milliseconds=[history.milliseconds[at] for at in kept],
         last_job=[history.last_job[at] for at in kept if history.last_job],
+        calls=replace(history.calls, of_test=[history.calls.number(at) for at in kept if history.calls.of_test]),
         imports={file: seconds for file, seconds in history.imports.items() if file in files},
         runs=tuple(
             replace(

@@ -41,7 +41,11 @@ def conclude(heads: Sequence[SuiteResults], facts: Facts) -> Report:
         drift += (f"{head.platform}: {each}" for run in head.runs for each in context.drift(run.environment))
     gaps += _vanished_suites(heads, facts)
     totals = make_totals(heads)
-    if not gaps and not totals.passed + totals.failed and (heads or facts.plan is None):
+    if (
+        not gaps
+        and not totals.passed + totals.failed
+        and (facts.plan is None or (heads and not facts.plan.leaves_out()))
+    ):
         gaps.append(Gap("no test ran" + f": all {totals.skipped:,} were skipped" * bool(totals.skipped)))
     status = _status(findings, gaps)
     clusters = make_clusters(findings, heads, facts.config, _advice(heads), facts.accepted)

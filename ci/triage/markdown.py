@@ -124,6 +124,7 @@ def _environment() -> jinja2.Environment:
         "totals_line": phrases.totals_line,
         "shared_line": phrases.shared_line,
         "fallout_line": phrases.fallout_line,
+        "selection_line": phrases.selection_line,
         "loss_line": phrases.loss_line,
         "entry_line": phrases.entry_line,
     }

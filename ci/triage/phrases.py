@@ -2,7 +2,7 @@
 
 from ci.results.model import Totals
 from ci.text.words import count
-from ci.triage.report import Cluster, EntryChange, Loss
+from ci.triage.report import Cluster, EntryChange, Loss, SelectionSummary
 
 
 def totals_line(totals: Totals) -> str:
@@ -46,3 +46,14 @@ def entry_line(entry: EntryChange) -> str:
         return f"hides {count(entry.hidden, 'test')}"
     ran = f"{entry.passed:,} passed, {entry.failed:,} failed" + f", {entry.not_run:,} did not run" * bool(entry.not_run)
     return f"its tests: {ran}" if entry.passed or entry.failed else "none of its tests ran"
+
+
+def selection_line(selection: SelectionSummary | None) -> str:
+    """Says so where only the selection ran, or where it missed a regression."""
+    if selection and selection.only:
+        tests = f"{selection.selected:,} of {count(selection.recorded, 'test')}"
+        return f"Only the {tests} that this change can reach ran (only-selected). Main runs them all."
+    if selection and selection.misses:
+        verb = "lies" if selection.misses == 1 else "lie"
+        return f"{count(selection.misses, 'regression')} {verb} outside the selection of tests."
+    return ""

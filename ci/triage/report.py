@@ -83,6 +83,7 @@ class Cluster(Struct, frozen=True):
     blocks: bool
     accepted: str = ""  # who accepted it for this commit, and why
     difference: str = ""  # the greatest among its members
+    reached_by: str = ""  # of a regression: from the changed function to an operator that its tests call
 
 
 class Loss(Struct, frozen=True):
@@ -129,6 +130,16 @@ class EntryChange(Struct, frozen=True):
     not_run: int = 0  # still skipped, or not found
 
 
+class SelectionSummary(Struct, frozen=True):
+    """How the tests that the change can reach stand to the whole."""
+
+    selected: int
+    recorded: int
+    only: bool  # no others ran
+    misses: int  # regressions outside the selection
+    missed: tuple[str, ...]  # the first of them
+
+
 class Report(Struct, frozen=True):
     """The whole answer."""
 
@@ -145,6 +156,7 @@ class Report(Struct, frozen=True):
     warnings: tuple[str, ...]
     entries: tuple[EntryChange, ...] = ()
     most_common: str = ""  # the largest cause across verdicts, where the first cluster is not it
+    selection: SelectionSummary | None = None
 
     @property
     def exit_code(self) -> Exit:

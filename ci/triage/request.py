@@ -20,6 +20,7 @@ from ci.triage.conclude import conclude
 from ci.triage.context import Facts
 from ci.triage.known import KnownInChange
 from ci.triage.report import Report
+from ci.triage.selection import forget_left_out, with_selection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +49,8 @@ def triage(runs: Sequence[Run], request: Request) -> Report:
     """The report on `runs`."""
     heads = join_runs(labelled(runs, request.config, request.platform, request.suite), request.rules)
     facts = gather_facts([head.key for head in heads], request)
-    return facts.known.annotate(conclude(heads, facts), heads, facts.bases)
+    report = facts.known.annotate(conclude(heads, facts), heads, facts.bases)
+    return with_selection(report, request.plan, request.state) if request.plan else report
 
 
 def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
@@ -60,6 +62,8 @@ def gather_facts(keys: Sequence[Key], request: Request) -> Facts:
         bases = bases_from_results(request.base, keys, config, request.rules)
     else:
         bases = bases_from_state(request.state, keys, request.base_commit) if request.state else Bases()
+    if request.plan:
+        forget_left_out(bases.found, request.plan)
     change = None
     if changed is not None:
         read_base = request.read_base or base_reader(request.base_commit)

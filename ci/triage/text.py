@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ci.text.safe import plain
 from ci.text.words import some
-from ci.triage.phrases import entry_line, fallout_line, loss_line, shared_line, totals_line
+from ci.triage.phrases import entry_line, fallout_line, loss_line, selection_line, shared_line, totals_line
 from ci.triage.report import Cluster, Loss, Report
 
 MAX_LINES = 100  # of one section; the JSON has them all
@@ -20,6 +20,7 @@ def report_text(report: Report) -> str:
         by_verdict[cluster.verdict].append(cluster)
     undecided = by_verdict["unknown"]
     lines = [report.headline, totals_line(report.totals)]
+    lines += filter(None, [selection_line(report.selection)])
     lines += [f"Most common: {report.most_common}"] if report.most_common else []
     lines += _section("Regressions", _detailed(by_verdict["regression"]))
     lines += _section("Undecided", _detailed(undecided) if len(undecided) <= MAX_DETAILED else _brief(undecided))
@@ -52,6 +53,7 @@ def _detailed(clusters: Sequence[Cluster]) -> Iterator[list[str]]:
             shared_line(cluster),
             fallout_line(cluster),
             *(f"why: {reason}" for reason in cluster.reasons),
+            cluster.reached_by and f"reached by: {cluster.reached_by}",
             cluster.accepted and f"accepted by {cluster.accepted}",
             cluster.advice and f"advice: {cluster.advice}",
             cluster.reproduce and f"reproduce: {cluster.reproduce}",

@@ -36,8 +36,10 @@ import pytest
 
 if TYPE_CHECKING:
     from ci.execute.standalone import xpu_ci_places as places
+    from ci.execute.standalone.xpu_ci_recorder import Recorder
 else:
     import xpu_ci_places as places
+    from xpu_ci_recorder import Recorder
 
 if __name__ == "__main__":  # Like the `pytest` command, it adds no folder: the suite's root may hide a package.
     sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
@@ -606,8 +608,11 @@ def main(folder: Path) -> int:
     sys.modules["__main__"].__spec__ = spec = importlib.util.find_spec("pytest.__main__")
     sys.argv = [(spec and spec.origin) or "pytest", *request["args"]]
     running = TestLoop(channel, capture, collection, request)
+    plugins: list[object] = [OptionOverrides(folder), collection, running]
+    if request["recorder"] and request["file"]:
+        plugins.append(Recorder(request["recorder"], lambda names: channel.tell("operators", seen=names)))
     try:
-        code = pytest.main(request["args"], [OptionOverrides(folder), collection, running])
+        code = pytest.main(request["args"], plugins)
     finally:
         if running.finished:  # pytest has undone both as it ended
             channel.catch_exit()

@@ -35,6 +35,7 @@ class WhySources:
     known: KnownFailures
     plan: Plan | None
     blames: Sequence[Blame]
+    selected: Callable[[History, str], str] = lambda history, test: ""  # whether the change selects a test, and why
 
 
 def explain(words: Sequence[str], histories: Sequence[History], sources: WhySources) -> WhyAnswer:
@@ -115,7 +116,13 @@ class _SuiteLookup:
         else:
             found = history_of_test(self._timeline, at, sources.known, sources.blames)
         job, note = self._job(test, at)
-        return replace(found, job=job, job_note=note, reproduce=reproduce(sources.config, *self._key, test))
+        return replace(
+            found,
+            job=job,
+            job_note=note,
+            selected=sources.selected(self.history, test),
+            reproduce=reproduce(sources.config, *self._key, test),
+        )
 
     def _job(self, test: str, at: int | None) -> tuple[str, str]:
         history, plan = self.history, self._sources.plan

@@ -79,6 +79,7 @@ class TestHistory(Struct, frozen=True):
     entries: list[EntryEffect] = []
     history: list[RunResult] = []  # oldest first
     reproduce: str = ""
+    selected: str = ""  # where there is a change: "yes" or "no", and why
 
 
 class WhyAnswer(Struct, frozen=True):

@@ -42,6 +42,7 @@ def _test(found: TestHistory) -> Iterator[str]:
 
 def _facts(found: TestHistory) -> Iterator[tuple[str, str]]:
     yield "job", f"{found.job} ({found.job_note})" if found.job else f"none: {found.job_note}"
+    yield from [("selected", found.selected)] * bool(found.selected)
     if found.status == "skipped":
         yield "skipped", f"since {day(found.skipped_since)}: {found.skip_reason or 'no reason given'}"
     for failure in found.failures:
