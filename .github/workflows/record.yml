@@ -1,4 +1,5 @@
-# Records the results of test.yml on the state branch. After a nightly it also updates the tracking issues.
+# Records the results of test.yml on the state branch, and says what got worse since the accepted run. After a nightly
+# it also updates the tracking issues.
 # It has no concurrency group, as GitHub drops a job that waits in one; `ci state publish` settles races itself.
 name: record (reusable)
 
@@ -21,6 +22,22 @@ on:
         description: The label of a Linux runner that never runs a pull request's code.
         type: string
         default: ubuntu-latest
+      accept:
+        description: A reason. With one, nothing is recorded, and the newest recorded run is accepted.
+        type: string
+        default: ""
+      platforms:
+        description: Accept only these platforms, separated by spaces or commas.
+        type: string
+        default: ""
+      suites:
+        description: Accept only these suites, separated by spaces or commas.
+        type: string
+        default: ""
+    outputs:
+      red:
+        description: Set if the run got worse. The job itself succeeds, so that bisecting can follow it.
+        value: ${{ jobs.record.outputs.red }}
 
 permissions: {}
 
@@ -36,6 +53,8 @@ jobs:
     permissions:
       contents: write # the state branch
       issues: write # the tracking issues
+    outputs:
+      red: ${{ steps.judge.outputs.red }}
     defaults:
       run:
         shell: bash
@@ -60,18 +79,34 @@ jobs:
           "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
           echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      - if: ${{ !inputs.accept }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: xpu-ci-plan-*
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plans
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      - if: ${{ !inputs.accept }}
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: xpu-ci-result-*
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/results
 
+      - name: Accept
+        if: inputs.accept
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          REASON: ${{ inputs.accept }}
+          PLATFORMS: ${{ inputs.platforms }}
+          SUITES: ${{ inputs.suites }}
+        run: |
+          only=()
+          for name in ${PLATFORMS//,/ }; do only+=(--platform "$name"); done
+          for name in ${SUITES//,/ }; do only+=(--suite "$name"); done
+          ci state accept "--reason=$REASON ($GITHUB_ACTOR)" "${only[@]}" --branch "$STATE_BRANCH" --for "$GITHUB_REF_NAME"
+
       - name: Record
         id: record
+        if: ${{ !inputs.accept }}
         env:
           GITHUB_TOKEN: ${{ github.token }}
           DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
@@ -91,6 +126,20 @@ jobs:
           echo "plan=$plan" >> "$GITHUB_OUTPUT"
           if [ "$GITHUB_EVENT_NAME" = schedule ] || [ "$GITHUB_EVENT_NAME $GITHUB_REF_NAME" = "workflow_dispatch $DEFAULT_BRANCH" ]; then
             echo "nightly=true" >> "$GITHUB_OUTPUT"
+          fi
+
+      - name: Say what got worse
+        id: judge
+        if: steps.record.outputs.plan
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          PLAN: ${{ steps.record.outputs.plan }}
+        run: |
+          own="$RUNNER_TEMP/$XPU_CI_RUN"
+          if ! ci state judge "$own/results" --run-id "$GITHUB_RUN_ID" --config "$CONFIG" --plan "$PLAN" \
+            --branch "$STATE_BRANCH" --for "$GITHUB_REF_NAME" --state "$own/state" | tee -a "$GITHUB_STEP_SUMMARY"; then
+            echo "::warning::This run is worse than the accepted one, or could not be compared with it"
+            echo "red=true" >> "$GITHUB_OUTPUT"
           fi
 
       - name: Update the tracking issues

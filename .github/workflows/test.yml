@@ -350,3 +350,55 @@ jobs:
         if: always() && job.container.id
         shell: bash
         run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
+
+  # A run on demand is not recorded and has no pull request, so its results are shown here.
+  summary:
+    needs: [plan, test]
+    if: ${{ !cancelled() && needs.plan.outputs.on-demand && needs.test.result != 'skipped' }}
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 1000 # back to the nearest recorded commit
+          persist-credentials: false
+
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+
+      - name: Install xpu-ci
+        env:
+          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
+        run: |
+          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
+          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
+          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-plan-${{ needs.plan.outputs.attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plan
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
+
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: xpu-ci-result-*
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/results
+
+      - name: Say what got worse
+        env:
+          CONFIG: ${{ inputs.config }}
+        run: |
+          own="$RUNNER_TEMP/$XPU_CI_RUN"
+          ci state judge "$own/results" --on-demand --run-id "$GITHUB_RUN_ID" --config "$CONFIG" \
+            --plan "$own/plan/plan.json" --state "$own/state" | tee -a "$GITHUB_STEP_SUMMARY"

@@ -20,6 +20,8 @@ on:
         description: Only the tests that match, as for pytest's -k.
       upstream:
         description: The commit, branch or tag of upstream to test against.
+      accept:
+        description: Run nothing, and accept the last night's new failures and lost tests for this reason.
 
 # A new push cancels a pull request's old run. Pushes to a branch take turns, and only the newest waits.
 concurrency:
@@ -30,7 +32,7 @@ permissions: {}
 
 jobs:
   test:
-    if: ${{ !github.event.pull_request.draft }}
+    if: ${{ !github.event.pull_request.draft && !github.event.inputs.accept }}
     uses: ./.github/workflows/test.yml
     permissions: {contents: read, issues: read, pull-requests: read}
     with:
@@ -48,3 +50,14 @@ jobs:
     permissions: {contents: write, issues: write}
     with:
       package: .
+      accept: ${{ github.event.inputs.accept }}
+      platforms: ${{ github.event.inputs.platforms }}
+      suites: ${{ github.event.inputs.suites }}
+
+  worse:
+    needs: record
+    if: ${{ !cancelled() && needs.record.outputs.red }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    steps:
+      - run: echo "::error::Something got worse since the accepted run. The summary says what." && exit 1

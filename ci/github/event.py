@@ -31,7 +31,7 @@ class _Pull(_Payload, frozen=True, kw_only=True):
     labels: tuple[_Label, ...] = ()
 
 
-class _Issue(_Payload, frozen=True, kw_only=True):
+class _EventIssue(_Payload, frozen=True, kw_only=True):
     number: int
     pull_request: _Payload | None = None
 
@@ -49,7 +49,7 @@ class Event(_Payload, frozen=True, kw_only=True):
     workflow_run: _Identified | None = None
     pull_request: _Pull | None = None
     merge_group: _MergeGroup | None = None
-    issue: _Issue | None = None
+    issue: _EventIssue | None = None
     comment: _Identified | None = None
 
 

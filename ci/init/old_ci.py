@@ -1,6 +1,5 @@
 """Reads the workflows that a repository already has: how they build, what they call their suites, their labels."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,7 +19,7 @@ _LOADS = re.compile(r"""(?i)(?:source /|call "?[a-z]:\\|(?:call )?conda (?:creat
 _HOSTED = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|\d).*")
 
 
-class _Step(NamedTuple):
+class _OldStep(NamedTuple):
     file: str
     workflow: dict[str, Any]
     job: dict[str, Any]  # for a composite action, its `runs`
@@ -48,7 +47,7 @@ class BuildScript:
 
 
 class OldCI:
-    """Reads text only: nothing of the repository is run. A file that is not YAML is passed over."""
+    """Reads text only: nothing of the repository is run. `unread` names the workflows that are not YAML."""
 
     def __init__(self, top: Path) -> None:
         self._top = top
@@ -57,10 +56,12 @@ class OldCI:
         self.text = "\n".join(texts.values())
         self._templates = [text for name, text in texts.items() if "ISSUE_TEMPLATE" in name]
         self._files: dict[str, dict[str, Any]] = {}
-        for name, text in texts.items():
-            with contextlib.suppress(yaml.YAMLError, RecursionError):
-                if re.fullmatch(r"\.github/(workflows|actions)/.*\.ya?ml", name):
-                    self._files[name] = _mapping(yaml.load(text, yaml.BaseLoader))
+        self.unread: list[str] = []
+        for name in filter(re.compile(r"\.github/(workflows|actions)/.*\.ya?ml").fullmatch, texts):
+            try:
+                self._files[name] = _mapping(yaml.load(texts[name], yaml.BaseLoader))
+            except (yaml.YAMLError, RecursionError):
+                self.unread.append(name)
         self._steps = list(self._read_steps())
 
     def runner_labels(self) -> list[str]:
@@ -117,7 +118,7 @@ class OldCI:
             "python": version[1] if version else "",
         }
 
-    def _as_called(self, path: str, call: _Step) -> BuildScript:
+    def _as_called(self, path: str, call: _OldStep) -> BuildScript:
         inputs = self._inputs(call)
 
         def resolved(text: str) -> str:
@@ -146,7 +147,7 @@ class OldCI:
             other_steps=[each.name for each in steps if each is not call and re.match("(?i)build|prepare", each.name)],
         )
 
-    def _inputs(self, step: _Step) -> dict[str, str]:
+    def _inputs(self, step: _OldStep) -> dict[str, str]:
         """The default of each input of a reusable workflow, or else the first plain value that a caller gives."""
         jobs = (_mapping(job) for file in self._files.values() for job in _mapping(file.get("jobs")).values())
         given = [_mapping(job.get("with")) for job in jobs if job.get("uses") == f"./{step.file}"]
@@ -158,11 +159,11 @@ class OldCI:
         )
         return dict(reversed([(name, value) for name, value in values if value and "${{" not in value]))
 
-    def _read_steps(self) -> Iterator[_Step]:
+    def _read_steps(self) -> Iterator[_OldStep]:
         for file, workflow in self._files.items():
             for job in map(_mapping, [*_mapping(workflow.get("jobs")).values(), workflow.get("runs")]):
                 for step in map(_mapping, job["steps"] if isinstance(job.get("steps"), list) else ()):
-                    yield _Step(file, workflow, job, _text(step, "name"), _text(step, "shell"), _code(step))
+                    yield _OldStep(file, workflow, job, _text(step, "name"), _text(step, "shell"), _code(step))
 
 
 def text_at(path: Path) -> str:

@@ -43,6 +43,7 @@ def init(top: Path, given: InitOptions) -> Iterator[str]:
     files = {name: environment.get_template(f"{each}.j2").render(values).encode() for name, each in templates.items()}
     for name, data in (files | copies).items():
         yield _write(top, name, data, replace=given.force)
+    notes.to_do += [f"{name} is not valid YAML, so nothing was taken from it" for name in found.old_ci.unread]
     notes.to_do += [f"git ignores {name}, so add it with --force" for name in _ignored(top, [*files, *copies])]
     notes.to_do.append("look at the jobs with `ci matrix render --format table`, and merge these files")
     after = "when `ci github shadow` satisfies you, set `shadow: false` and " if given.shadow else ""

@@ -11,7 +11,7 @@ from ci.triage.cluster import SEVERITY
 from ci.triage.context import Context
 from ci.triage.report import Finding
 from ci.triage.settle import settle
-from ci.triage.verdict import Case, Ruling, rule_on
+from ci.triage.verdict import Case, Ruling, lacks_package, rule_on
 
 MAX_PLACES = 20
 
@@ -49,7 +49,11 @@ def _worst(context: Context, found: Sequence[Difference]) -> Finding:
     ran = any(own.ran for each, own in rulings if each.failures[-1].attempt == last)
     ruling = ruling._replace(ran=ran or (ruling.ran and ruling.verdict != "unrelated"))
     labels = (label for each, own in rulings if own.verdict == ruling.verdict for label in each.place.labels or ())
-    return _finding(context, worst.test, worst.failures[-1], ruling, tuple(filter(None, dict.fromkeys(labels))))
+    on_base = all(each.kind in ("same", "unclear") and not each.flaked for each in found if not each.retried)
+    places = tuple(filter(None, dict.fromkeys(labels)))
+    return _finding(
+        context, worst.test, worst.failures[-1], ruling, places, on_base and not all(each.retried for each in found)
+    )
 
 
 def _blocks(context: Context, failure: DiagnosedFailure, ruling: Ruling) -> bool:
@@ -59,7 +63,12 @@ def _blocks(context: Context, failure: DiagnosedFailure, ruling: Ruling) -> bool
 
 
 def _finding(
-    context: Context, test: str, failure: DiagnosedFailure, ruling: Ruling, places: tuple[str, ...] = ()
+    context: Context,
+    test: str,
+    failure: DiagnosedFailure,
+    ruling: Ruling,
+    places: tuple[str, ...] = (),
+    on_base: bool = False,
 ) -> Finding:
     diagnosis, head = failure.diagnosis, context.head
     file, line = _line_to_review(context, test, failure) if ruling.verdict != "unrelated" else ("", 0)
@@ -88,6 +97,8 @@ def _finding(
         file=file,
         line=line,
         places=places[:MAX_PLACES],
+        on_base=on_base,
+        not_installed=diagnosis.not_installed or lacks_package(diagnosis, context),
         renamed=context.diff.renamed.get(test, ""),
     )
 

@@ -57,6 +57,8 @@ class Finding(Struct, frozen=True, gc=False):
     line: int = 0
     places: tuple[str, ...] = ()  # the first few samples, subtests or child tests that the verdict is about
     renamed: str = ""  # its id on the base, where that is another
+    on_base: bool = False  # the base shows all of it too, whether or not that is enough to excuse it
+    not_installed: bool = False  # it needs a package, tool or library that the machine lacks
 
 
 class Cluster(Struct, frozen=True):

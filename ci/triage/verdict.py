@@ -123,7 +123,7 @@ def _out_of_reach(case: Case) -> Ruling | None:
 def _machine(case: Case) -> Ruling | None:
     """Code can exhaust memory or mistype a tool's name, so a fault that the change can reach needs an experiment."""
     diagnosis, found, change = case.diagnosis, case.difference, case.context.change
-    if not (diagnosis.machine or _lacks_package(case)):
+    if not (diagnosis.machine or lacks_package(diagnosis, case.context)):
         return None
     fault = f"a machine fault ({diagnosis.rule})" if diagnosis.machine else "an installed package is missing"
     if change is None:
@@ -143,13 +143,14 @@ def _machine(case: Case) -> Ruling | None:
     return Ruling("unrelated", "machine", reason, found.retried, provisional=bool(path))
 
 
-def _lacks_package(case: Case) -> bool:
-    missing = case.diagnosis.missing
+def lacks_package(diagnosis: Diagnosis, context: Context) -> bool:
+    """Whether an import failed for a whole package that is not upstream's."""
+    missing = diagnosis.missing
     return (
         missing is not None
         and missing.kind == "module"
         and "." not in missing.module
-        and not is_upstream(missing, case.context.config.upstream)
+        and not is_upstream(missing, context.config.upstream)
     )
 
 

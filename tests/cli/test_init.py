@@ -332,7 +332,7 @@ def test_a_backends_jobs_skip_lists_and_switches_follow_from_its_files(backend):
     assert running(["src/add.cpp"], ["disable_win"]) == ["pvc-linux"]
     found, guessed, left = re.split("Guessed:|Left to do:", said.partition("Found:")[2])
     assert "ci/build_all.sh" in found and "lacks fp64" in guessed and "tools/lint" in guessed
-    assert "skip_list_win_lnl.py" in left and "Build Triton" in left
+    assert "skip_list_win_lnl.py" in left and "Build Triton" in left and "broken.yml is not valid YAML" in left
 
 
 def test_a_backends_build_is_taken_from_its_workflow(backend):

@@ -74,9 +74,25 @@ def the_first_push_records_a_base_and_the_next_takes_no_accelerator(world):
     assert len(records(world)) == 1
 
 
-def a_nightly_records_main(world):
-    expect(world.test_branch("schedule")[1], [*RUN, "record"])
-    assert records(world)[-1].commit == world.main
+def a_nightly_that_loses_a_test_is_red_until_someone_accepts_it(world):
+    def accepted():
+        return [run.outcomes for run in records(world, "xpu-ci-state.accepted")]
+
+    commit(world.upstream, {"test/test_ops.py": UPSTREAM.replace("test_double_0", "double_0")})
+    jobs = world.test_branch("schedule")[1]
+    expect(jobs, [*RUN, "record", "worse"], failed=["worse"])
+    assert "test_double_0" in jobs["record"].log
+    assert (records(world)[-1].commit, accepted()) == (world.main, ["P" * 8])
+    expect(world.test_branch("workflow_dispatch", inputs={"accept": "upstream dropped it"})[1], ["record"])
+    assert accepted() == ["-" + "P" * 7]
+
+
+def a_run_on_demand_takes_a_pattern_and_an_upstream_and_is_not_recorded(world):
+    before = git(world.origin, "rev-parse", "xpu-ci-state")
+    inputs = {"pattern": "double_0 or double_1", "upstream": git(world.upstream, "rev-parse", "--short", "HEAD^")}
+    jobs = world.test_branch("workflow_dispatch", inputs=inputs)[1]
+    expect(jobs, [*RUN, "summary", "record"])
+    assert "2 passed" in jobs["summary"].log and git(world.origin, "rev-parse", "xpu-ci-state") == before
 
 
 def a_lost_runner_is_rerun_and_then_a_regression_is_blocked(world):
@@ -107,7 +123,8 @@ def a_release_branch_has_its_own_upstream_base_and_state(world):
 
 SCENES = (
     the_first_push_records_a_base_and_the_next_takes_no_accelerator,
-    a_nightly_records_main,
+    a_nightly_that_loses_a_test_is_red_until_someone_accepts_it,
+    a_run_on_demand_takes_a_pattern_and_an_upstream_and_is_not_recorded,
     a_lost_runner_is_rerun_and_then_a_regression_is_blocked,
     a_release_branch_has_its_own_upstream_base_and_state,
 )

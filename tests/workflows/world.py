@@ -130,7 +130,7 @@ class World:
 
     def _start(self, run, event, sha, env):
         jobs = self._act("xpu-ci.yml", event, sha, run, env)
-        self._runs[run.id] = event, sha, jobs["plan"].outputs if jobs else {}
+        self._runs[run.id] = event, sha, jobs["plan"].outputs if "plan" in jobs else {}
         return run, self._finish(run, jobs)
 
     def _finish(self, run, jobs):
