@@ -12,14 +12,28 @@ from ci.results.status import PASSING
 from ci.results.suite import SuiteResults
 from ci.text.words import count, some
 
+SuiteGaps = dict[tuple[str, str], list[Gap]]  # by platform and suite
 
-def gaps_of(results: SuiteResults, config: Config, plan: Plan | None) -> list[Gap]:
-    """Why the results is not the whole of its suite. Failures that kept a test from running are judged elsewhere."""
+
+def gaps_by_suite(suites: Sequence[SuiteResults], config: Config, plan: Plan | None) -> SuiteGaps:
+    """Why each suite, given or planned, is not whole. Failures that kept a test from running are judged elsewhere."""
+    gaps: SuiteGaps = defaultdict(list)
+    for gap in _missing_jobs(suites, plan) if plan else ():
+        gaps[gap.platform, gap.suite].append(gap)
+    return {**gaps, **{each.key: _with_own_gaps(each, gaps.get(each.key, []), config, plan) for each in suites}}
+
+
+def is_whole(results: SuiteResults, config: Config) -> bool:
+    """Whether a test that is not on the results can be taken not to exist."""
+    return not _with_own_gaps(results, [], config, None)
+
+
+def _with_own_gaps(results: SuiteResults, missing: list[Gap], config: Config, plan: Plan | None) -> list[Gap]:
     digest = plan.digest() if plan else ""
-    gaps = [gap for run in results.runs for gap in _run_gaps(results, run, config, digest)]
+    gaps = missing + [gap for run in results.runs for gap in _run_gaps(results, run, config, digest)]
     if plan and plan.leaves_out():  # Its jobs take only a part of each file, which may be empty.
         return gaps
-    if not gaps and not (plan and missing_jobs([results], plan, only=results)):
+    if not gaps:
         gaps += [Gap(reason, results.platform, results.suite) for reason in _collection_gaps(results)]
     if not gaps and not results.statuses and not results.unnamed:
         sources = some([run.job or run.source for run in results.runs])
@@ -30,25 +44,17 @@ def gaps_of(results: SuiteResults, config: Config, plan: Plan | None) -> list[Ga
     return gaps
 
 
-def is_whole(results: SuiteResults, config: Config) -> bool:
-    """Whether a test that is not on the results can be taken not to exist."""
-    return not gaps_of(results, config, None)
-
-
-def missing_jobs(suites: Sequence[SuiteResults], plan: Plan, only: SuiteResults | None = None) -> list[Gap]:
+def _missing_jobs(suites: Sequence[SuiteResults], plan: Plan) -> Iterator[Gap]:
     """The planned jobs with no results. A bare report stands for the jobs that its tests belong to."""
     present: set[str | None] = {run.job for results in suites for run in results.runs}
     for results in suites:
         if results.suite in plan.suites:
             router = Router(plan, results.platform, results.suite)
             present.update(router.job_of(result.test) for run in results.runs if not run.job for result in run.results)
-    return [
-        Gap(f"job {job.id} left no results: its runner was lost, or it never started", *place, job.id, "infra")
-        for job in plan.jobs()
-        if job.id not in present
-        for place in [(job.platform, job.suite)]
-        if only is None or place == (only.platform, only.suite)
-    ]
+    for job in plan.jobs():
+        if job.id not in present:
+            reason = f"job {job.id} left no results: its runner was lost, or it never started"
+            yield Gap(reason, job.platform, job.suite, job.id, "infra")
 
 
 def unplanned(results: SuiteResults) -> dict[str, int]:

@@ -13,7 +13,7 @@ from ci.errors import InputError
 from ci.git import commands as git
 from ci.model import Run
 from ci.plan.model import Plan
-from ci.results.completeness import gaps_of, missing_jobs
+from ci.results.completeness import gaps_by_suite
 from ci.results.labels import UNNAMED
 from ci.results.suite import join_runs
 from ci.state.calls import Score
@@ -48,10 +48,10 @@ def record(
     ]
     if not suites:
         raise InputError(", ".join(run.source for run in runs[:3]), "no test results to record")
-    lines, histories, now = [], [], time.time()
+    lines, histories, now, holes = [], [], time.time(), gaps_by_suite(suites, config, plan)
     with writing(folder) as state:
         for joined in suites:
-            gaps = [*gaps_of(joined, config, plan), *(missing_jobs([joined], plan, only=joined) if plan else ())]
+            gaps = holes[joined.key]
             history = state.history(joined.platform, joined.suite)
             grown = add_run(history, joined, commit=commit, now=now, whole=not gaps, keep=config.keep_runs)
             histories.append(replace(grown, score=score(history, grown)))

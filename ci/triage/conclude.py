@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ci.config.schema import Config
 from ci.model import Run, cluster_id
-from ci.results.completeness import gaps_of, missing_jobs
+from ci.results.completeness import gaps_by_suite
 from ci.results.model import Gap, Totals
 from ci.results.suite import SuiteResults
 from ci.text.words import count, some
@@ -19,22 +20,21 @@ from ci.triage.tally import make_cells, make_totals
 
 def conclude(heads: Sequence[SuiteResults], facts: Facts) -> Report:
     """The report. It passes only if nothing blocks and nothing is missing."""
-    missing = missing_jobs(heads, facts.plan) if facts.plan else []
-    empty = {gap.job: (gap.platform, gap.suite) for gap in missing} | {
-        run.job: head.key for head in heads for run in head.runs if _left_nothing(run)
-    }
+    holes = gaps_by_suite(heads, facts.config, facts.plan)
+    heard = {"", *(run.job for head in heads for run in head.runs if not _left_nothing(run))}
+    empty = {gap.job: key for key, own in holes.items() for gap in own if gap.job not in heard}
     findings: list[Finding] = []
-    gaps, losses, drift = [*facts.gaps, *missing], list[Loss](), list[str]()
+    gaps, losses, drift = [*facts.gaps, *chain(*holes.values())], list[Loss](), list[str]()
     for head in heads:
         context = Context(head, facts)
-        own, holes = judge(context), gaps_of(head, facts.config, facts.plan)
+        own = judge(context)
         findings += own
-        gaps += [*holes, *_not_run(head, own)]
+        gaps += _not_run(head, own)
         if context.other_folder:
             reason = "the base's test ids start from another folder, so none can be compared; see `id-prefix`"
             gaps.append(Gap(reason, *head.key))
         elif head.key not in empty.values():  # else it is a job that is missing, and not coverage
-            lost = judge_losses(context, own, whole=not holes)
+            lost = judge_losses(context, own, whole=not holes[head.key])
             findings += lost.findings
             gaps += lost.gaps
             losses += filter(None, [lost.summary])
