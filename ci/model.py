@@ -161,6 +161,7 @@ class Run(Record, frozen=True):
     attempt: int = 1  # of the job; the newest counts, and earlier ones are evidence
     plan: str = ""  # the digest of the plan that the job followed
     runner: str = ""
+    url: str = ""  # of the job's log
     environment: Environment = Environment()
     started: float = 0.0  # seconds since the epoch
     seconds: float = 0.0

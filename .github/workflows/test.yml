@@ -313,6 +313,7 @@ jobs:
           JOB_ID: ${{ matrix.id }}
           JOB_OPTIONS: ${{ needs.plan.outputs.options }}
           JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+          XPU_CI_CHECK_RUN: ${{ job.check_run_id }} # for a link to this job's log
         # With exec, a cancellation reaches `ci run`, which ends the tests and writes what it has.
         run: |
           read -ra options <<< "$JOB_OPTIONS"
@@ -330,6 +331,7 @@ jobs:
           JOB_ID: ${{ matrix.id }}
           JOB_OPTIONS: ${{ needs.plan.outputs.options }}
           JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
+          XPU_CI_CHECK_RUN: ${{ job.check_run_id }}
         run: |
           $options = -split $env:JOB_OPTIONS
           & "$env:RUNNER_TEMP/$env:XPU_CI_RUN/venv/Scripts/python.exe" -I -m ci run --job $env:JOB_ID --python $env:JOB_PYTHON --config $env:JOB_CONFIG `

@@ -122,6 +122,8 @@ def collect(
     _take_results(client, run.id, artifacts, planned, rules, found)
     _take_logs(client, planned, rules, found)
     _take_early_failures(client, planned, rules, found)
+    logs = found.log_urls  # in place of those that the results claim
+    found.runs = [replace(each, url=logs.get(each.job, run.html_url)) for each in found.runs]
     for name in (name for name, each in found.jobs.items() if each.ran.id in found.timed_out):
         found.infra[name] = False  # the change may be what hangs
         found.warnings += [f"job {name}: {_TIMED_OUT}"] * (name in planned and name not in found.empty)

@@ -26,6 +26,7 @@ from ci.execute.pytest_engine import PytestEngine
 from ci.execute.selection import Selection, as_ids, of_job, of_tests
 from ci.execute.stop import Stop
 from ci.execute.supervisor import Supervisor
+from ci.github.site import own_run_url
 from ci.model import Run
 from ci.plan.model import Job, Plan
 
@@ -82,7 +83,7 @@ class _Execution:
         options, began = self._options, time.monotonic()
         blank = replace(blank, attempt=options.attempt, runner=runner_name(), started=time.time(), thorough=True)
         if (run_id := os.environ.get("GITHUB_RUN_ID", "")).isdecimal():
-            blank = replace(blank, workflow_run=int(run_id))
+            blank = replace(blank, workflow_run=int(run_id), url=own_run_url())
         header = JournalHeader(VERSION, blank.job, blank.plan, setting.commit_of(self._suite.root) if blank.job else "")
         kept = read_journal(out, header) if out and options.resume else []
         with contextlib.ExitStack() as stack:

@@ -35,6 +35,14 @@ class Site:
         return cls(repository, server, api or _api_of(server), _token())
 
 
+def own_run_url() -> str:
+    """The page of the workflow job that this process is in, or else of its run; nothing outside a workflow."""
+    names = "GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID", "XPU_CI_CHECK_RUN"
+    server, repository, run, job = (os.environ.get(name, "").strip().rstrip("/") for name in names)
+    url = f"{server}/{repository}/actions/runs/{run}" + f"/job/{job}" * job.isdecimal()
+    return url if _RUN_URL.fullmatch(url) else ""
+
+
 def is_url(source: str) -> bool:
     """Whether an argument is a web address, and not a path."""
     return source.strip().lower().startswith(("https://", "http://"))

@@ -23,6 +23,12 @@ class RecordedFailure(Record, frozen=True, gc=False):
     not_finite: bool = False  # the difference was inf or nan, which JSON cannot hold
     runner: str = ""
     device: str = ""
+    written: str = ""  # `inf` or `nan`, where it is not finite; release 0.1.0 did not keep which
+
+    @property
+    def size(self) -> str:
+        """The difference in words, or nothing."""
+        return self.written or ("inf or nan" if self.not_finite else f"{self.difference:g}" if self.difference else "")
 
 
 class RecordedJob(Record, frozen=True):
@@ -34,6 +40,7 @@ class RecordedJob(Record, frozen=True):
     seconds: float = 0.0
     tests: int = 0
     complete: bool = True
+    url: str = ""  # of its log
 
 
 class RecordedRun(Record, frozen=True):
@@ -78,6 +85,7 @@ class History(Record, frozen=True):
     last_job: list[int] = []  # for each test, the index in `job_ids` of the job that last had it; empty if none did
     calls: Calls = Calls()
     score: Score = Score()
+    texts: bytes = b""  # see `ci.state.texts`; compressed, as only the HTML report reads them
 
     def __post_init__(self) -> None:
         size = len(self.tests)

@@ -12,6 +12,8 @@ from ci.results.status import ABSENT, NOT_RUN, SKIPPED
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
 from ci.state.calls import with_calls
 from ci.state.model import History, RecordedFailure, RecordedJob, RecordedRun, Skip
+from ci.state.texts import packed_texts
+from ci.text.safe import link
 from ci.text.secrets import redact
 
 MAX_REASON = 300
@@ -51,6 +53,7 @@ def add_run(history: History, results: SuiteResults, *, commit: str, now: float,
         skips=_skips(history, results, tests, outcomes, now),
         job_ids=job_ids,
         last_job=last_job,
+        texts=packed_texts(history, results, commit),
         calls=with_calls(history.calls, results.runs, indexes, commit),
     )
     return _without_forgotten(grown) if len(older) >= keep else grown
@@ -90,13 +93,15 @@ def _recorded(seen: DiagnosedFailure) -> RecordedFailure:
         not_finite=not finite,
         runner=seen.runner,
         device=seen.failure.device,
+        written="" if finite else str(diagnosis.difference),
     )
 
 
 def _jobs(results: SuiteResults) -> tuple[RecordedJob, ...]:
     return tuple(
-        RecordedJob(run.job, run.runner, run.started, run.seconds, len(run.results), not (run.gaps or run.fault))
+        RecordedJob(run.job, run.runner, run.started, run.seconds, len(run.results), complete, link(run.url))
         for run in (*results.superseded, *results.runs)
+        for complete in [not (run.gaps or run.fault)]
         if run.job or run.runner
     )
 
@@ -140,7 +145,7 @@ def _skips(
     grouped: dict[tuple[str, float], list[int]] = defaultdict(list)
     for at, letter in enumerate(outcomes):
         if letter == SKIPPED:
-            grouped[notes[tests[at]][:MAX_REASON], before[at].since if at in before else now].append(at)
+            grouped[notes.get(tests[at], "")[:MAX_REASON], before[at].since if at in before else now].append(at)
         elif at in before and letter in (ABSENT, NOT_RUN):
             grouped[before[at].reason, before[at].since].append(at)
     return tuple(Skip(redact(reason), since, tuple(indexes)) for (reason, since), indexes in grouped.items())

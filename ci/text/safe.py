@@ -3,6 +3,7 @@
 import re
 
 from ci.text.secrets import redact
+from ci.text.shorten import clip
 
 _CONTROL = re.compile(
     "\x1b\\[[0-9;?]*[A-Za-z]|[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]",
@@ -10,6 +11,7 @@ _CONTROL = re.compile(
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~&$!]")
 # What GitHub turns into a mention, a reference or a link by itself.
 _AUTOLINK = re.compile(r"(?i)(@|#(?=\d)|:(?=[/\w])|www(?=\.)|GH(?=-\d))")
+_LINK = re.compile(r"https?://[\w.-]{1,253}(?::\d{1,5})?(?:/[\w./%~=&?#:+-]{0,500})?", re.ASCII)
 _BREAK = "\u200b"
 
 
@@ -18,6 +20,21 @@ def plain(text: str, limit: int = 2000) -> str:
     line = _CONTROL.sub(lambda found: "" if len(found[0]) > 1 else " ", redact(text))
     line = re.sub(r"^(\s*):(?=:)", r"\1: ", line).replace("##[", "## [")
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def plain_lines(text: str, limit: int) -> str:
+    """The head and tail of a text of many lines, with no secret and no control character but tabs and line ends."""
+    lines = _CONTROL.sub(_kept_control, text.replace("\r\n", "\n"))
+    return clip(redact(lines), limit).strip("\n")
+
+
+def _kept_control(found: re.Match[str]) -> str:
+    return {"\n": "\n", "\r": "\n", "\t": "\t"}.get(found[0], "" if len(found[0]) > 1 else " ")
+
+
+def link(url: str) -> str:
+    """`url` if it is a plain http(s) address that holds no secret, and else nothing."""
+    return url if _LINK.fullmatch(url) and redact(url) == url else ""
 
 
 def code(text: str, limit: int = 300) -> str:

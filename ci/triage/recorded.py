@@ -1,8 +1,7 @@
 """The clusters of a recorded run. They have the ids that triage gives them."""
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -37,6 +36,11 @@ def clusters_of(history: History, run: RecordedRun, known: KnownFailures | None 
     return sorted(clusters, key=lambda each: (-len(each.tests), each.cause, each.id))
 
 
+def greatest(failures: Iterable[RecordedFailure]) -> str:
+    """The greatest of their differences, in words."""
+    return max(failures, key=lambda each: (each.not_finite, each.written, each.difference or 0)).size
+
+
 def excuse_of(
     history: History, run: RecordedRun, failure: RecordedFailure, at: int, known: KnownFailures | None
 ) -> str:
@@ -57,7 +61,6 @@ def _cluster(
     first = max(parts, key=lambda part: len(part[1]))[0]
     tests = {at for _, members in parts for at in members}
     open_ = {at for each, members in parts for at in members if not excuse_of(history, run, each, at, known)}
-    sizes = [math.inf if each.not_finite else each.difference or 0.0 for each, _ in parts]
     return RecordedCluster(
         id=name,
         category=first.category,
@@ -68,5 +71,5 @@ def _cluster(
         tests=tuple(sorted(tests)),
         excused=tuple(sorted(tests - open_)),
         runners=tuple(sorted({each.runner for each, _ in parts} - {""})),
-        difference=f"{max(sizes):g}" if max(sizes) else "",
+        difference=greatest(each for each, _ in parts),
     )
