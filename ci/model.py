@@ -57,6 +57,18 @@ class Failure(Record, frozen=True):
     later: bool = False  # found by running on past the test's first failing sample, so plain pytest does not show it
 
 
+class Timing(Record, frozen=True, gc=False, array_like=True):
+    """One measurement of a model, in milliseconds."""
+
+    compiled: float
+    eager: float
+    batch: int = 0  # times at different batch sizes cannot be compared
+
+    def __post_init__(self) -> None:
+        if not (self.compiled > 0 and self.eager > 0):
+            raise ValueError("a time must be above zero")
+
+
 class Result(Record, frozen=True, gc=False):
     """One test, however often it was tried. A passed test that has failures passed on retry."""
 
@@ -67,6 +79,7 @@ class Result(Record, frozen=True, gc=False):
     note: str = ""  # why it was skipped or did not run
     device: str = ""
     unfinished: str = ""  # why `failures` may lack some of the places that fail
+    timings: tuple[Timing, ...] = ()  # of a model, one for each time that it was measured
 
 
 class Collected(Record, frozen=True):
@@ -127,6 +140,7 @@ class Trial(Record, frozen=True):
     largest: float | None = None
     not_finite: bool = False
     subtests: int = 0
+    timings: tuple[Timing, ...] = ()  # in an experiment on speed, one for each round that timed both sides
 
 
 class Experiment(Record, frozen=True):

@@ -17,6 +17,10 @@ added:
 - failed-elsewhere
 - dll-missing
 - error-sentence
+- model-out-of-memory
+- model-not-loaded
+- model-left-no-result
+- model-timeout
 changed:
   collective-timeout:
     roles: []

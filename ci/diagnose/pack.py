@@ -8,7 +8,7 @@ import yaml
 
 FOLDER = Path(__file__).with_name("rules")
 # The first rule that matches counts. Compilers come first, as they quote any message that the source holds.
-FILES = ("build", "system", "dataloader", "intel", "gpu", "network", "runner", "pytorch", "python", "tests")
+FILES = ("build", "system", "dataloader", "intel", "gpu", "network", "runner", "pytorch", "python", "models", "tests")
 
 
 @functools.cache

@@ -14,6 +14,7 @@ from ci.diagnose.logscan import LogScan
 from ci.errors import InputError
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
+from ci.formats.models import holds_models, parse_models
 from ci.formats.overlap import counted_once, in_ids_of
 from ci.formats.sources import FileContent, InputFile, find, opened, whole
 from ci.formats.streams import BrokenFileError
@@ -24,7 +25,7 @@ _JOURNAL = re.compile(r"journal.*\.jsonl")
 _OUR_RESULTS = re.compile(r'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"run"\s*:')
 _XML = re.compile(r"\s*(?:<\?xml|(?:<!--[^>]*>\s*)?<testsuites?[\s>/])")
 _NOT_RESULTS = re.compile(
-    r".*\.(?:py[ci]?|sh|bat|ps1|cmake|c|cc|cpp|cu|h|hpp|js|css|jsonl?|ya?ml|toml|ini|cfg|[ct]sv|md|rst|html?|svg"
+    r".*\.(?:py[ci]?|sh|bat|ps1|cmake|c|cc|cpp|cu|h|hpp|js|css|jsonl?|ya?ml|toml|ini|cfg|md|rst|html?|svg"
     r"|patch|diff|pt|pth|npz|whl|jar|xlsx|docx)|lasttest.*\.log"
 )
 _LOG = re.compile(r"[^.]*|.*\.(?:log|txt|out|err)(?:\.\d+)?")
@@ -109,7 +110,10 @@ def _read_file(entry: InputFile, rules: Rules, budget: TextBudget) -> Iterator[_
             if content.members is None:
                 if run := _read_report(entry, content, budget):
                     yield _Read(run, entry.place)
-                elif run := _read_log(entry, content, rules):
+                elif holds_models(entry.name, content.head, named=entry.named):
+                    runs = parse_models(to_text(whole(content.blocks)), entry.source, entry.name)
+                    yield from (_Read(each, entry.place) for each in runs)
+                elif not entry.name.endswith((".csv", ".tsv")) and (run := _read_log(entry, content, rules)):
                     yield _Read(run, entry.place, is_log=True)
                 return
             reads = list(_read_all(content.members, rules, budget))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ci.diagnose.engine import Rules
-from ci.model import EXIT, Diagnosis, Environment, FailedPlace, Failure, Outcome, Result, Run, file_of
+from ci.model import EXIT, Diagnosis, Environment, FailedPlace, Failure, Outcome, Result, Run, Timing, file_of
 from ci.results.environment import common
 from ci.results.model import Totals
 from ci.results.places import place_of
@@ -60,6 +60,7 @@ class SuiteResults:
     unsteady: set[str] = field(default_factory=set)  # tests that both passed and failed
     runs: list[Run] = field(default_factory=list)  # the newest attempt of each job, and every bare file
     superseded: list[Run] = field(default_factory=list)  # earlier attempts
+    timings: dict[str, tuple[Timing, ...]] = field(default_factory=dict)  # by test
 
     @property
     def key(self) -> tuple[str, str]:
@@ -112,6 +113,9 @@ def results_of(runs: Sequence[Run], diagnose: Callable[[Failure], Diagnosis]) ->
     results.statuses = {test: status for test, status in results.statuses.items() if status != NOT_RUN}
     for run in current:
         _add(results, run, run.results, diagnose)
+        results.timings |= {
+            each.test: results.timings.get(each.test, ()) + each.timings for each in run.results if each.timings
+        }
         for fault in (run.fault, *run.other_faults) if run.fault else ():
             results.faults.append(_diagnosed(fault, diagnose(fault), run, ends=True))
     if all(run.unnamed or not run.results for run in current):  # beside a report, a log may count the same tests

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import chain
 
-from ci.model import Category, Diagnosis, Environment, FailedPlace, Record, cluster_id
+from ci.model import Category, Diagnosis, Environment, FailedPlace, Record, Timing, cluster_id
 from ci.results.model import Totals
 from ci.results.status import FAILED, NOT_RUN
 from ci.state.calls import Calls, Score
@@ -57,6 +57,7 @@ class RecordedRun(Record, frozen=True):
     unnamed_passes: int = 0  # those that a log counts and does not name
     thorough: bool = False  # see `Run.thorough`
     places: dict[str, tuple[FailedPlace, ...]] | None = None  # by test; None in a run that was recorded without them
+    timings: dict[str, Timing] = {}  # by test
 
     def totals(self) -> Totals:
         """Each test counts once."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ci.model import FailedPlace, file_of
 from ci.results.completeness import unplanned
+from ci.results.noise import typical
 from ci.results.status import ABSENT, NOT_RUN, SKIPPED
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
 from ci.state.calls import with_calls
@@ -38,6 +39,7 @@ def add_run(history: History, results: SuiteResults, *, commit: str, now: float,
         unnamed_passes=results.unnamed["passed"],
         thorough=results.thorough,
         places=_places(results),
+        timings={test: typical(each) for test, each in results.timings.items()},
     )
     older = [replace(each, outcomes=each.outcomes.ljust(len(tests), ABSENT)) for each in history.runs]
     if older and replace(older[-1], recorded=now) == run:

@@ -1,0 +1,169 @@
+"""What a model's time usually is, and how far from that it may be by chance. docs/reference/models.md has the method.
+
+Times are compared by their logarithms, since noise is a share of the time.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from itertools import pairwise
+from statistics import fmean, median
+from typing import Literal, NamedTuple
+
+from ci.model import Timing, file_of
+
+Mode = Literal["compiled", "eager"]
+MODES: tuple[Mode, ...] = ("compiled", "eager")
+Timings = Mapping[str, Timing]  # those of one run, by test
+
+MEAN = "::(geometric mean)"  # after a file's name: the id of all its models together
+MODEL_FLOOR, MEAN_FLOOR = 1.10, 1.03  # a time must be more than this many times its usual one to count
+UNJUDGED_MODEL, UNJUDGED_MEAN = 2.0, 1.25  # the same, where there are too few runs to tell the noise
+LEAST_RUNS, WINDOW = 5, 30  # of the newest runs that timed a model
+LEAST_MODELS = 3  # for a mean
+FALSE_ALARMS = 0.002  # of unchanged runs, for all models together, and as many again for all means
+JUMP = 7  # a step between two runs that is this many times the ordinary ones is no noise
+LEAST_NOISE = 0.001
+
+
+class Band(NamedTuple):
+    """Where a time is expected: in milliseconds, or for a mean as a multiple of its models' usual times."""
+
+    usual: float
+    limit: float  # a time above this is a slow-down
+    noise: float | None  # the standard deviation, as a share; None with fewer than `LEAST_RUNS`
+    runs: int
+    batch: int = 0
+
+    @property
+    def low(self) -> float:
+        """As far below the usual time as `limit` is above."""
+        return self.usual**2 / self.limit
+
+
+Bands = Mapping[tuple[str, Mode], Band]
+
+
+class Spread(NamedTuple):
+    """What a series says of its next value."""
+
+    level: float
+    noise: float
+    error: float  # of the next value's distance from `level`, which is itself an estimate
+    freedom: int  # degrees of it in `noise`
+
+
+def typical(timings: Sequence[Timing]) -> Timing:
+    """Several measurements of one commit as one."""
+    return Timing(median(each.compiled for each in timings), median(each.eager for each in timings), timings[-1].batch)
+
+
+def bands(earlier: Sequence[Timings]) -> dict[tuple[str, Mode], Band]:
+    """The band of each test and each file's `MEAN` in each mode, after these runs of one suite, oldest first."""
+    runs = _comparable(earlier)
+    series: dict[tuple[str, Mode], list[float]] = defaultdict(list)
+    for timings in runs:
+        for test, timing in timings.items():
+            for mode in MODES:
+                series[test, mode].append(math.log(getattr(timing, mode)))
+    batches = {test: timing.batch for timings in runs for test, timing in timings.items()}
+    found = _bands(series, MODEL_FLOOR, UNJUDGED_MODEL)
+    found = {key: band._replace(batch=batches[key[0]]) for key, band in found.items()}
+    means: dict[tuple[str, Mode], list[float]] = defaultdict(list)
+    for timings in runs:
+        for key, (mean, _) in geometric_means(timings, found).items():
+            means[key].append(math.log(mean))
+    return found | _bands(means, MEAN_FLOOR, UNJUDGED_MEAN)
+
+
+def geometric_means(
+    timings: Timings, known: Bands, least: int = LEAST_MODELS
+) -> dict[tuple[str, Mode], tuple[float, list[str]]]:
+    """Each file's mean, and its models. Each counts against its usual time, so one that is missing moves nothing."""
+    ratios: dict[tuple[str, Mode], dict[str, float]] = defaultdict(dict)
+    for test, timing in timings.items():
+        for mode in MODES:
+            if (band := known.get((test, mode))) and band.batch == timing.batch:
+                ratios[file_of(test) + MEAN, mode][test] = math.log(getattr(timing, mode) / band.usual)
+    return {key: (math.exp(fmean(own.values())), list(own)) for key, own in ratios.items() if len(own) >= least}
+
+
+def _comparable(earlier: Sequence[Timings]) -> list[dict[str, Timing]]:
+    """Each test's newest timings, at the batch size that it has now."""
+    batches = {test: timing.batch for timings in earlier for test, timing in timings.items()}
+    left = dict.fromkeys(batches, WINDOW)
+    runs = []
+    for timings in reversed(earlier):
+        runs.append({test: each for test, each in timings.items() if each.batch == batches[test] and left[test]})
+        for test in runs[-1]:
+            left[test] -= 1
+    return runs[::-1]
+
+
+def _bands(
+    series: Mapping[tuple[str, Mode], list[float]], floor: float, unjudged: float
+) -> dict[tuple[str, Mode], Band]:
+    spreads = {key: spread(values) for key, values in series.items() if len(values) >= LEAST_RUNS}
+    chance = _share([tail(math.log(floor) / each.error, each.freedom) for each in spreads.values()])
+    found = {}
+    for key, values in series.items():
+        if own := spreads.get(key):
+            limit = own.level + max(math.log(floor), quantile(chance, own.freedom) * own.error)
+            # What the newest run shows is not the next one's fault, even where the level has not followed it yet.
+            limit = max(limit, values[-1] + math.log(floor) / 2)
+            found[key] = Band(math.exp(own.level), math.exp(limit), own.noise, len(values))
+        else:
+            found[key] = Band(math.exp(median(values)), math.exp(max(values)) * unjudged, None, len(values))
+    return found
+
+
+def _share(at_floor: list[float]) -> float:
+    """The chance of a false alarm that one series may have. A steady one, which its floor protects, leaves the rest."""
+    left, count = FALSE_ALARMS, len(at_floor)
+    for chance in sorted(at_floor):
+        if chance > left / count:
+            return left / count
+        left, count = left - chance, count - 1
+    return FALSE_ALARMS
+
+
+def spread(values: Sequence[float]) -> Spread:
+    """A series is cut at its jumps, so that neither one bad night nor a change of speed on main counts as noise."""
+    stretches = [values[start:stop] for start, stop in pairwise([0, *_jumps(values), len(values)])]
+    freedom = len(values) - len(stretches)
+    squares = sum((value - mean) ** 2 for each in stretches for mean in [fmean(each)] for value in each)
+    noise = max(math.sqrt(squares / freedom), LEAST_NOISE)
+    newest = median(stretches[-1])
+    alike = [value for each in stretches if abs(median(each) - newest) <= 3 * noise for value in each]
+    return Spread(median(alike), noise, noise * math.sqrt(1 + 1.5 / len(alike)), freedom)
+
+
+def _jumps(values: Sequence[float]) -> Iterator[int]:
+    """Only a few steps can be jumps: a model that often has two speeds is a noisy one."""
+    steps = [abs(after - before) for before, after in pairwise(values)]
+    ordinary = sorted(steps)[: -max(len(steps) // 4, 1)]
+    least = max(JUMP * math.sqrt(fmean(step**2 for step in ordinary)), ordinary[-1], JUMP * LEAST_NOISE)
+    return (at for at, step in enumerate(steps, 1) if step > least)
+
+
+def tail(distance: float, freedom: int) -> float:
+    """The chance that Student's t exceeds `distance`, by the finite series for whole degrees of freedom."""
+    angle = math.atan(distance / math.sqrt(freedom))
+    odd = freedom % 2
+    term, total, square = math.cos(angle) if odd else 1.0, 0.0, math.cos(angle) ** 2
+    for step in range(1 + odd, freedom, 2):
+        total += term
+        term *= square * step / (step + 1)
+    within = (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+    return max((1 - within) / 2, 0.0)
+
+
+@cache
+def quantile(chance: float, freedom: int) -> float:
+    """The distance that Student's t exceeds with this chance."""
+    low, high = 0.0, 1e4
+    while high - low > 1e-4:
+        middle = (low + high) / 2
+        low, high = (middle, high) if tail(middle, freedom) > chance else (low, middle)
+    return high
