@@ -190,6 +190,8 @@ class Run(Record, frozen=True):
     experiments: dict[str, tuple[Experiment, ...]] = {}  # by test; under "" for a failure outside any test
     calls: dict[str, list[str]] = {}  # the tests that called just these operators, named with spaces between
     workflow_run: int = 0  # the id of the run on GitHub, so that results left on a runner are not taken for another's
+    tree: str = ""  # git's id of the files that were checked out where the job ran
+    stale: bool = False  # that checkout lacks the commit that the plan was made for
 
 
 class Missing(Record, frozen=True):

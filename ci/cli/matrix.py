@@ -16,6 +16,7 @@ from ci.errors import InputError
 from ci.formats.cases import Issue, parse_cases
 from ci.formats.changed import read_changed
 from ci.formats.document import read_text
+from ci.git.commands import checked_out_trees
 from ci.known.load import fetch_issues
 from ci.plan.model import read_plan, write_plan
 from ci.plan.pattern import narrowed
@@ -107,7 +108,8 @@ def render(
     for line in plan_notes(plan):
         options.say(line)
     if plan_out:
-        write_plan(replace(plan, issues=_labelled_issues(config) if pairs else None), plan_out)
+        issues = _labelled_issues(config) if pairs else None
+        write_plan(replace(plan, issues=issues, tree=checked_out_trees(Path.cwd())[0]), plan_out)
     if style == "json":
         options.print_json({"include": plan.jobs()})
     elif style == "table":

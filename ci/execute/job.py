@@ -26,9 +26,12 @@ from ci.execute.pytest_engine import PytestEngine
 from ci.execute.selection import Selection, as_ids, of_job, of_tests
 from ci.execute.stop import Stop
 from ci.execute.supervisor import Supervisor
+from ci.git.commands import checked_out_trees
 from ci.github.site import own_run_url
 from ci.model import Run
 from ci.plan.model import Job, Plan
+
+MAX_PATCHES = 1000  # commits that a job's set-up may have made on top of the planned one
 
 __all__ = ["Options", "run_job", "run_tests"]
 
@@ -38,7 +41,10 @@ def run_job(plan: Plan, job: Job, out: Path | None, options: Options) -> Run:
     blank = Run(str(out or ""), platform=job.platform, suite=job.suite, job=job.id, plan=plan.digest())
     upstream = setting.commit_of(plan.upstream.root, top=True)
     execution = _Execution(plan.suites[job.suite], plan.platforms[job.platform], of_job(plan, job), options, upstream)
-    return execution.into(out, blank)
+    trees = checked_out_trees(Path.cwd(), MAX_PATCHES) if out else [""]
+    return execution.into(
+        out, replace(blank, tree=trees[0], stale=bool(plan.tree and trees[0]) and plan.tree not in trees)
+    )
 
 
 def run_tests(

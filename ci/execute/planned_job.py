@@ -65,7 +65,7 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
 
     def expected(test: str, diagnosis: Diagnosis, environment: Environment) -> bool:
         before = base.results.failures.get(test, ()) if base and base.results.statuses.get(test) == FAILED else ()
-        on_base = any(each.diagnosis.signature == diagnosis.signature for each in before)
+        on_base = any(diagnosis.matches(each.diagnosis.signature) for each in before)
         return on_base or with_issues().excuse(test, *key, diagnosis, environment) is not None
 
     options = Options(

@@ -43,6 +43,17 @@ def commit_of(repo: Path, revision: str) -> str:
         raise GitError(repo, f"no revision `{revision}`{hint}") from error
 
 
+def checked_out_trees(folder: Path, most: int = 1) -> list[str]:
+    """The ids of the files of the commit that is checked out and of its first parents. Outside git, one empty id.
+
+    Unlike a commit's id, it is the same wherever the same merge or patch is made.
+    """
+    try:
+        return git(folder, "log", "--no-show-signature", "--first-parent", f"-{most}", "--format=%T").decode().split()
+    except GitError:
+        return [""]
+
+
 def is_shallow(repo: Path) -> bool:
     """Whether the clone lacks part of its history."""
     try:

@@ -94,6 +94,7 @@ class Plan(Section, frozen=True, kw_only=True):
     record_operators: bool = False
     selections: tuple[Selection, ...] = ()
     selected_only: bool = False  # the other shards get no job
+    tree: str = ""  # git's id of the files that were checked out where it was made
 
     def __post_init__(self) -> None:
         if any(group.platform not in self.platforms or group.suite not in self.suites for group in self.groups):
@@ -143,8 +144,9 @@ class Plan(Section, frozen=True, kw_only=True):
         return {group.job_id(n): seconds for group in self.groups for n, seconds in enumerate(group.seconds, 1)}
 
     def digest(self) -> str:
-        """Names the split of tests, so that results which followed another plan are not taken for this one's."""
-        return hashlib.sha256(msgspec.json.encode([self.dtypes, self.groups], order="sorted")).hexdigest()[:16]
+        """Names the code and the split of tests, so that the results of another plan are not taken for this one's."""
+        named = [self.dtypes, self.groups, self.tree] if self.tree else [self.dtypes, self.groups]
+        return hashlib.sha256(msgspec.json.encode(named, order="sorted")).hexdigest()[:16]
 
 
 def read_plan(path: Path) -> Plan:

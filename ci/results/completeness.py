@@ -31,6 +31,8 @@ def is_whole(results: SuiteResults, config: Config) -> bool:
 def _with_own_gaps(results: SuiteResults, missing: list[Gap], config: Config, plan: Plan | None) -> list[Gap]:
     digest = plan.digest() if plan else ""
     gaps = missing + [gap for run in results.runs for gap in _run_gaps(results, run, config, digest)]
+    if not gaps and len({run.tree for run in results.runs if run.tree}) > 1:
+        gaps.append(Gap("its jobs tested different commits", results.platform, results.suite))
     if plan and plan.leaves_out():  # Its jobs take only a part of each file, which may be empty.
         return gaps
     if not gaps:
@@ -91,7 +93,9 @@ def _run_gaps(results: SuiteResults, run: Run, config: Config, digest: str) -> I
     if hidden := run.unnamed.get("failed", 0) + run.unnamed.get("not_run", 0):
         yield gap(f"it counts {count(hidden, 'test')} as failed or not run, and does not name them")
     if digest and run.plan and run.plan != digest:
-        yield gap("it followed another plan, so its tests may not be the planned ones")
+        yield gap("it followed another plan, made for another commit or another split of the tests")
+    elif digest and run.stale:
+        yield gap("it ran in a checkout that lacks the commit that the plan was made for")
     platform = config.platforms.get(results.platform)
     if run.environment.devices == 0 and platform and platform.device != "cpu":
         yield gap(f"wrong environment: it shows no {platform.device} device")

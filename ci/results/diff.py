@@ -101,7 +101,7 @@ class Diff:
                 alike[place].append(each)
         passed = bool(test) and self.head.statuses.get(test) in PASSING
         last = None if passed else _last_try(failures)
-        old = self._old_failures(test, list(alike))
+        old = self._old_failures(test, list(alike), failures)
         found = []
         for place, shown in alike.items():
             groups: dict[tuple[Match, bool, bool], list[str]] = defaultdict(list)
@@ -112,15 +112,19 @@ class Diff:
                 found.append(Difference(test, part, shown, *match, retried, flaked))
         return _with_the_same_cases(found, old)
 
-    def _old_failures(self, test: str, places: Sequence[FailedPlace]) -> Sequence[DiagnosedFailure]:
+    def _old_failures(
+        self, test: str, places: Sequence[FailedPlace], failures: Sequence[DiagnosedFailure]
+    ) -> Sequence[DiagnosedFailure]:
         old_id = self.renamed.get(test, test)
         old = self.base.results.failures_of(old_id) if self.base and self.before(test) not in PASSING else ()
+        old = _as_signed_now(old, failures)
         return as_edited(old, old_id, test, places, self.edits) if old and self.edits else old
 
     def _matches(
         self, test: str, place: FailedPlace, failure: DiagnosedFailure, old: Sequence[DiagnosedFailure]
     ) -> Iterator[tuple[str, Match, bool]]:
         flakes = self.base.flakes.get(self.renamed.get(test, test), ()) if self.base else ()
+        flakes = _as_signed_now(flakes, [failure])
         flakes = [each for each in flakes if each.diagnosis.signature == failure.diagnosis.signature]
         old = [each for each in old if each.real or each.diagnosis.signature == failure.diagnosis.signature]
         places = Places((place for each in old or flakes for place in each.places), self._lines)
@@ -190,6 +194,28 @@ def as_edited(
         return replace(place, signature=place.signature.replace(old_name, name), labels=renumbered)
 
     return [each._replace(places=list(map(moved, each.places))) for each in old]
+
+
+def _as_signed_now(old: Sequence[DiagnosedFailure], now: Sequence[DiagnosedFailure]) -> Sequence[DiagnosedFailure]:
+    """`old`, where a record without places takes the present signature of each failure that it matches.
+
+    Only those records can hold an earlier, coarser signature. Any other one stands for just itself.
+    """
+    signed = []
+    for each in old:
+        stored = each.diagnosis.signature
+        early = all(place.labels is None for place in each.places)
+        present = (
+            dict.fromkeys(new.diagnosis.signature for new in now if new.diagnosis.matches(stored)) if early else ()
+        )
+        signed += [
+            each._replace(
+                diagnosis=replace(each.diagnosis, signature=signature),
+                places=[replace(place, signature=signature) for place in each.places],
+            )
+            for signature in present
+        ] or [each]
+    return signed
 
 
 def _last_try(failures: Sequence[DiagnosedFailure]) -> Places | None:

@@ -24,6 +24,7 @@ class RecordedFailure(Record, frozen=True, gc=False):
     runner: str = ""
     device: str = ""
     written: str = ""  # `inf` or `nan`, where it is not finite; release 0.1.0 did not keep which
+    earlier_signatures: tuple[str, ...] = ()  # under which runs without places may hold it
 
     @property
     def size(self) -> str:
@@ -115,4 +116,11 @@ def id_of(failure: RecordedFailure) -> str:
 
 def diagnosis_of(failure: RecordedFailure) -> Diagnosis:
     """As much of the diagnosis as the state keeps."""
-    return Diagnosis(failure.category, failure.cause, failure.signature, machine=failure.machine, lacks=failure.lacks)
+    return Diagnosis(
+        failure.category,
+        failure.cause,
+        failure.signature,
+        machine=failure.machine,
+        lacks=failure.lacks,
+        earlier_signatures=failure.earlier_signatures,
+    )

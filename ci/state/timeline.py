@@ -42,6 +42,10 @@ class Timeline:
             found = self._members[number] = {}
             for failures in alike.values():
                 found.setdefault(id_of(failures[0]), set()).update(*[each.tests for each in failures])
+            for failure in self.runs[number].failures if self.runs[number].places is None else ():
+                for cluster, tests in self._later_clusters.get(failure.signature, {}).items():
+                    if shared := tests.intersection(failure.tests):
+                        found.setdefault(cluster, set()).update(shared)
         return self._members[number]
 
     def cleared(self, number: int, at: int, cluster: str) -> bool:
@@ -82,6 +86,15 @@ class Timeline:
             return False
         file = self.file_entry(at)
         return file is None or run.outcomes[file] == ABSENT
+
+    @cached_property
+    def _later_clusters(self) -> dict[str, dict[str, set[int]]]:
+        """For each earlier signature, the clusters and tests that have taken its place."""
+        later: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+        for failure in (failure for run in self.runs for failure in run.failures):
+            for signature in failure.earlier_signatures:
+                later[signature][id_of(failure)].update(failure.tests)
+        return later
 
     @cached_property
     def _entries(self) -> dict[str, int]:

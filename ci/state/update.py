@@ -96,6 +96,7 @@ def _recorded(seen: DiagnosedFailure) -> RecordedFailure:
         runner=seen.runner,
         device=seen.failure.device,
         written="" if finite else str(diagnosis.difference),
+        earlier_signatures=diagnosis.earlier_signatures,
     )
 
 

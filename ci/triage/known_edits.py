@@ -76,13 +76,16 @@ class EntryEdits:
 
 def near_misses(findings: Sequence[Finding], heads: Sequence[SuiteResults], known: KnownFailures) -> Iterator[str]:
     """Why an entry that names a blocking failure's test does not excuse it."""
-    environments = {(head.platform, head.suite): head.environment for head in heads}
+    by_key = {head.key: head for head in heads}
     misses: Counter[tuple[str, str]] = Counter()
     for finding in findings:
         if finding.test and finding.blocks and not finding.culprit and finding.evidence != "lost":
             for entry in known.entries_for(finding.test, finding.platform, finding.suite):
-                why = entry.out_of_range(environments[finding.platform, finding.suite])
-                if not why and not entry.expects(finding.signature):
+                head = by_key[finding.platform, finding.suite]
+                seen = (each.diagnosis for each in head.failures_of(finding.test))
+                signatures = next((each.signatures for each in seen if each.signature == finding.signature), ())
+                why = entry.out_of_range(head.environment)
+                if not why and not entry.expects(*signatures):
                     why = f"it expects another error: {' or '.join(entry.signatures)}"
                 why = why or "an entry excuses only what the base fails too, and no more of it"
                 if not entry.expired(known.today):
@@ -100,7 +103,7 @@ def _unrun(head: SuiteResults, base: Base | None) -> set[str]:
 def _hides(entry: Entry, test: str, head: SuiteResults, unrun: Collection[str]) -> bool:
     if test in unrun:
         return entry.skip
-    return any(entry.expects(seen.diagnosis.signature) for seen in head.failures[test])
+    return any(entry.expects(*seen.diagnosis.signatures) for seen in head.failures[test])
 
 
 def _size(tests: Sequence[str]) -> int:

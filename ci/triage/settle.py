@@ -37,7 +37,8 @@ def _experiments(case: Case) -> list[Experiment]:
         each
         for run in runs
         for each in run.experiments.get(case.test, ())
-        if each.signature == place.signature and (not run.thorough or set(place.labels or ()) <= set(each.labels))
+        if (each.signature == place.signature and set(place.labels or ()) <= set(each.labels))
+        or (not run.thorough and case.diagnosis.matches(each.signature))
     ]
 
 

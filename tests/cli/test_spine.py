@@ -69,6 +69,27 @@ def test_the_plan_is_the_same_in_any_checkout(repo, ci, tmp_path):
     assert (tmp_path / "plan.json").read_bytes() == (tmp_path / "elsewhere/plan.json").read_bytes()
 
 
+def test_results_hold_for_the_commit_that_they_tested(repo, ci, git, write):
+    def status():
+        ci("matrix", "render", "--plan-out", "plan.json")
+        report = json.loads(ci("triage", "out", "--plan", "plan.json", "--format", "json").stdout)
+        return [gap["reason"] for gap in report["incomplete"] if gap["job"] == "cpu.ops.half.1"]
+
+    ci("matrix", "render", "--plan-out", "plan.json")
+    ci("run", "--plan", "plan.json", "--job", "cpu.ops.half.1", "--out", "out")
+    assert status() == []
+    write("kernel.cpp", "")
+    git("add", "kernel.cpp")
+    git("commit", "-m", "next")
+    [reason] = status()
+    assert "another commit" in reason
+    git("checkout", "HEAD~")
+    ci("run", "--plan", "plan.json", "--job", "cpu.ops.half.1", "--out", "out")
+    git("checkout", "-")
+    [reason] = status()
+    assert "lacks the commit" in reason
+
+
 def test_every_form_of_the_matrix_tells_the_same_jobs(repo, ci):
     jobs = json.loads(ci("matrix", "render", "--plan-out", "plan.json").stdout)["include"]
     assert [job["id"] for job in jobs] == ["cpu.ops.half.1", "cpu.ops.half.2", "cpu.ops.other.1", "cpu.ops.other.2"]

@@ -41,6 +41,7 @@ def test_jobs_that_add_up_are_complete():
         ([FIRST, job(2, ["a.py::test_2"], plan="old")], "followed another plan"),
         ([FIRST, replace(SECOND, results=[Result("a.py::test_2", "not_run")])], "1 test did not run: a.py::test_2"),
         ([FIRST, replace(SECOND, environment=Environment(devices=0))], "wrong environment"),
+        ([replace(FIRST, tree="a"), replace(SECOND, tree="b")], "tested different commits"),
         ([job(1, [], 0), job(2, [], 0)], "no test ran"),
     ],
 )
