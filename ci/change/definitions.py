@@ -26,11 +26,11 @@ class Module:
     """A file that is absent or does not parse has no definitions."""
 
     def __init__(self, path: str, source: bytes | None) -> None:
-        self.exists, self._path = source is not None, path
+        self.exists, self.unreadable, self._path = source is not None, False, path
         try:
             self._body = parse(source).body
         except UnreadableError:
-            self._body = []
+            self._body, self.unreadable = [], self.exists
         self._lines = [line.strip() for line in to_text(source or b"").replace("\r\n", "\n").split("\n")]
         self._named: dict[str, list[ast.stmt]] = {}
         for statement in self._body:

@@ -61,8 +61,8 @@ class TestEdits:
 
     def edits(self, test: str, *, parameters: bool = True) -> bool:
         """Whether the change edits or deletes the function behind an id of the base."""
-        old, _ = self._modules(self.path(file_of(test)))
-        if (before := old.of_test(test)) is None:
+        old, new = self._modules(self.path(file_of(test)))
+        if new.unreadable or (before := old.of_test(test)) is None:
             return False
         after = self._successors.get(before[:3]) or self._modules(before.path)[1].definitions.get(before[1:3])
         return after is None or after.code != before.code or (parameters and after.parameters != before.parameters)

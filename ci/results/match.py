@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from ci.model import NOT_FINITE, Extent, FailedPlace, Frame
-from ci.results.places import CASE
+from ci.results.places import CASE, TURN
 
 WORSE_BY = 2  # an extent may be this many times the base's
 
@@ -53,14 +53,23 @@ class Places:
         for each in self._all:
             for label in each.labels or ():
                 self._by_label[label].append(each)
+        self._turns = [each for each in self._all if each.labels and each.labels[0].startswith(TURN)]
 
     def at(self, place: FailedPlace, label: str) -> list[FailedPlace]:
         """Those with this label, at the same call."""
-        return [each for each in self._by_label.get(label, ()) if self._call(place, each) == "same"]
+        return [each for each in self._labelled(label) if self._call(place, each) == "same"]
+
+    def _labelled(self, label: str) -> list[FailedPlace]:
+        """The turns of a loop are named only where the test can be repeated, so one side may lack the names."""
+        if label in self._by_label:
+            return self._by_label[label]
+        if label.startswith(TURN):
+            return [] if self._turns else self._by_label.get("", [])
+        return [] if label else self._turns
 
     def passed(self, place: FailedPlace, label: str) -> bool:
         """Whether this side got to the place, and did not fail there."""
-        there = self._by_label.get(label, ())
+        there = self._labelled(label)
         return all(self._call(place, each) == "earlier" for each in there) and all(
             each in there or self._comes_before(place, label, each) for each in self._ends
         )

@@ -14,6 +14,7 @@ from ci.model import Diagnosis, FailedPlace, Failure, Frame
 from ci.text.secrets import redact
 
 CASE = "case "  # starts the label of a test that ran in a child process
+TURN = "loop value "  # and that of a turn of a plain loop
 MAX_SAID = 12  # lines of a case's output that describe its failure
 
 _SAMPLE = re.compile(r"Caused by ([a-z ]{0,40}input) at index (\d{1,9}): ?(.{0,2000})")
@@ -37,6 +38,8 @@ def place_of(failure: Failure, diagnosis: Diagnosis, *, ends: bool) -> list[Fail
     if found := "Caused by " in failure.text and _SAMPLE.search(failure.text):
         sample = f"{zlib.crc32(_ADDRESS.sub('', found[3]).encode(errors='replace')):x}"
         labels = labels or (f"{found[1]} {found[2]}",)
+    elif labels and labels[0].startswith(TURN):
+        sample = f"{zlib.crc32(diagnosis.cause.encode(errors='replace')):x}"
     if not labels and (cases := _failed_cases(failure, died)):
         whole = FailedPlace(signature, calls=calls, ends=died, died=died)
         return [

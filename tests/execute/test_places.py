@@ -248,3 +248,57 @@ def test_listed_tests_have_their_exit_judged_on_request(project):
     a, b, end = "test_a.py::test_a", "test_a.py::test_b", "test_a.py" + EXIT
     for listed, found in (([a], [a]), ([a, end], [a, end]), ([b, end], [b])):
         assert [each.test for each in project.run_tests(listed).results] == found
+
+
+LOOPS = """
+def check(value, *bad):
+    if value in bad:
+        raise ValueError("wrong")
+
+def test_cases():
+    for size in (1, 2, 3, 2):
+        check(size, 2)
+    for size in (1, 2):
+        check(size, 2)
+    check(0, 0)
+
+def test_nested():
+    for shape in [(1,), (2, 3)]:
+        check(shape, (1,))
+        for op in (min, max):
+            check(op, max)
+
+def test_objects(tmp_path):
+    for at in [str(tmp_path / "a"), str(tmp_path / "b"), object()]:
+        check(str(at)[-1], "b", ">")
+
+def test_repeats():
+    for _ in range(3):
+        check(0, 0)
+
+def test_expected():
+    with pytest.raises(ValueError):
+        for size in (1, 2):
+            check(size, 1)
+    for size in (3, 4):
+        check(size, 4)
+
+def test_once(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        check(name, "b")
+"""
+
+
+def test_a_plain_loop_over_cases_is_run_past_its_first_failure(project):
+    project.write("test_a.py", LOOPS)
+    results = {each.test.split("::test_")[1]: each for each in project.run().results}
+    assert {name: [at.replace("loop value ", "") for at in places(each)] for name, each in results.items()} == {
+        "cases": ["2", "+2 #2", "+2", "+"],
+        "nested": ["(1)", "+(2, 3), max"],
+        "objects": ["str #2", "+object"],
+        "repeats": [""],
+        "expected": ["4"],
+        "once": [""],
+    }
+    assert not any(each.unfinished for each in results.values())

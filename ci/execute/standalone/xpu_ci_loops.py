@@ -15,7 +15,7 @@ import copy
 import functools
 import gc
 import tokenize
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType, FunctionType
 from typing import Any, NamedTuple
@@ -35,9 +35,10 @@ def enclosing(code: CodeType, line: int) -> list[ast.AST]:
     return [node for node in _spanning(code.co_filename, line) if getattr(node, "lineno", 0) >= code.co_firstlineno]
 
 
-def loops_at(code: CodeType, line: int) -> list[Loop]:
-    """The loops of a function that are running at one of its lines."""
+def loops_at(code: CodeType, line: int, *, over_cases: bool = False) -> list[Loop]:
+    """The loops of a function that are running at one of its lines, or just those that do more than repeat."""
     nodes = (node for node in enclosing(code, line) if isinstance(node, ast.For))
+    nodes = (node for node in nodes if not over_cases or _names([node.target]) & _names(node.body))
     return [Loop(code, node.lineno) for node in nodes if _spans(node.body[-1], line) or line <= node.body[-1].lineno]
 
 
@@ -71,6 +72,10 @@ class Recompiler:
             gc.unfreeze()  # or else the search would miss what a conftest.py or a parent process has frozen
             self._functions[key] = [each for each in gc.get_referrers(code) if type(each) is FunctionType]
         return self._functions[key]
+
+
+def _names(trees: Sequence[ast.AST]) -> set[str]:
+    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def _name(code: CodeType) -> tuple[str, str, int]:

@@ -1,9 +1,10 @@
 """Names the place where a test failed, and runs a failed test again to find the places that its first failure hides.
 
 PyTorch's operator and module tests stop at their first failing sample. So does a test with subtests, where pytest
-does not support them. Such a test is run once more, with the loop that the error left made to catch errors and go on
-(`xpu_ci_loops.py`). Each sample thus follows the same calls and seeds as in a run that passes. A loop is guarded only
-once an error has left it and failed the test, so a loop whose errors the test expects keeps raising them.
+does not support them, and one with a plain loop over its cases. Such a test is run once more, with the loop that the
+error left made to catch errors and go on (`xpu_ci_loops.py`). Each sample thus follows the same calls and seeds as in
+a run that passes. A loop is guarded only once an error has left it and failed the test, so a loop whose errors the
+test expects keeps raising them.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ import unittest
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from inspect import isroutine
 from time import monotonic
 from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, Protocol
@@ -34,9 +36,11 @@ MAX_PASSES = 20  # over one test: each finds at least one more loop that fails
 
 ADDRESS = re.compile(r"(?: at)? 0x[0-9a-fA-F]{8,}")
 _RUNNER = re.compile(r"[/\\](?:(?:_pytest|pluggy)[/\\]|unittest[/\\]case\.py|xpu_ci_\w+\.py)")
+_TEST_FILE = re.compile(r"[/\\](?:test_[^/\\]*|[^/\\]*_test)\.py$")
 _SKIPS = (unittest.SkipTest, pytest.skip.Exception, pytest.xfail.Exception)
 _FAILURES = (Exception, pytest.fail.Exception)
 _OTHER_LOOPS = (ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_LITERALS = ("NoneType", "bool", "int", "float", "complex", "Size", "dtype", "layout", "memory_format")
 _recompiler = loops.Recompiler()
 
 
@@ -59,8 +63,8 @@ class Subtests:
     def __init__(self) -> None:
         self._seen: Counter[str] = Counter()
 
-    def name(self, message: object, params: Mapping[str, object]) -> str:
-        words = ["subtest", *([] if message is None else [message]), *(f"{k}={v}" for k, v in sorted(params.items()))]
+    def name(self, message: object, params: Mapping[str, object], kind: str = "subtest") -> str:
+        words = [kind, *([] if message is None else [message]), *(f"{k}={v}" for k, v in sorted(params.items()))]
         name = " ".join(ADDRESS.sub("", " ".join(map(str, words))).split()).encode(errors="replace")
         if len(name) > MAX_NAME:
             name = name[: MAX_NAME - 12] + b"... " + hashlib.sha256(name).hexdigest()[:8].encode()
@@ -94,11 +98,13 @@ class Search:
         self._tracked = tracked_place(tracked, self._error)
         self._reported = set(reported)  # the subtests that pytest has itself reported as failed
         self._loops: set[loops.Loop] = set()
-        self._failed: set[str] = set()
-        self._placed = False
-        self._widen(self._error)
+        self._failed: set[tuple[str, str]] = set()
+        self._placed = self._plain = False
         self.place = self._tracked
-        self.wanted = bool(self._loops or self.place) or self._in_subtest()
+        self.wanted = self._widen(self._error) or bool(self.place) or self._in_subtest()
+        if not (self.wanted or self._reported):
+            self._plain = True
+            self.wanted = self._widen(self._error)
 
     def _in_subtest(self) -> bool:
         """Whether the error left a `with self.subTest()`, as it does where pytest does not support them."""
@@ -107,12 +113,15 @@ class Search:
         return any(getattr(getattr(each, "func", None), "attr", "") == "subTest" for each in entered)
 
     def _widen(self, error: BaseException) -> bool:
-        """Adds the loops that `error` left, if it had to do with samples. Says whether any is new."""
+        """Adds the loops that `error` left, if it had to do with samples or cases. Says whether any is new."""
         frames = _frames(error)
-        if not any(_kind(each) or _is_tracker(each) for at, _ in frames for each in _flat(at.f_locals.values())):
+        if self._plain:
+            frames = [(frame, line) for frame, line in frames if _TEST_FILE.search(frame.f_code.co_filename)]
+        elif not any(_kind(each) or _is_tracker(each) for at, _ in frames for each in _flat(at.f_locals.values())):
             return False
-        found = {loop for frame, line in frames for loop in loops.loops_at(_recompiler.original(frame), line)}
-        codes = {_recompiler.original(frame) for frame, _ in frames}
+        lines = [(_recompiler.original(frame), line) for frame, line in frames]
+        found = {loop for code, line in lines for loop in loops.loops_at(code, line, over_cases=self._plain)}
+        codes = {code for code, _ in lines}
         found |= {loops.Loop(code, 0) for code in codes for loop in found if _holds(code, loop.code)}
         known, self._loops = self._loops, self._loops | found
         return known != self._loops
@@ -122,13 +131,14 @@ class Search:
         self._listener = listener
         deadline, avoided = monotonic() + seconds, set(avoid)
         for _ in range(MAX_PASSES):
-            guard = _Guard(self._found, listener.enter, deadline, avoided)
+            guard = (_CaseGuard if self._plain else _Guard)(self._found, listener.enter, deadline, avoided)
+            known = self._loops
             try:
                 with _recompiler.guarding(self._loops, guard), guard.tracking():
                     escaped = _run(self._item, guard)
             except _StopError as stop:
                 return str(stop)
-            if not (escaped and self._widen(_unwrapped(escaped))):
+            if not (escaped and self._widen(_unwrapped(escaped))) and self._loops == known:
                 return self._last(escaped) if escaped else ""
         return f"it fails in more than {MAX_PASSES} loops"
 
@@ -144,15 +154,21 @@ class Search:
 
     def _found(self, subtest: str, sample: str, error: BaseException) -> None:
         place = joined(subtest, sample)
-        if subtest in self._reported or place in self._failed:
+        if self._plain and self._widen(error):  # The next pass names it by all of its loops.
             return
-        self._failed.add(place)
+        error = _from_the_test(error)
+        key = place, str(_lines(error)) if self._plain else ""  # two loops may have the same values
+        if subtest in self._reported or key in self._failed:
+            return
+        self._failed.add(key)
         if not self._placed and sample.partition(" (")[0] == (self._tracked or sample.partition(" (")[0]):
             self._placed = _origin(error) == _origin(self._error)
             if self._placed:
                 self._listener.first(place)
                 return
-        if reason := self._listener.later(place, _from_the_test(error)):
+            if self._plain:  # A second run of this test goes another way, so it says nothing of the first.
+                raise _StopError
+        if reason := self._listener.later(place, error):
             raise _StopError(reason)
 
 
@@ -178,6 +194,7 @@ class _Guard:
         self._starts: Counter[str] = Counter()  # of each loop, and of each kind of tracked input
         self._drawn: list[tuple[Any, Any, int]] | None = None  # tracker, item and index, during one step of a loop
         self._latest = "sample input"
+        self._turns: dict[tuple[str, ...], Subtests] = {}
 
     @contextmanager
     def tracking(self) -> Iterator[None]:
@@ -268,6 +285,17 @@ class _Guard:
         return isinstance(error, _FAILURES + _SKIPS)
 
 
+class _CaseGuard(_Guard):
+    """For plain loops, whose turns are named by their values."""
+
+    def items(self, iterable: Iterable[Any], key: str) -> Iterator[Any]:
+        names = self._turns.setdefault((key, self._subtest, self._sample), Subtests())
+        for item in iterable:
+            self._next[key] = joined(self._sample, names.name(_described(item), {}, "loop value"))
+            if joined(self._subtest, self._next[key]) not in self._avoid:
+                yield item
+
+
 class _Scope:
     """One sample or subtest, which keeps its errors to itself. With no name it does nothing."""
 
@@ -330,6 +358,16 @@ def _sample(kind: str, index: int, turn: int) -> str:
     return f"{kind} {index}" + (f" (loop {turn})" if turn > 1 else "")
 
 
+def _described(value: object) -> str:
+    """The same in every process and checkout: a path, a tensor or any other object is named by its type."""
+    if type(value) in (tuple, list):
+        return f"({', '.join(map(_described, value[:8]))})"  # type: ignore[index]
+    kind = type(value).__name__
+    if kind in _LITERALS or (isinstance(value, str) and not re.search(r"[/\\]", value)):
+        return saferepr(value)
+    return str(getattr(value, "__name__", kind)) if isroutine(value) or isinstance(value, type) else kind
+
+
 def _kind(value: object) -> str:
     """`sample input` for PyTorch's SampleInput, `module input` for its ModuleInput, and so on."""
     for each in type(value).__mro__:
@@ -376,7 +414,11 @@ def _frames(error: BaseException) -> list[tuple[FrameType, int]]:
 
 
 def _origin(error: BaseException) -> object:
-    return type(error), [(frame.f_code.co_filename, line) for frame, line in _frames(error)[-1:]]
+    return type(error), _lines(error)[-1:]
+
+
+def _lines(error: BaseException) -> list[tuple[str, int]]:
+    return [(frame.f_code.co_filename, line) for frame, line in _frames(error)]
 
 
 def _from_the_test(error: BaseException) -> BaseException:
