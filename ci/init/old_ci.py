@@ -1,7 +1,8 @@
 """Reads the workflows that a repository already has: how they build, what they call their suites, their labels."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -104,6 +105,18 @@ class OldCI:
         path = next(filter(self._builds_wheels, _USUAL_SCRIPTS), "") if system == "linux" else ""
         return BuildScript(**self._of_script(path)) if path else None
 
+    def device_container(self) -> dict[str, Any]:
+        """Of the containers that jobs are given a device in, the one whose image they use most; empty if none."""
+        found = []
+        for step in {id(step.job): step for step in self._steps}.values():
+            given, resolved = _mapping(step.job.get("container")), self._resolver(step)
+            image, options = resolved(_text(given, "image")), " ".join(resolved(_text(given, "options")).split())
+            if image and re.search(r"--(device|gpus)\b", options):
+                volumes = list(filter(None, map(resolved, _strings(given.get("volumes")))))
+                found.append({"image": image, "options": options} | ({"volumes": volumes} if volumes else {}))
+        uses = Counter(each["image"] for each in found)
+        return max(found, key=lambda each: uses[each["image"]], default={})
+
     def _builds_wheels(self, path: str) -> bool:
         return "wheel" in text_at(self._top / path)
 
@@ -119,12 +132,7 @@ class OldCI:
         }
 
     def _as_called(self, path: str, call: _OldStep) -> BuildScript:
-        inputs = self._inputs(call)
-
-        def resolved(text: str) -> str:
-            text = _INPUT.sub(lambda found: inputs.get(found[1], found[0]), text)
-            return "" if "${{" in text else text
-
+        inputs, resolved = self._inputs(call), self._resolver(call)
         raw = [_mapping(step) for step in call.job["steps"]]
         steps = [step for step in self._steps if step.job is call.job]
         at = next(at for at, step in enumerate(raw) if _code(step) == call.run)
@@ -146,6 +154,16 @@ class OldCI:
             before=list(dict.fromkeys(filter(None, map(resolved, filter(_LOADS.fullmatch, lines))))),
             other_steps=[each.name for each in steps if each is not call and re.match("(?i)build|prepare", each.name)],
         )
+
+    def _resolver(self, step: _OldStep) -> Callable[[str], str]:
+        """Puts the inputs of the step's workflow into a text. One that has any other expression becomes empty."""
+        inputs = self._inputs(step)
+
+        def resolved(text: str) -> str:
+            text = _INPUT.sub(lambda found: inputs.get(found[1], found[0]), text)
+            return "" if "${{" in text else text
+
+        return resolved
 
     def _inputs(self, step: _OldStep) -> dict[str, str]:
         """The default of each input of a reusable workflow, or else the first plain value that a caller gives."""

@@ -145,9 +145,22 @@ def _actions(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) ->
         "submodules": found.submodules,
         "requirements": requirements + ["."] * (found.packaged and not built),
         "build_runners": {system: each.runs_on for system, each in known.items() if each.runs_on},
-        "containers": {f"build-{system}": each.container for system, each in known.items() if each.container},
+        "containers": {f"build-{system}": each.container for system, each in known.items() if each.container}
+        | _test_containers(found, platforms, notes),
         "minutes": minutes if minutes > 240 else 0,
     }
+
+
+def _test_containers(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) -> dict[str, Any]:
+    """A team that tests in a container keeps the device's libraries there, and its runners may not have them."""
+    wanting = [each for each in platforms if each.os == "linux" and each.device != "cpu"]
+    if not wanting or not (container := found.old_ci.device_container()):
+        return {}
+    if wanting[0].device == "xpu" and "ZE_AFFINITY_MASK" not in container["options"]:
+        container["options"] += " -e ZE_AFFINITY_MASK"  # else the job takes the cards of other runners too
+    names = [each.name for each in wanting]
+    notes.guessed.append(f"the tests of {', '.join(names)} run in {container['image']}, with `{container['options']}`")
+    return dict.fromkeys(names, container)
 
 
 def _note_build(system: str, script: BuildScript | None, notes: Notes) -> None:

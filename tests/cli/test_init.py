@@ -63,6 +63,15 @@ jobs:
           export SLOW=1
           cd pytorch/third_party/mine/test/gpu
           gh issue list --label flaky_windows --label flaky_other
+  rare: {container: {image: "driver:1", options: --device=/dev/dri}, steps: [{run: x}]}
+  usual:
+    container:
+      image: "driver:2"
+      volumes: ["${{ github.workspace }}:/w", "/data:/data"]
+      options: --device=/dev/dri
+        --shm-size=8g
+    steps: [{run: x}]
+  again: {container: {image: "driver:2", options: --device=/dev/dri}, steps: [{run: x}]}
 """,
     ".github/workflows/build.yml": """\
 on:
@@ -339,13 +348,32 @@ def test_a_backends_build_is_taken_from_its_workflow(backend):
     caller = read(WRITTEN[2])
     given = caller["jobs"]["test"]["with"]
     assert json.loads(given["build-runs-on"]) == {"linux": ["builder"], "windows": ["win-builder"]}
-    assert json.loads(given["containers"]) == {"build-linux": "builder:1"}
+    options = "--device=/dev/dri --shm-size=8g -e ZE_AFFINITY_MASK"
+    tests = {"image": "driver:2", "options": options, "volumes": ["/data:/data"]}
+    assert json.loads(given["containers"]) == {"build-linux": "builder:1", "pvc-linux": tests}
     assert caller[True]["push"]["branches"] == ["main", "stable-*"]
     steps = {step.get("name"): step for step in read(flow.BUILD_ACTION)["runs"]["steps"]}
     assert steps["Build on Linux"]["run"] == "source /opt/compiler/enable\nbash ci/build_all.sh\n"
     assert steps["Build on Linux"]["env"] == {"JOBS": "8", "WORKSPACE": "${{ github.workspace }}"}
     assert steps["Build on Windows"]["run"] == "call conda create -n b python=3.10 -y\npython ci\\build_win.py\n"
     assert read(WRITTEN[1])["outputs"]["directory"]["value"] == "pytorch/third_party/mine"
+
+
+def test_windows_needs_no_administrator_and_keeps_its_compilers_for_later_steps(backend, monkeypatch):
+    def cmd(command, **_):
+        called = re.findall(r'call "[^"]*?(vcvars64|compiler|ocloc|pti)', command)
+        return f"Path=C:\\vc;C:\\icx;C:\\old\nKEPT=1\nLOADED={'='.join(called)}\n"
+
+    steps = read(WRITTEN[1])["runs"]["steps"]
+    assert "setup-python" not in str([steps, read(flow.BUILD_ACTION)])
+    with monkeypatch.context() as patch:
+        for name, value in {"PATH": "C:\\old", "KEPT": "1", "GITHUB_ENV": "env", "GITHUB_PATH": "path"}.items():
+            patch.setenv(name, value)
+        patch.setattr("glob.glob", lambda pattern: [pattern])
+        patch.setattr("subprocess.check_output", cmd)
+        exec(next(step["run"] for step in steps if step.get("if") == "runner.os == 'Windows'"), {})
+    assert Path("env").read_text() == "LOADED=vcvars64=compiler=ocloc=pti\n"
+    assert Path("path").read_text().split() == ["C:\\icx", "C:\\vc"]  # each line goes in front of the last
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,13 @@ def test_a_job_that_writes_runs_no_other_commit_and_is_never_dropped_from_a_queu
     assert not any("concurrency" in each for each in (workflow, *workflow["jobs"].values()))
 
 
+def test_an_app_takes_the_place_of_the_reports_token_with_the_same_permissions():
+    [app] = [step for step in steps("report.yml") if "create-github-app-token" in step.get("uses", "")]
+    asked = {key.removeprefix("permission-"): level for key, level in app["with"].items() if "permission-" in key}
+    assert asked == read(OWN / "xpu-ci-report.yml")["jobs"]["report"]["permissions"]
+    assert steps("report.yml")[-1]["env"]["GITHUB_TOKEN"].startswith(f"${{{{ steps.{app['id']}.outputs.token ||")
+
+
 def test_every_job_installs_the_commit_that_the_caller_pinned():
     installs = [step for name in REUSABLE for step in steps(name) if "pip install" in step.get("run", "")]
     [package] = {step["env"]["PACKAGE"] for step in installs}
