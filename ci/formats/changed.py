@@ -27,6 +27,7 @@ _STATUS = re.compile(
 )
 _WORD = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(?:\\ |[^\s,;])+""")
 _GIT_QUOTED = re.compile(r'"([^"\\]|\\[0-3][0-7]{2}|\\[tn"\\])*"')
+_OF_WINDOWS = re.compile(r'"\.?\\(?![0-3][0-7]{2})|"[^/]*\\[tn]')
 _WHOLE_NAME = re.compile(r"""(?:\.[A-Za-z][\w+]{0,15}|(?:^|/)(?:[A-Z]\w+file|[A-Z]{5,})|["'])$""")
 
 
@@ -109,7 +110,7 @@ def _exists(written: str, top: Path) -> bool:
 
 def _unquoted(written: str) -> str:
     written = written.strip()
-    if _GIT_QUOTED.fullmatch(written) and not re.match(r'"\.?\\|"[^/]*\\[tn]', written):  # else it is of Windows
+    if _GIT_QUOTED.fullmatch(written) and not _OF_WINDOWS.match(written):
         return os.fsdecode(codecs.escape_decode(written[1:-1].encode())[0])
     return written.strip("\"'`").replace("\\ ", " ").replace("\\", "/")
 
