@@ -17,6 +17,7 @@ _TEST_FOLDERS = ("test", "tests", "testing")
 _FOREIGN = ("third_party", "node_modules", "site-packages", "build", "dist", "__pycache__")
 _DEVICE = re.compile(r"(?<![a-z])(xpu|cuda|hpu|npu|musa|mlu|mtia)(?![a-z])")
 _BY_DTYPE = re.compile(r"""instantiate_device_type_tests|parametrize\(\s*["'][^"']*dtype""")
+_LIBRARY = re.compile(r"(?m)^(?:import|from) (torchvision|torchaudio)\b")
 _NATIVE = (".cpp", ".cc", ".c", ".cu", ".mu")
 
 
@@ -27,6 +28,7 @@ class TestFile(NamedTuple):
     uses_torch: bool
     by_dtype: bool  # the ids of its tests carry dtypes
     devices: frozenset[str]  # those that it names
+    libraries: frozenset[str]  # PyTorch's, without which it cannot be imported
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,8 @@ def detect(top: Path) -> Detected:
 def _test_file(top: Path, path: PurePosixPath) -> TestFile:
     text = text_at(top / path)
     uses_torch = bool(re.search(r"(?m)^\s*(?:import|from) torch", text))
-    return TestFile(path, uses_torch, bool(_BY_DTYPE.search(text)), frozenset(_DEVICE.findall(f"{path} {text}")))
+    devices, libraries = frozenset(_DEVICE.findall(f"{path} {text}")), frozenset(_LIBRARY.findall(text))
+    return TestFile(path, uses_torch, bool(_BY_DTYPE.search(text)), devices, libraries)
 
 
 def _nested_at(top: Path, text: str) -> str:

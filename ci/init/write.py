@@ -94,7 +94,7 @@ def _configuration(
     docs += [path.name for path in sorted(top.glob("LICENSE*")) if path.is_file() and path.suffix != ".md"]
     notes.guessed.append(f"a change to only {', '.join(docs)} needs no tests")
     foreign = {
-        platform.name: others
+        platform.name: others + docs
         for platform in platforms
         if (others := [each.path for each in lists if each.platforms and platform.name not in each.platforms])
     }
@@ -132,12 +132,18 @@ def _actions(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) ->
     if uses_torch and not built:
         notes.guessed.append(f"the tests run on the released torch; to test another, edit {SETUP_ACTION}")
     index = ["--extra-index-url", "https://download.pytorch.org/whl/xpu"] * (platforms[0].device == "xpu" and not built)
-    requirements = ["pytest", *["torch", "numpy", "expecttest", *index] * uses_torch]
+    libraries = sorted({name for files in found.device_folders().values() for file in files for name in file.libraries})
+    if libraries and built and found.nested_at:
+        notes.found.append(f"tests that import {' and '.join(libraries)}, which the build adds at PyTorch's pin")
+    elif libraries and built:
+        notes.to_do.append(f"tests import {' and '.join(libraries)}; install what fits your torch in {SETUP_ACTION}")
+    requirements = ["pytest", *["torch", *libraries * (not built), "numpy", "expecttest", *index] * uses_torch]
     requirements += [word for name in found.requirements for word in ("-r", name)]
     minutes = min(max((each.minutes for each in known.values()), default=0), MAX_STEP_MINUTES)
     return {
         "built": built,
         "scripts": scripts,
+        "libraries": libraries,
         "beside": any(each.builds_beside for each in known.values()),
         "python": python or "3.11",
         "nested_at": found.nested_at,

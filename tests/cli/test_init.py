@@ -34,7 +34,7 @@ WRITTEN = [
 ]
 
 PLATFORMS = ["pvc-linux=self-hosted,pvc", "arc-windows=self-hosted,windows-test"]
-OPS = "import torch\ninstantiate_device_type_tests(TestOps, globals(), only_for='xpu')\n"
+OPS = "import torch\nfrom torchvision import ops\ninstantiate_device_type_tests(TestOps, globals(), only_for='xpu')\n"
 BACKEND = {
     "docs/figure.png": "",
     "src/add.cpp": "",
@@ -336,7 +336,7 @@ def test_a_backends_jobs_skip_lists_and_switches_follow_from_its_files(backend):
     assert (skipped("pvc-linux"), skipped("arc-windows")) == (["all", "pvc"], ["all", "win"])
     assert config.known.issues.labels == {"flaky": (), "flaky_windows": ("arc-windows",)}
     assert running(["README.md", "docs/figure.png"]) == []
-    assert running(["test/gpu/skip_list_win.py"]) == ["arc-windows"]
+    assert running(["test/gpu/skip_list_win.py"]) == running(["test/gpu/skip_list_win.py", "a.md"]) == ["arc-windows"]
     assert running(["src/add.cpp"]) == running(["test/gpu/skip_list_common.py"]) == list(config.platforms)
     assert running(["src/add.cpp"], ["disable_win"]) == ["pvc-linux"]
     found, guessed, left = re.split("Guessed:|Left to do:", said.partition("Found:")[2])
@@ -357,6 +357,23 @@ def test_a_backends_build_is_taken_from_its_workflow(backend):
     assert steps["Build on Linux"]["env"] == {"JOBS": "8", "WORKSPACE": "${{ github.workspace }}"}
     assert steps["Build on Windows"]["run"] == "call conda create -n b python=3.10 -y\npython ci\\build_win.py\n"
     assert read(WRITTEN[1])["outputs"]["directory"]["value"] == "pytorch/third_party/mine"
+
+
+def test_the_libraries_that_tests_import_are_built_at_upstreams_pins_or_else_installed(
+    backend, init, write, monkeypatch
+):
+    ran = []
+    write("pytorch/.github/ci_commit_pins/vision.txt", f"{SHA}\n")
+    [step] = [step for step in read(flow.BUILD_ACTION)["runs"]["steps"] if step.get("name") == "Build torchvision"]
+    with monkeypatch.context() as patch:
+        patch.setattr("subprocess.run", lambda command, **_: ran.append(command))
+        exec(step["run"], {})
+    assert ran[-1][-2:] == ["pytorch/dist", f"git+https://github.com/pytorch/vision@{SHA}"]
+    assert "torchvision" not in Path(WRITTEN[1]).read_text()
+
+    shutil.rmtree(".github")
+    init(platforms=PLATFORMS)
+    assert '"torch", "torchvision"' in Path(WRITTEN[1]).read_text()
 
 
 def test_windows_needs_no_administrator_and_keeps_its_compilers_for_later_steps(backend, monkeypatch):
