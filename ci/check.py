@@ -44,6 +44,7 @@ class Check:
     state: Path | None = None
     base: str | None = None  # the revision to rerun failures at
     base_python: str | None = None
+    base_wheels: Path | None = None
     base_commit: str | None = None
     changed: Sequence[str] | None = None  # asked of git when not given
     python: str | None = None
@@ -60,7 +61,7 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
         raise InputError(where, f"no suite runs on {platform}")
     origin = None
     if request.base:
-        ours = [request.out, *filter(None, [request.state])]
+        ours = [request.out, *filter(None, [request.state, request.base_wheels])]
         origin = find_origin(request.base, config, request.changed, ours, fetch=False)
         request = dataclasses.replace(request, base_commit=request.base_commit or origin.commit)
     changed = _changed(request, origin) if request.changed is None else request.changed
@@ -92,6 +93,7 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
                 request=known,
                 python=python,
                 base_python=request.base_python,
+                base_wheels=request.base_wheels,
                 preloads=preloads,
             )
             rerun(folders, against, say)

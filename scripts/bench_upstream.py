@@ -2,7 +2,8 @@
 
     python scripts/bench_upstream.py PYTORCH/test --python EXE [--shards N] [FILE...]
 
-The outcomes must be the same, in one job and in shards, and the one job may take at most 1.05 times as long.
+The outcomes must be the same, in one job and in shards, and the one job may take at most 1.05 times as long. It
+runs at the same time as plain pytest, so that both meet the same load. POSIX only.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -19,17 +21,19 @@ TARGET = 1.05
 FILES = """
     nn/test_dropout nn/test_lazy_modules nn/test_module_hooks nn/test_packed_sequence nn/test_pruning
     test_comparison_utils test_complex test_function_schema test_functional_optim test_indexing test_maskedtensor
-    test_namedtensor test_native_functions test_numpy_interop test_per_overload_api test_pytree test_scatter_gather_ops
-    test_segment_reductions test_shape_ops test_subclass test_type_info test_type_promotion test_view_ops test_weak
-    torch_np/numpy_tests/core/test_numeric torch_np/test_basic torch_np/test_reductions torch_np/test_ufuncs_basic
+    test_namedtensor test_native_functions test_numpy_interop test_per_overload_api test_pytree
+    test_scatter_gather_ops test_segment_reductions test_shape_ops test_subclass test_tensor_creation_ops
+    test_type_info test_type_promotion test_view_ops torch_np/numpy_tests/core/test_numeric torch_np/test_basic
+    torch_np/test_reductions torch_np/test_ufuncs_basic
 """
 
 
 def timed(command: list[str], cwd: Path) -> tuple[float, float]:
     """Wall seconds, and the CPU seconds of the whole process tree."""
-    started, before = time.perf_counter(), sum(os.times()[2:4])
-    subprocess.run(command, cwd=cwd, check=False, capture_output=True)
-    return time.perf_counter() - started, sum(os.times()[2:4]) - before
+    started = time.perf_counter()
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        usage = os.wait4(process.pid, 0)[2]
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime
 
 
 def outcomes(reports: list[Path]) -> dict[str, str]:
@@ -76,10 +80,12 @@ def main() -> int:
     parser.add_argument("--shards", type=int, default=4)
     args = parser.parse_args()
     given = args.root.resolve(), args.python, args.files
-    with tempfile.TemporaryDirectory() as name:
-        timed([args.python, "-m", "compileall", "-q", *args.files], args.root)
-        wanted, peer = plain(*given, Path(name))
-        ours = {shards: jobs(*given, Path(name), shards) for shards in (1, args.shards)}
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor() as pool:
+        timed([args.python, "-c", "import torch.testing._internal.common_methods_invocations"], Path(name))  # warms up
+        beside = pool.submit(plain, *given, Path(name))
+        ours = {1: jobs(*given, Path(name), 1)}
+        wanted, peer = beside.result()
+        ours[args.shards] = jobs(*given, Path(name), args.shards)
     wall, cpu = map(sum, zip(*peer, strict=True))
     failed = sum(outcome == "failed" for outcome in wanted.values())
     print(f"pytest: {len(args.files)} files, {len(wanted):,} tests, {failed} failed; {wall:.0f} s, {cpu:.0f} s CPU")

@@ -1,5 +1,6 @@
-"""The main job, end to end: record the example suite, then judge two changes. It works in a scratch copy."""
+"""The main job, end to end: record the example suite, then judge changes to Python and to C, in a scratch copy."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -36,7 +37,35 @@ def main() -> None:
         git(repo / UPSTREAM, "commit", "--all", "--message", "Rename a test class")
         judge(repo, "../innocent", expect=MAY_MERGE)
 
-    title("The first change is a regression. The second may merge: its ImportError is upstream's.")
+        if shutil.which("cc") and sys.platform == "linux":
+            os.environ["XDG_CACHE_HOME"] = str(Path(scratch, "cache"))
+            native_changes(Path(scratch, "native"))
+        else:
+            title("4 and 5 change C code, and are left out: they need Linux and `cc`")
+
+    title("A change that breaks an operator is a regression. One that meets upstream's ImportError may merge.")
+
+
+def native_changes(repo: Path) -> None:
+    """No run of main is recorded here, so all the evidence comes from running the base."""
+    for name in "native", "upstream":
+        shutil.copytree(_venv.ROOT / "examples" / name, repo.with_name(name), ignore=shutil.ignore_patterns("build"))
+    (repo / ".gitignore").write_text("__pycache__/\nbuild/\n")
+    start(repo)
+
+    def change(branch: str, old: str, new: str, expect: int) -> None:
+        git(repo, "checkout", "-b", branch, "main")
+        edit(repo / "src/kernels.c", old, new)
+        git(repo, "commit", "--all", "--message", "Change")
+        subprocess.run(["sh", "build.sh"], cwd=repo, check=True)
+        ci(repo, "check", "--base", "main", expect=expect)
+
+    title("4. A change to C breaks a kernel, which a build of the base proves")
+    change("break-relu", "? in[at] : 0", "? in[at] : -in[at]", REGRESSION)
+
+    title("5. A harmless change to C meets upstream's rename, which is settled with no build")
+    edit(repo.with_name("upstream") / "test/test_dataloader.py", "TestDataLoaderDeviceType", "TestDataLoaderDevice")
+    change("tidy-relu", "in[at] > 0 ? in[at] : 0", "in[at] <= 0 ? 0 : in[at]", MAY_MERGE)
 
 
 def make_repositories(repo: Path) -> None:
@@ -45,10 +74,14 @@ def make_repositories(repo: Path) -> None:
         shutil.copytree(_venv.ROOT / folder, repo / folder, ignore=shutil.ignore_patterns("__pycache__"))
     (repo / ".gitignore").write_text(f"__pycache__/\n/{UPSTREAM}/\n")
     for folder in repo / UPSTREAM, repo:
-        git(folder, "init")
-        git(folder, "checkout", "-b", "main")
-        git(folder, "add", "--all")
-        git(folder, "commit", "--message", "Start")
+        start(folder)
+
+
+def start(folder: Path) -> None:
+    git(folder, "init")
+    git(folder, "checkout", "-b", "main")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--message", "Start")
 
 
 def judge(repo: Path, out: str, expect: int) -> None:

@@ -13,8 +13,9 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _no_outer_ci(monkeypatch):
+def _no_outer_ci(monkeypatch, tmp_path_factory):
     """The tests behave the same inside a workflow and outside."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     for name in list(os.environ):
         if name.startswith(("GITHUB_", "RUNNER_", "XPU_CI_", "PYTEST_XDIST_")) or name in (
             "GH_TOKEN",

@@ -62,8 +62,8 @@ on:
         description: The jobs that were planned, for blame.yml.
         value: ${{ jobs.plan.outputs.on-demand && '{"include":[]}' || jobs.plan.outputs.matrix }}
 
-# The plan job takes the permissions that its caller grants: contents, issues and pull requests, to read. Naming one
-# here that a caller does not grant would stop the run from starting.
+# The plan and base jobs take the permissions that their caller grants: actions, contents, issues and pull requests, to
+# read. Naming one here that a caller does not grant would stop the run from starting.
 
 # What a runner fails to delete stays in its temporary folder, so each attempt of a run works in a folder of its own.
 env:
@@ -80,6 +80,9 @@ jobs:
       timeouts: ${{ steps.plan.outputs.timeouts }}
       upstream-root: ${{ steps.plan.outputs.upstream-root }}
       has-build: ${{ steps.plan.outputs.has-build }}
+      has-wheels: ${{ steps.plan.outputs.has-wheels }}
+      base: ${{ steps.plan.outputs.base }}
+      wheels-run: ${{ steps.plan.outputs.wheels-run }}
       options: ${{ steps.plan.outputs.options }}
       pinned: ${{ steps.plan.outputs.pinned }}
       upstream: ${{ steps.plan.outputs.upstream }}
@@ -136,7 +139,7 @@ jobs:
               echo "$base" > "$out/base.txt"
               ci github prepare --config "$CONFIG" --out "$out"
               render=(--labels-file "$out/labels.txt" --changed-files "$out/changed.txt")
-              options="--base $base" outputs=(pinned=true)
+              options="--base $base" outputs=(pinned=true "base=$base" "wheels-run=$(cat "$out/wheels-run.txt")")
               ;;
             push)
               if [ "$branch" = "$DEFAULT_BRANCH" ]; then render+=(--fresh-hours "$FRESH_HOURS"); fi
@@ -165,6 +168,7 @@ jobs:
             --setup-minutes "$SETUP_MINUTES" --plan-out "$out/plan.json" --format github)"
           if grep -qx count=0 <<< "$planned"; then echo "This run has no jobs" > "$out/unrecorded.txt"; fi
           if [ -d .github/actions/xpu-ci-build ]; then outputs+=(has-build=true); fi
+          if grep -qrs xpu-ci-wheels .github/actions/xpu-ci-build; then outputs+=(has-wheels=true); fi
           printf '%s\n' "$planned" "options=--base-commit $base $options" "attempt=$GITHUB_RUN_ATTEMPT" \
             "branch=$branch" "${outputs[@]}" >> "$GITHUB_OUTPUT"
 
@@ -213,8 +217,23 @@ jobs:
           XPU_CI_BRANCH: ${{ needs.plan.outputs.branch }}
           XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
 
+      - name: Name the wheels' commit
+        if: needs.plan.outputs.has-wheels && !needs.plan.outputs.pinned
+        continue-on-error: true
+        run: git rev-parse HEAD > xpu-ci-wheels/commit.txt
+
+      - name: Keep the wheels for the pull requests that start from this commit
+        if: needs.plan.outputs.has-wheels && !needs.plan.outputs.pinned
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-wheels-${{ matrix.os }}
+          path: xpu-ci-wheels
+          overwrite: true
+          retention-days: 7
+
       # Else the runner cannot delete what root wrote, and the next job meets it.
-      - name: Give the files back to the runner's account
+      - &give-back
+        name: Give the files back to the runner's account
         if: always() && job.container.id
         shell: bash
         run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
@@ -233,7 +252,7 @@ jobs:
     timeout-minutes: ${{ fromJSON(needs.plan.outputs.timeouts)[matrix.suite] }}
     permissions:
       contents: read
-    steps:
+    steps: &test-steps
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           fetch-depth: 1000 # back to the nearest recorded commit
@@ -252,6 +271,18 @@ jobs:
         with:
           name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
+
+      - if: matrix.wants-base
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-result-${{ matrix.id }}-${{ matrix.attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/${{ matrix.id }}
+
+      - if: matrix.wants-base
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-base-${{ matrix.os }}-${{ matrix.upstream || 'new' }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/base
 
       - name: Set up
         id: setup
@@ -311,7 +342,8 @@ jobs:
         env:
           JOB_CONFIG: ${{ inputs.config }}
           JOB_ID: ${{ matrix.id }}
-          JOB_OPTIONS: ${{ needs.plan.outputs.options }}
+          JOB_OPTIONS: ${{ needs.plan.outputs.options }} ${{ matrix.wants-base && '--resume' || '' }}
+          XPU_CI_BASE_WHEELS: ${{ needs.plan.outputs.has-wheels && needs.plan.outputs.base && format('{0}/{1}/base', runner.temp, env.XPU_CI_RUN) || '' }}
           JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
           XPU_CI_CHECK_RUN: ${{ job.check_run_id }} # for a link to this job's log
         # With exec, a cancellation reaches `ci run`, which ends the tests and writes what it has.
@@ -329,7 +361,8 @@ jobs:
         env:
           JOB_CONFIG: ${{ inputs.config }}
           JOB_ID: ${{ matrix.id }}
-          JOB_OPTIONS: ${{ needs.plan.outputs.options }}
+          JOB_OPTIONS: ${{ needs.plan.outputs.options }} ${{ matrix.wants-base && '--resume' || '' }}
+          XPU_CI_BASE_WHEELS: ${{ needs.plan.outputs.has-wheels && needs.plan.outputs.base && format('{0}/{1}/base', runner.temp, env.XPU_CI_RUN) || '' }}
           JOB_PYTHON: ${{ steps.setup.outputs.python || 'python' }}
           XPU_CI_CHECK_RUN: ${{ job.check_run_id }}
         run: |
@@ -339,19 +372,128 @@ jobs:
             --changed-files "$env:RUNNER_TEMP/$env:XPU_CI_RUN/plan/changed.txt" --state "$env:RUNNER_TEMP/$env:XPU_CI_RUN/state" `
             --out "$env:RUNNER_TEMP/$env:XPU_CI_RUN/$env:JOB_ID" @options
 
-      - if: always()
+      - if: always() && (!matrix.wants-base || job.status == 'success')
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: xpu-ci-result-${{ matrix.id }}-${{ github.run_attempt }}
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/${{ matrix.id }}
           if-no-files-found: ignore # the report counts the job as missing, and reads its log
+          overwrite: ${{ matrix.wants-base || false }}
           retention-days: 30
 
-      # Else the runner cannot delete what root wrote, and the next job meets it.
-      - name: Give the files back to the runner's account
-        if: always() && job.container.id
+      - if: needs.plan.outputs.has-wheels && needs.plan.outputs.base && !matrix.wants-base && !cancelled()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-wants-base-${{ matrix.id }}-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/${{ matrix.id }}/wants-base.txt
+          if-no-files-found: ignore
+          retention-days: 1
+
+      - *give-back
+
+  # Most pull requests end here. The jobs below run only where a failure cannot be judged without a build of the base.
+  wanted:
+    needs: [plan, test]
+    if: >-
+      !cancelled() && needs.test.result != 'skipped' && needs.plan.outputs.has-wheels && needs.plan.outputs.base
+    runs-on: ${{ inputs.runs-on }}
+    timeout-minutes: 10
+    permissions: {}
+    outputs:
+      matrix: ${{ steps.choose.outputs.matrix }}
+      builds: ${{ steps.choose.outputs.builds }}
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: xpu-ci-wants-base-*-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/wanted
+
+      - name: Choose the jobs that want the base
+        id: choose
         shell: bash
-        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
+        env:
+          MATRIX: ${{ needs.plan.outputs.matrix }}
+          BUILDS: ${{ needs.plan.outputs.builds }}
+        run: |
+          python3 -I - "$RUNNER_TEMP/$XPU_CI_RUN/wanted" >> "$GITHUB_OUTPUT" <<'END'
+          import json, os, pathlib, sys
+
+          ids = {file.read_text().strip() for file in pathlib.Path(sys.argv[1]).rglob("wants-base.txt")}
+          again = {"wants-base": True, "attempt": os.environ["GITHUB_RUN_ATTEMPT"]}
+          jobs = [{**job, **again} for job in json.loads(os.environ["MATRIX"])["include"] if job["id"] in ids]
+          wanted = {(job["os"], job["upstream"]) for job in jobs}
+          builds = [each for each in json.loads(os.environ["BUILDS"])["include"] if (each["os"], each["upstream"]) in wanted]
+          for name, entries in [("matrix", jobs), ("builds", builds)] * bool(jobs):
+              print(f"{name}={json.dumps({'include': entries})}")
+          END
+
+  base: # zizmor: ignore[excessive-permissions] the caller's
+    name: base (${{ matrix.os }}-${{ matrix.upstream || 'new' }})
+    needs: [plan, wanted]
+    if: ${{ !cancelled() && needs.wanted.outputs.builds }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.wanted.outputs.builds || '{"include":[{"os":"none","runs-on":"none"}]}') }}
+    runs-on: ${{ fromJSON(inputs.build-runs-on)[matrix.os] || matrix.runs-on }}
+    container: ${{ fromJSON(inputs.containers)[format('build-{0}', matrix.os)] || '' }} # zizmor: ignore[unpinned-images] the caller's
+    timeout-minutes: ${{ inputs.setup-minutes }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          ref: ${{ needs.plan.outputs.base }}
+          persist-credentials: false
+
+      - name: Let the container's user read the checkout
+        if: job.container.id
+        run: git config --global --add safe.directory "*"
+
+      - name: Take the wheels of the base's own run
+        id: kept
+        if: needs.plan.outputs.wheels-run
+        continue-on-error: true # They may have just expired, or be for another system.
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: xpu-ci-wheels-${{ matrix.os }}
+          path: xpu-ci-wheels
+          run-id: ${{ needs.plan.outputs.wheels-run }}
+          github-token: ${{ github.token }}
+
+      - name: Build
+        if: steps.kept.outcome != 'success'
+        uses: ./.github/actions/xpu-ci-build
+        env:
+          XPU_CI_BUILD: base-${{ matrix.os }}-${{ matrix.upstream || 'new' }}
+          XPU_CI_UPSTREAM_COMMIT: ${{ matrix.upstream }}
+          XPU_CI_BRANCH: ${{ needs.plan.outputs.branch }}
+          XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
+
+      - name: Name the wheels' commit
+        if: steps.kept.outcome != 'success'
+        run: git rev-parse HEAD > xpu-ci-wheels/commit.txt
+
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-base-${{ matrix.os }}-${{ matrix.upstream || 'new' }}
+          path: xpu-ci-wheels
+          overwrite: true
+          retention-days: 7
+
+      - *give-back
+
+  # It goes on from the job's results, so only the reruns run.
+  rerun:
+    name: rerun (${{ matrix.id }})
+    needs: [plan, wanted, base]
+    if: ${{ !cancelled() && needs.wanted.outputs.matrix }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.wanted.outputs.matrix || '{"include":[{"id":"none","runs-on":"none"}]}') }}
+    runs-on: ${{ matrix.runs-on }}
+    container: ${{ fromJSON(inputs.containers)[matrix.platform] || '' }} # zizmor: ignore[unpinned-images] the caller's
+    timeout-minutes: ${{ fromJSON(needs.plan.outputs.timeouts)[matrix.suite] }}
+    permissions:
+      contents: read
+    steps: *test-steps
 
   # A run on demand is not recorded and has no pull request, so its results are shown here.
   summary:

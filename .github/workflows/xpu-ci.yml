@@ -34,7 +34,7 @@ jobs:
   test:
     if: ${{ !github.event.pull_request.draft && !github.event.inputs.accept }}
     uses: ./.github/workflows/test.yml
-    permissions: {contents: read, issues: read, pull-requests: read}
+    permissions: {actions: read, contents: read, issues: read, pull-requests: read}
     with:
       package: .
       fresh-hours: 36 # the nightly keeps the base fresh, so a push runs only what the nightly has missed

@@ -1,5 +1,6 @@
 """Asks GitHub what the plan job needs to know about a pull request."""
 
+import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,14 +8,19 @@ from pathlib import Path
 from ci.bot.tested_change import TestedChange, queued_change
 from ci.config.schema import Config
 from ci.errors import InputError, naming
+from ci.formats.document import read_text
 from ci.github.client import Client
 from ci.github.comment import latest_memo
 from ci.github.event import Event
 from ci.github.retry import GitHubError
 
+WHEEL_DAYS = 7  # for which test.yml keeps them
+
+_OF_A_BRANCH = ("push", "schedule", "workflow_dispatch")
+
 
 def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str]:
-    """Writes labels.txt, first.txt and, if the whole list is known, changed.txt. Returns warnings."""
+    """Writes labels.txt, first.txt, wheels-run.txt and, if the whole list is known, changed.txt. Returns warnings."""
     if not (event.pull_request or event.merge_group):
         raise InputError("GITHUB_EVENT_PATH", "expected a pull_request or merge_group event")
     labels, changed = _harmless_labels(event, config), None
@@ -31,6 +37,7 @@ def prepare(client: Client, event: Event, config: Config, out: Path) -> list[str
     out.mkdir(parents=True, exist_ok=True)
     _write(out / "labels.txt", labels)
     _write(out / "first.txt", first)
+    _write(out / "wheels-run.txt", _runs_with_wheels(client, config, out / "base.txt"))
     (out / "changed.txt").unlink(missing_ok=True)
     if changed:
         _write(out / "changed.txt", map(_quoted, changed))
@@ -42,6 +49,18 @@ def _change(client: Client, event: Event) -> TestedChange | None:
         return TestedChange(client, client.pull(event.pull_request.number), event.pull_request.head.sha)
     group = event.merge_group
     return queued_change(client, group.head_ref, group.head_sha) if group else None
+
+
+def _runs_with_wheels(client: Client, config: Config, base_file: Path) -> list[str]:
+    """The newest run of the base commit that still has its wheels. A pull request's run could hold any."""
+    if not base_file.is_file():
+        return []
+    with contextlib.suppress(GitHubError):  # With no leave to read actions, the base is built.
+        for run in client.recent_runs(config.github.workflow, WHEEL_DAYS, head_sha=read_text(base_file).strip()):
+            artifacts = client.fetch(run.get_artifacts()) if run.event in _OF_A_BRANCH else []
+            if any(each.name.startswith("xpu-ci-wheels-") and not each.expired for each in artifacts):
+                return [str(run.id)]
+    return []
 
 
 def _harmless_labels(event: Event, config: Config) -> list[str]:

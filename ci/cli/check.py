@@ -9,7 +9,7 @@ import click
 from ci.check import Check, check
 from ci.cli import _options as options
 from ci.cli._report import finish
-from ci.cli._rerun import base_option, base_python_option, require_base
+from ci.cli._rerun import base_option, base_python_option, base_wheels_option, require_base
 from ci.config.find import matrix_config
 from ci.formats.changed import read_changed
 
@@ -21,6 +21,7 @@ from ci.formats.changed import read_changed
 @options.state_option()
 @base_option
 @base_python_option
+@base_wheels_option(may_wait=False)
 @options.base_commit_option
 @options.changed_option
 @options.python_option
@@ -36,6 +37,7 @@ def command(
     state: Path | None,
     base: str | None,
     base_python: str | None,
+    base_wheels: Path | None,
     base_commit: str | None,
     changed_files: Path | None,
     python: str | None,
@@ -53,7 +55,7 @@ def command(
     Example:
       ci check --platform cpu --base main
     """
-    require_base(base, base_python)
+    require_base(base, base_python, base_wheels)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its jobs end, and its folders are removed
     with tempfile.TemporaryDirectory(prefix="xpu-ci-", ignore_cleanup_errors=True) as scratch:
         request = Check(
@@ -64,6 +66,7 @@ def command(
             state=state,
             base=base,
             base_python=base_python,
+            base_wheels=base_wheels,
             base_commit=base_commit,
             changed=read_changed(changed_files) or None if changed_files else None,
             python=python,

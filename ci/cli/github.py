@@ -18,7 +18,7 @@ def command() -> None:
 
 
 @command.command()
-@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="For the three files.")
+@click.option("--out", type=options.PATH, metavar="DIR", required=True, help="For the files.")
 @options.config_option
 def prepare(out: Path, config_path: Path | None) -> None:
     """Write what the plan of a pull request or a merge group depends on. A token that only reads is enough.

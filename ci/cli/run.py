@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
-from ci.cli._rerun import base_option, base_python_option, require_base
+from ci.cli._rerun import base_option, base_python_option, base_wheels_option, require_base
 from ci.config.find import optional_config
 from ci.diagnose.engine import Rules
 from ci.errors import Exit
@@ -29,6 +29,7 @@ from ci.triage.request import Request
 @options.state_option()
 @base_option
 @base_python_option
+@base_wheels_option(may_wait=True)
 @options.base_commit_option
 @options.changed_option
 @click.option("--first", type=options.PATH, metavar="FILE", help="Test ids, one a line, to run before the others.")
@@ -45,6 +46,7 @@ def command(
     state: Path | None,
     base: str | None,
     base_python: str | None,
+    base_wheels: Path | None,
     base_commit: str | None,
     changed_files: Path | None,
     first: Path | None,
@@ -62,12 +64,12 @@ def command(
     Example:
       ci run --plan plan.json --job cpu.ops.half.1 --out results/half-1
     """
-    require_base(base, base_python)
+    require_base(base, base_python, base_wheels)
     plan = read_plan(plan_path)
     job = plan.job(job_id, plan_path)
     config = optional_config(config_path)
     changed = read_changed(changed_files) or None if changed_files else None
-    ours = list(filter(None, (out, state, plan_path, changed_files, first)))
+    ours = list(filter(None, (out, state, plan_path, changed_files, first, base_wheels)))
     origin = find_origin(base, config, changed, ours, fetch=True) if base else None
     request = JobRequest(
         config=config,
@@ -100,6 +102,7 @@ def command(
             request=known,
             python=request.python,
             base_python=base_python,
+            base_wheels=base_wheels,
             preloads=request.preloads,
         )
         rerun([out], against, options.say)

@@ -39,7 +39,7 @@ __all__ = ["Options", "run_job", "run_tests"]
 def run_job(plan: Plan, job: Job, out: Path | None, options: Options) -> Run:
     """Runs the tests that the plan gives to `job`. A signal to cancel ends it early, with a gap."""
     blank = Run(str(out or ""), platform=job.platform, suite=job.suite, job=job.id, plan=plan.digest())
-    upstream = setting.commit_of(plan.upstream.root, top=True)
+    upstream = setting.upstream_commit(plan.upstream.root)
     execution = _Execution(plan.suites[job.suite], plan.platforms[job.platform], of_job(plan, job), options, upstream)
     trees = checked_out_trees(Path.cwd(), MAX_PATCHES) if out else [""]
     return execution.into(

@@ -40,6 +40,11 @@ def variables(
     }
 
 
+def upstream_commit(root: str) -> str:
+    """The commit of upstream that is tested, as far as the set-up or upstream's checkout says."""
+    return os.environ.get("XPU_CI_UPSTREAM_COMMIT") or commit_of(root, top=True)
+
+
 def commit_of(folder: str, *, top: bool = False) -> str:
     """The commit checked out at `folder`, or nothing. With `top`, the folder must be the checkout itself."""
     if not folder or not shutil.which("git") or (top and not Path(folder, ".git").exists()):

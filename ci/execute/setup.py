@@ -11,8 +11,10 @@ from ci.execute.leftovers import scratch_folder
 from ci.execute.stop import Stop
 
 
-def set_up(command: str, folder: Path, env: Mapping[str, str], minutes: float, logs: Path | None = None) -> str:
-    """Runs `command` in `folder`, with `sh -e` or `cmd`. Returns why it failed, or an empty string.
+def set_up(
+    command: str | list[str], folder: Path, env: Mapping[str, str], minutes: float, logs: Path | None = None
+) -> str:
+    """Runs `command` in `folder`, a text with `sh -e` or `cmd`. Returns why it failed, or an empty string.
 
     Its output is kept in the folder `logs`, and nothing that it started is left running. A signal to cancel is passed
     on to the caller.
@@ -21,14 +23,18 @@ def set_up(command: str, folder: Path, env: Mapping[str, str], minutes: float, l
     if logs:
         logs.mkdir(parents=True, exist_ok=True)
     with stop.on_signals(), scratch_folder() as scratch, Children(scratch, logs).new("setup") as child:
-        child.start(_shell(command, child.folder), folder, env)
+        child.start(_shell(command, child.folder) if isinstance(command, str) else command, folder, env)
         code = child.finish(minutes * 60, stop)
         said = excerpt(child.log).strip().splitlines()[-1:]
     if stop.signal:
         signal.raise_signal(stop.signal)
     if code is None:
         return stop.reason() or f"the set-up command ran past {minutes:g} minutes"
-    return stored(": ".join(["the set-up command failed", ending(code), *said]), MAX_NOTE) if code else ""
+    return (
+        stored(": ".join([*["the set-up command failed"] * isinstance(command, str), ending(code), *said]), MAX_NOTE)
+        if code
+        else ""
+    )
 
 
 def _shell(command: str, scratch: Path) -> list[str]:

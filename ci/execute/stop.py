@@ -38,6 +38,13 @@ class Stop:
         return max(self._deadline - time.monotonic(), 0) / 60 + 1e-4
 
     @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time that this takes does not count."""
+        began = time.monotonic()
+        yield
+        self._deadline += time.monotonic() - began
+
+    @contextlib.contextmanager
     def on_signals(self) -> Iterator[None]:
         """Turns cancellation into a request, so that what is known can still be written."""
 

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ci.change.files import kind_of
@@ -13,11 +13,13 @@ from ci.change.local import in_repository, repository
 from ci.config.load import load_config
 from ci.config.schema import Config
 from ci.errors import InputError
-from ci.execute.setup import set_up
+from ci.execute import setting
 from ci.git import commands as git
-from ci.rerun.guard import Trees, unbuilt
+from ci.rerun.build import Builder, packages_of
+from ci.rerun.cache import BuildError
+from ci.rerun.guard import LIBRARY, Trees, unbuilt
 from ci.rerun.surroundings import Contents, add_submodules, contents_of, link_surroundings
-from ci.rerun.worktree import checkout_at, git_in, unbound_environment
+from ci.rerun.worktree import checkout_at, git_in
 
 _FULL_ID = re.compile(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}")
 _PATIENCE = ("-c", "http.lowSpeedLimit=1000", "-c", "http.lowSpeedTime=60")
@@ -78,20 +80,42 @@ def prepared(
     pythons: tuple[str, str | None],
     logs: Path,
     say: Callable[[str], None],
+    *,
+    wheels: Path | None,
+    build: bool,
 ) -> Iterator[Base]:
-    """`pythons` are the work tree's, and the base's where the command line names one."""
+    """`pythons` are the work tree's, and the base's where the command line names one.
+
+    With `build`, the base gets its `wheels`, or else its set-up.
+    """
     if origin.contents is None:
         raise NoBaseError(origin.problem)
     top = repository()
     with contextlib.ExitStack() as stack:
         try:
-            trees = Trees(top, stack.enter_context(checkout_at(top, origin.commit)), origin.contents)
-            add_submodules(top, trees.base)
-            if config.rerun.setup:
-                say(f"setting up the base {origin.commit[:10]}")
-                _build(trees, config, platform, logs)
-            link_surroundings(top, trees.base, origin.contents.extra)
-            base = _describe(origin.commit, trees, config, *pythons)
+            python = setting.find_python(pythons[0])
+            builder = Builder(top, origin.commit, config, platform, python, logs, say)
+            site, problem = _wheels(wheels, builder, stack) if build and wheels else (None, "")
+            set_up = build and bool(config.rerun.setup) and not site
+            if set_up:
+                checkout = stack.enter_context(builder.checkout(pythons[1] or config.rerun.python))
+            else:
+                checkout = stack.enter_context(checkout_at(top, origin.commit))
+                add_submodules(top, checkout)
+            made = _files_in(site) if site else _untracked(checkout) if set_up else []
+            link_surroundings(top, checkout, origin.contents.extra)
+            own = ""
+            if set_up or not config.rerun.setup:  # The set-up may be what makes that Python.
+                own = _python(pythons[1], Path.cwd()) if pythons[1] else _python(config.rerun.python, checkout)
+            base = _describe(origin.commit, Trees(top, checkout, origin.contents, site), config, python, own, made)
+            if set_up and not made:
+                problem = "its set-up made no file in the checkout"
+            if base.doubt and problem:
+                base = replace(base, doubt=f"{base.doubt} ({problem})")
+            elif config.rerun.setup and not build and _may_be_built(origin.contents.changed):
+                base = replace(base, doubt=base.doubt or "the base was not set up")
+        except BuildError as error:
+            raise NoBaseError(str(error)) from error
         except (InputError, OSError) as error:
             cause = error.cause if isinstance(error, InputError) else error
             raise NoBaseError(f"the base could not be prepared: {cause}") from error
@@ -127,23 +151,42 @@ def _base_commit(top: Path, revision: str, fetch: bool) -> str:
     return git.commit_of(top, revision)
 
 
-def _build(trees: Trees, config: Config, platform: str, logs: Path) -> None:
-    settings = config.platforms.get(platform)
-    env = unbound_environment() | (settings.env if settings else {})
-    env |= {"XPU_CI_PLATFORM": platform, "XPU_CI_WORK_TREE": str(trees.work)}
-    if problem := set_up(config.rerun.setup, trees.base, env, config.rerun.setup_minutes, logs):
-        raise NoBaseError(f"the base did not build: {problem}")
+def _may_be_built(paths: Sequence[str]) -> bool:
+    return any(kind_of(path) not in ("docs", "test", "selection") for path in paths)
 
 
-def _describe(commit: str, trees: Trees, config: Config, work_python: str, named: str | None) -> Base:
-    python = _python(named, Path.cwd()) if named else _python(config.rerun.python, trees.base)
-    own_python = bool(python) and python != _python(work_python, Path.cwd())
-    own_python = own_python and not _is_linked(Path(python), trees)
+def _wheels(folder: Path, builder: Builder, stack: contextlib.ExitStack) -> tuple[Path | None, str]:
+    """Where the wheels are installed, or else what is wrong with them."""
+    try:
+        return stack.enter_context(builder.installed(folder)), ""
+    except BuildError as error:
+        builder.say(f"warning: {error}")
+        return None, str(error)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [Path(parent, name) for parent, _, names in os.walk(folder) for name in names]
+
+
+def _untracked(checkout: Path) -> list[Path]:
+    """What a build has left in a checkout, also in its submodules and in repositories that it has cloned."""
+    listed = git_in(checkout, "ls-files", "-z", "--recurse-submodules").split(b"\0")
+    tracked = {checkout / os.fsdecode(name) for name in listed}
+    new = (file for file in _files_in(checkout) if file not in tracked)
+    return [file for file in new if ".git" not in file.relative_to(checkout).parts]
+
+
+def _describe(commit: str, trees: Trees, config: Config, work_python: str, python: str, made: list[Path]) -> Base:
+    """`python` is the base's, if one is named, and `made` are the files of its build."""
+    own_python = bool(python) and python != work_python and not _is_linked(Path(python), trees)
+    made = made + [file for folder in packages_of(python) if own_python for file in _files_in(folder)]
+    built = own_python or bool(made)
+    if built:
+        trees = replace(trees, libraries=tuple(file.resolve() for file in made if LIBRARY.search(file.name)))
     files = [in_repository(file, trees.work) for file in config.files]
     changed = trees.contents.changed
     edited = [path for path in changed if path in files]
     own_config = trees.base / files[0] if edited and files[0] else None
-    built = own_python or bool(config.rerun.setup)
     return Base(
         commit=commit,
         trees=trees,

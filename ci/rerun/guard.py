@@ -1,5 +1,6 @@
 """Finds the ways in which the base's side of an experiment may carry the change. Any of them forbids an excuse."""
 
+import filecmp
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,8 @@ _WORKFLOW = re.compile(r"\.github/")
 _MACHINE = re.compile(r"(^|/)(\.github|runners?|docker|\.devcontainer)/|(docker|container)file[^/]*$|\.dockerfile$")
 _PACKAGES = re.compile(r"requirements?|constraints?|(^|[/_.-])pins?[/_.-]|\.lock$|pipfile$|environment[^/]*\.ya?ml$")
 _READ_IN_PLACE = re.compile(r"(^|/)(\.?pytest\.(ini|toml)|\.gitattributes)$")
+LIBRARY = re.compile(r"\.(?:so(?:\.\d+)*|pyd|dll)$", re.IGNORECASE)
+_OF_THE_SYSTEM = re.compile(r"(?:/usr)?/lib(?:64)?/(?!python)|[a-z]:/windows/", re.IGNORECASE)
 _INSTALLED = re.compile(r"(^|/)((site|dist)-packages|[^/]*\.(egg|dist)-info)/")
 
 
@@ -31,7 +34,9 @@ def unbuilt(paths: Iterable[str], submodules: frozenset[str], *, built: bool, ow
         if kind == "setup" and _PACKAGES.search(name) and not own_python:
             return f"the change edits {path}, and both sides had the same packages; name the base's in `rerun.python`"
         if not built:
-            return f"the change edits {path}, and the base was not built; name `rerun.setup` or `rerun.python`"
+            return (
+                f"the change edits {path}, and the base was not built; give it wheels, `rerun.setup` or `rerun.python`"
+            )
     return ""
 
 
@@ -42,6 +47,8 @@ class Trees:
     work: Path
     base: Path
     contents: Contents
+    site: Path | None = None  # holds the base's wheels
+    libraries: tuple[Path, ...] | None = None  # the native ones of the base's build; None if it has no build
 
     def leak_into_base(self, read: Sequence[Path]) -> str:
         """How the files that the base's side read bring in the change; empty if they do not."""
@@ -54,6 +61,18 @@ class Trees:
                 return f"its run there read {path}, which git ignores and may be built from {source}; see `rerun.share`"
         for file, path in self._copies(outside, self.work, self.base):
             return f"its run there read {file}, from a copy that holds the change to {path}"
+        return next(filter(None, map(self._wrong_library, outside)), "")
+
+    def _wrong_library(self, file: Path) -> str:
+        """A library that the base has built must be the one that it loads, wherever another of that name lies."""
+        if self.libraries is None or not LIBRARY.search(file.name) or _OF_THE_SYSTEM.match(file.as_posix()):
+            return ""
+        source = next((path for path in self.contents.changed if kind_of(path) == "native"), None)
+        own = [each for each in self.libraries if each.name == file.name]
+        if source and own and file not in own and not any(_same(file, each) for each in own):
+            return f"its run there loaded {file}, and not the {file.name} of its own build"
+        if source and not self.libraries and _written(self.work / source) <= _written(file):
+            return f"its build made no library, and its run there loaded {file}, which may be built from {source}"
         return ""
 
     def leak_into_work(self, read: Sequence[Path]) -> str:
@@ -117,7 +136,7 @@ def _is_copy(file: Path, twin: Path) -> bool:
 
 
 def _same(one: Path, other: Path) -> bool:
-    return one.is_file() and other.is_file() and one.read_bytes() == other.read_bytes()
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
 def _written(file: Path) -> float:

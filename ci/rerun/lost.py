@@ -1,7 +1,9 @@
 """Asks the base's checkout about tests that no longer run: those that its record shows, or else all of a job's."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -11,6 +13,8 @@ from ci.rerun.sides import Side, Sides, files_like_tests
 from ci.results.status import ABSENT, FAILED, NOT_RUN, OF_OUTCOME, PASSED, PASSING, RAN, SKIPPED
 from ci.triage.context import Context
 from ci.triage.loss import LOST, is_asked_for
+
+_TEST = re.compile(rb"^\s*(?:async +)?def test", re.MULTILINE)
 
 
 @dataclass
@@ -24,6 +28,7 @@ class LostTests:
     experiments: dict[str, Experiment] = field(default_factory=dict)
     renamed: dict[str, str] = field(default_factory=dict)
     problem: str = ""  # why the search was not made
+    unsure: bool = True  # a base with a build of its own may answer otherwise
 
     def set_problem(self, problem: str) -> None:
         """Says why there are no answers."""
@@ -72,10 +77,35 @@ def answer(question: LostTests, sides: Sides) -> None:
     ]
     _in_order_at_the_base(question, sides, [test for test in skipped if context.diff.before(test) not in PASSING])
     _again_with_the_change(question, sides, [test for test in skipped if question.experiments[test].base.passes])
-    hidden = (
-        question.search and doubt and SKIPPED in map(head.statuses.get, before.keys() - question.experiments.keys())
-    )
+    unproved = (test for test in before.keys() - question.experiments.keys() if _may_have_passed(context, test))
+    hidden = question.search and doubt and SKIPPED in map(head.statuses.get, unproved)
     question.problem = doubt if hidden else ""
+    doubted = doubt and not all(each.base.passes for each in question.experiments.values())
+    question.unsure = bool(hidden or doubted or FAILED in before.values())
+
+
+def may_be_hidden(question: LostTests, sides: Sides) -> bool:
+    """Whether the change's build may decide which tests there are, and no record says which there were."""
+    job, root = question.job, Path(sides.head.suite.root)
+    if question.context.base or not sides.doubt():
+        return False
+    with_parameters = {file_of(each.test) for each in job.results if each.test.endswith("]")}
+
+    def is_written_out(file: str) -> bool:
+        if file in with_parameters or not (root / file).is_file():
+            return False
+        return len(_TEST.findall((root / file).read_bytes())) == job.collected[file].tests
+
+    files = sorted(sides.reached_tests(job) - question.context.head.failures.keys())
+    return sides.loads_a_build([file for file in files if not is_written_out(file)], job.job)
+
+
+def _may_have_passed(context: Context, test: str) -> bool:
+    """At the base, as far as an older record and the known failures say."""
+    head, base = context.head, context.base
+    if base and base.results.statuses.get(test) in (SKIPPED, FAILED):
+        return False
+    return not context.facts.known.always_skips(test, *head.key, head.environment)
 
 
 def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:

@@ -38,5 +38,7 @@ class PathMapper:
         """It gets every variable that holds such a path. `sys.path` will be moved for `outer`."""
         given = {**os.environ, **suite.env, **platform.env}
         env = {name: moved for name, value in given.items() if (moved := self.text(value)) != value}
+        if outer.site:
+            env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(outer.site), (given | env).get("PYTHONPATH")]))
         env |= {"XPU_CI_WORK_TREE": str(outer.work), "XPU_CI_BASE_TREE": str(outer.base)}
         return replace(platform, env=platform.env | env, args=tuple(map(self.text, platform.args)))

@@ -22,9 +22,15 @@ QUIET = 2  # processes of the change that must pass a test before the order of t
 
 
 class Rounds:
-    """All the tests that need a side share one process there, since starting it is most of the cost."""
+    """All the tests that need a side share one process there, since starting it is most of the cost.
 
-    def __init__(self, sides: Sides, clusters: Sequence[Sequence[Suspect]], settings: Rerun, stop: Stop) -> None:
+    With `build_follows`, a base that is in doubt is not run.
+    """
+
+    def __init__(
+        self, sides: Sides, clusters: Sequence[Sequence[Suspect]], settings: Rerun, stop: Stop, *, build_follows: bool
+    ) -> None:
+        self._build_follows = build_follows
         self._sides = sides
         self._repeats = settings.repeats
         self._stop = stop
@@ -73,7 +79,9 @@ class Rounds:
         self._note_doubt(suspect)
         experiment = suspect.experiment
         steps = () if experiment.problem else assess(experiment).wanted
-        if steps and max(suspect.processes.values(), default=0) >= self._repeats:
+        if self._build_follows and experiment.doubt and steps and steps != ("head",):
+            suspect.note(problem=experiment.doubt)
+        elif steps and max(suspect.processes.values(), default=0) >= self._repeats:
             suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
         elif steps and suspect.cleared and self._is_enough(suspect):
             suspect.note(problem="it did not come back")

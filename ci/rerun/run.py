@@ -1,5 +1,6 @@
 """Reruns the failures and lost tests that no record settles, and adds what it saw to the jobs' results."""
 
+import contextlib
 import signal
 import time
 from collections import defaultdict
@@ -15,17 +16,21 @@ from ci.execute.options import Options
 from ci.execute.preload import Preloads
 from ci.execute.stop import Stop
 from ci.formats.job import RESULTS_FILE, decode_run, write_run
+from ci.formats.versioned import write_atomically
 from ci.model import Experiment, Run
 from ci.plan.model import Plan
-from ci.rerun.base import NoBaseError, Origin, prepared
-from ci.rerun.lost import LostTests, answer, questions
+from ci.rerun.base import Base, NoBaseError, Origin, prepared
+from ci.rerun.lost import LostTests, answer, may_be_hidden, questions
 from ci.rerun.rounds import Rounds
 from ci.rerun.sides import Budget, Sides, was_cancelled
 from ci.rerun.suspects import Suspect, clusters_to_rerun
 from ci.results.suite import join_runs
 from ci.text.words import count
 from ci.triage.context import Context
+from ci.triage.experiment import assess
 from ci.triage.request import Request, gather_facts
+
+WANTS_BASE = "wants-base.txt"  # in a job's folder, with its id
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +42,7 @@ class RerunRequest:
     request: Request
     python: str
     base_python: str | None = None
+    base_wheels: Path | None = None  # their folder, which need not be there yet
     preloads: Preloads | None = None  # those that the jobs were forked from
 
 
@@ -64,6 +70,8 @@ def rerun(folders: Sequence[Path], against: RerunRequest, say: Callable[[str], N
     """`folders` hold the results of jobs of one platform."""
     if against.origin.problem:
         say(f"warning: nothing can be rerun at the base: {against.origin.problem}")
+    for folder in folders:
+        (folder / WANTS_BASE).unlink(missing_ok=True)
     runs = [decode_run((folder / RESULTS_FILE).read_bytes(), str(folder)) for folder in folders]
     suites = [each for each in _to_rerun(runs, against) if each.clusters or each.lost]
     if not suites:
@@ -77,11 +85,7 @@ def rerun(folders: Sequence[Path], against: RerunRequest, say: Callable[[str], N
     say(f"rerunning {count(failures, 'failure')}" if failures else "looking for lost tests at the base")
     started, cancelled = time.monotonic(), Stop()
     with cancelled.on_signals():
-        try:
-            _experiment(suites, against, cancelled, say)
-        except NoBaseError as error:
-            for each in suites:
-                each.set_problem(str(error))
+        _experiment(suites, against, cancelled, say)
         for each in suites:
             _save(each)
     if cancelled.signal:
@@ -92,9 +96,10 @@ def rerun(folders: Sequence[Path], against: RerunRequest, say: Callable[[str], N
 def _to_rerun(runs: Sequence[Run], against: RerunRequest) -> Iterator[_SuiteReruns]:
     heads = join_runs(runs, against.request.rules)
     facts = gather_facts([head.key for head in heads], against.request)
+    must_build = bool(against.base_wheels or facts.config.rerun.setup)
     for head in heads:
         context = Context(head, facts)
-        suite = _SuiteReruns(context, clusters_to_rerun(context), questions(context))
+        suite = _SuiteReruns(context, clusters_to_rerun(context, must_build=must_build), questions(context))
         for each in suite.suspects if against.origin.contents else ():
             each.note(commit=against.origin.commit)
         yield suite
@@ -103,25 +108,76 @@ def _to_rerun(runs: Sequence[Run], against: RerunRequest) -> Iterator[_SuiteReru
 def _experiment(
     suites: Sequence[_SuiteReruns], against: RerunRequest, cancelled: Stop, say: Callable[[str], None]
 ) -> None:
-    config, first = against.request.config, suites[0].context.head
+    """A build may take an hour, so a base without one goes first. What that leaves open starts afresh with a build."""
+    config, wheels = against.request.config, against.base_wheels
+    if any(against.plan.suites[each.context.head.suite].ctest for each in suites):
+        wheels = None  # They hold no build folder.
+    budget, first = Budget(config.rerun.minutes, cancelled), suites[0].context.head
     logs, pythons = Path(first.runs[0].source, "logs"), (against.python, against.base_python)
-    with prepared(against.origin, config, first.platform, pythons, logs, say) as base, scratch_folder() as scratch:
-        budget = Budget(config.rerun.minutes, cancelled)
-        for suite in suites:
-            context = suite.context
-            suite.set_problem("")
-            try:
-                sides = Sides(
-                    against.plan, context, base, _options(context, against), scratch / context.head.suite, budget
-                )
-            except NoBaseError as error:
-                suite.set_problem(str(error))
-                continue
-            for question in suite.lost:
-                answer(question, sides)
-                for each in suite.suspects:
-                    each.base_test = question.renamed.get(each.test, each.base_test)
-            Rounds(sides, suite.clusters, config.rerun, budget.stop).run()
+
+    def ask(asked: Sequence[_SuiteReruns], build: bool) -> list[_SuiteReruns]:
+        follows = not build and bool(wheels or config.rerun.setup)
+        making = prepared(against.origin, config, first.platform, pythons, logs, say, wheels=wheels, build=build)
+        try:
+            with contextlib.ExitStack() as stack:
+                with budget.stop.paused():
+                    base = stack.enter_context(making)
+                left = [_ask(each, base, against, budget, build_follows=follows) for each in asked]
+        except NoBaseError as error:
+            for each in asked:
+                each.set_problem(str(error))
+            return []
+        return [each for each in left if follows and (each.clusters or each.lost)]
+
+    left = ask(suites, build=False)
+    if not left or budget.stop.reason():
+        return
+    if not wheels or wheels.exists():
+        ask(left, build=True)
+        return
+    say(f"the rest needs the base's wheels in {wheels}")
+    for each in left:
+        each.set_problem("it needs the base's wheels, which were not there")
+        for run in each.context.head.runs:
+            write_atomically(Path(run.source, WANTS_BASE), run.job.encode())
+
+
+def _ask(
+    suite: _SuiteReruns, base: Base, against: RerunRequest, budget: Budget, *, build_follows: bool
+) -> _SuiteReruns:
+    """Returns the part that a build of the base may settle, as it was before it was asked."""
+    context = suite.context
+    suite.set_problem("")
+    untried = {each: (each.experiment, each.place, each.before, each.in_order) for each in suite.suspects}
+    with scratch_folder() as scratch:
+        try:
+            sides = Sides(against.plan, context, base, _options(context, against), scratch, budget)
+        except NoBaseError as error:
+            suite.set_problem(str(error))
+            return suite
+        for question in suite.lost:
+            answer(question, sides)
+            for each in suite.suspects:
+                each.base_test = question.renamed.get(each.test, each.base_test)
+        Rounds(sides, suite.clusters, context.config.rerun, budget.stop, build_follows=build_follows).run()
+        if not build_follows or budget.stop.reason():
+            return _SuiteReruns(context, [], [])
+        clusters = [wanting for members in suite.clusters if (wanting := list(filter(_wants_build, members)))]
+        lost = [each for each in suite.lost if each.unsure or may_be_hidden(each, sides)]
+    left = _SuiteReruns(context, clusters, lost)
+    for each in left.suspects:
+        each.experiment, each.place, each.before, each.in_order = untried[each]
+        each.failed_turns.clear()
+        each.processes.clear()
+    left.set_problem("the rerun at the base was interrupted")
+    return left
+
+
+def _wants_build(suspect: Suspect) -> bool:
+    experiment = suspect.experiment
+    found = assess(replace(experiment, problem=""))
+    asks_base = found.wanted != ("head",) and experiment.doubt
+    return found.verdict == "unknown" and bool(asks_base or experiment.base.others or experiment.ordered.others)
 
 
 def _options(context: Context, against: RerunRequest) -> Options:

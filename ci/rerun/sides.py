@@ -59,6 +59,7 @@ class Side:
         self.observe = observe
         self.watch = Watch(scratch / "watch")
         self.doubt = ""
+        self.python_doubt = ""  # the same, by the Python sources alone
         self.timings = Timings()
         self._name, self._suite_name = key
         platform, self.suite = plan.platforms[self._name], plan.suites[self._suite_name]
@@ -107,9 +108,12 @@ class Side:
             run = execute()
         except InputError as error:
             return Run("", gaps=(error.cause,))
-        self.doubt = self.doubt or self._leak(self.watch.news())
+        read = self.watch.news()
+        self.doubt = self.doubt or self._leak(read)
+        if self.doubt and not self.python_doubt:
+            self.python_doubt = self._leak([file for file in read if file.suffix == ".py"])
         if run.results and not self.watch.files and not self.suite.ctest:
-            self.doubt = "its Python ignores PYTHONPATH, so what the reruns imported is not known"
+            self.doubt = self.python_doubt = "its Python ignores PYTHONPATH, so what the reruns imported is not known"
         return run
 
 
@@ -136,13 +140,15 @@ class Sides:
         here = functools.partial(Observer, diagnose=options.rules.diagnose)
         then = functools.partial(Observer, diagnose=self._diagnose_base, edits=context.edits)
         self.head = Side(plan, key, options, scratch / "head", budget, base.trees.leak_into_work, here)
-        self.base = Side(
-            self._base_plan(plan, *key), key, there, scratch / "base", budget, base.trees.leak_into_base, then
-        )
+        self._at_base = functools.partial(Side, self._base_plan(plan, *key), key, there, budget=budget, observe=then)
+        self._scratch = scratch
+        self.base = self._at_base(scratch / "base", leak=base.trees.leak_into_base)
 
     def doubt(self, suspect: Suspect | None = None) -> str:
         """Why a failure or a loss at the base cannot excuse one of the change; empty if it can."""
         doubt = self._base.doubt or self.base.doubt or self.head.doubt
+        if suspect and suspect.upstreams:
+            doubt = self.base.python_doubt or self.head.python_doubt
         if suspect and not doubt:
             unread = (path for path in self._base.unskipping if self.trees.base / path not in self.base.watch.files)
             selects = self._selects_more or next((f"the change takes lines out of {path}" for path in unread), "")
@@ -150,6 +156,11 @@ class Sides:
             doubt = self.trees.not_found(suspect.failure.diagnosis.missing)
             doubt = doubt or (f"{selects}, so main may not run it" if selects and not ran_on_main else "")
         return stored(doubt.encode(errors="replace").decode(), MAX_NOTE)  # a file's name may not be Unicode
+
+    def loads_a_build(self, files: Sequence[str], job: str) -> bool:
+        """Whether importing these files, at a base that has no build, loads anything built from the change."""
+        side = self._at_base(self._scratch / job, leak=dataclasses.replace(self.trees, libraries=()).leak_into_base)
+        return bool(files) and bool(side.run(files, "").gaps or side.doubt)
 
     def _diagnose_base(self, failure: Failure) -> Diagnosis:
         """As if it had happened in the work tree."""

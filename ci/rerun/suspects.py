@@ -25,6 +25,7 @@ class Suspect:
     place: FailedPlace
     experiment: Experiment
     cleared: bool = False  # a rule excuses it, so the rerun only looks for proof that the change caused it
+    upstreams: bool = False  # it fails to import Python code of upstream's, which no build provides
     before: tuple[str, ...] = ()  # the tests to run first
     in_order: bool = False  # those are the ones that lead up to it in its job
     failed_turns: list[int] = field(default_factory=list)  # when in its process each rerun that counted failed
@@ -45,13 +46,13 @@ class Suspect:
         self.experiment = replace(self.experiment, **fields)
 
 
-def clusters_to_rerun(context: Context) -> list[list[Suspect]]:
+def clusters_to_rerun(context: Context, *, must_build: bool) -> list[list[Suspect]]:
     """The failures whose verdict is unknown or provisional, grouped by all that is known of them."""
     groups: dict[tuple[object, ...], list[Suspect]] = defaultdict(list)
     for case in _cases(context):
         ruling = rule_on(case)
         if ruling.verdict == "unknown" or ruling.provisional:
-            suspect = _suspect(case, ruling)
+            suspect = _suspect(case, ruling, must_build)
             experiment, found = suspect.experiment, case.difference
             groups[experiment.signature, experiment.expected, experiment.kind, found.retried, suspect.cleared].append(
                 suspect
@@ -83,28 +84,30 @@ def _cases(context: Context) -> Iterator[Case]:
     yield from (Case(context, each) for each in context.diff.faults if each.failures[0].failure.phase == "collect")
 
 
-def _suspect(case: Case, ruling: Ruling) -> Suspect:
+def _suspect(case: Case, ruling: Ruling, must_build: bool) -> Suspect:
     context, found, test = case.context, case.difference, case.test
     job = Trial(passes=int(found.retried))
     for _ in {each.failure.process for each in found.failures}:
         job = with_failure(job, [found.place])
     labels, last = found.place.labels or (), found.failures[-1]
-    experiment = Experiment(found.place.signature, labels, job=job, expected=_expected(case, ruling), kind=_kind(case))
+    expected = _expected(case, ruling, must_build)
+    experiment = Experiment(found.place.signature, labels, job=job, expected=expected, kind=_kind(case))
     base_test = context.diff.renamed.get(test) or context.edits.old_id(test) or test
     suspect = Suspect(test, base_test, last, found.place, experiment, ruling.verdict == "unrelated")
+    suspect.upstreams = suspect.cleared and ruling.evidence == "upstream"
     if experiment.kind == "exit":
         ran = (each.test for each in last.run.results if each.outcome in ("passed", "failed") and each.test != test)
         suspect.before, suspect.in_order = tuple(each for each in ran if file_of(each) == file_of(test)), True
     return suspect
 
 
-def _expected(case: Case, ruling: Ruling) -> Literal["", "passed", "passes", "fails", "flakes"]:
+def _expected(case: Case, ruling: Ruling, must_build: bool) -> Literal["", "passed", "passes", "fails", "flakes"]:
     """A base that must be built is not run just to confirm its own record."""
     context, found = case.context, case.difference
     if found.flaked:
         return "flakes"
     if ruling.verdict == "regression":
-        if ruling.evidence == "base-passes" and context.exact and context.config.rerun.setup:
+        if ruling.evidence == "base-passes" and context.exact and must_build:
             return "passed"
         return "passes" if found.kind == "new" else ""
     failed_before = found.kind in ("same", "worse", "unclear") and context.diff.before(case.test) not in PASSING

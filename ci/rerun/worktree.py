@@ -31,9 +31,14 @@ auto = 0
 def checkout_at(repo: Path, commit: str) -> Iterator[Path]:
     """A folder that holds `commit`, with all the history and tags of `repo`. Submodules are left empty."""
     with scratch_folder() as scratch:
-        folder = scratch.resolve().joinpath(*repo.resolve().parts[1:][-PARENTS - 1 :] or ["repository"])
+        folder = place_under(scratch, repo)
         check_out(repo, commit, folder)
         yield folder
+
+
+def place_under(folder: Path, repo: Path) -> Path:
+    """Where in `folder` a checkout of `repo` goes."""
+    return folder.resolve().joinpath(*repo.resolve().parts[1:][-PARENTS - 1 :] or ["repository"])
 
 
 def check_out(repo: Path, commit: str, folder: Path) -> None:

@@ -203,6 +203,7 @@ def test_tests_that_vanish_are_not_green(project):
 def test_bad_input_leaves_the_verdict_unknown_and_says_why(project, rerun, base, why):
     project.configure(rerun, ", retries: 0")
     project.commit()
+    project.write({"src/calc.py": f"{CALC}# tidied\n"})
     assert project.check(base=base) == {HALF: "unknown"}
     assert project.done.returncode == 3
     assert why in project.reasons[HALF]

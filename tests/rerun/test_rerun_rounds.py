@@ -94,7 +94,7 @@ class Play:
         facts = Facts(change=Change([changed]), bases=self._stale(record))
         [sheet] = join_runs([job], RULES)
         clusters = clusters_to_rerun(Context(sheet, facts))
-        Rounds(self, clusters, Rerun(repeats=repeats), stop).run()
+        Rounds(self, clusters, Rerun(repeats=repeats), stop, build_follows=False).run()
         experiments = {
             test: tuple(each.experiment for members in clusters for each in members if each.test == test)
             for test in TESTS

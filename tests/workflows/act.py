@@ -83,7 +83,7 @@ def _jobs(lines):
         if "job" not in entry or not {"step", "stepID"} & entry.keys():
             continue
         name = entry["matrix"].get("id") or " ".join([entry["jobID"], *filter(None, [entry["matrix"].get("os")])])
-        job = jobs.setdefault(name, Job())
+        job = jobs.setdefault(f"rerun ({name})" if entry["jobID"] == "rerun" else name, Job())
         job.failed |= entry.get("stepResult") == "failure"
         if entry.get("command") == "set-output":
             job.outputs[entry["name"]] = entry["arg"]

@@ -5,6 +5,7 @@ from tests.workflows.world import World, commit, expect, git, reported
 
 JOB = "cpu.op_ut.other.1"
 RUN = ["plan", "build linux", JOB]
+WITH_BASE = [*RUN, "wanted", "base linux", f"rerun ({JOB})"]
 UPSTREAM = """\
 import unittest
 
@@ -28,7 +29,12 @@ cd "$WORKSPACE/pytorch"
 git -C third_party/ops checkout --quiet "$(cat third_party/cpu.txt)"
 echo "def double(x): return $(cat third_party/ops/src/double.cpp)" > kernels.py
 mkdir dist
-python -m zipfile --create "dist/torch-$FLAVOUR-py3-none-any.whl" kernels.py
+mkdir "torch-$FLAVOUR.dist-info"
+printf 'Metadata-Version: 2.1\\nName: torch\\nVersion: 1\\n' > "torch-$FLAVOUR.dist-info/METADATA"
+printf 'Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n' > "torch-$FLAVOUR.dist-info/WHEEL"
+touch "torch-$FLAVOUR.dist-info/RECORD"
+python -m zipfile --create "dist/torch-$FLAVOUR-py3-none-any.whl" kernels.py "torch-$FLAVOUR.dist-info"
+echo "built $(cat third_party/ops/src/double.cpp)"
 """,
     ".github/workflows/old.yml": """\
 on: {pull_request: {branches: [main, release/*]}}
@@ -98,7 +104,7 @@ def a_run_on_demand_takes_a_pattern_and_an_upstream_and_is_not_recorded(world):
 def a_lost_runner_is_rerun_and_then_a_regression_is_blocked(world):
     pull = world.open({"src/double.cpp": "2 * x + (x == 7)\n"})
     run, jobs = world.test_pull(pull, E2E_LOSE=world.folder / "lost")
-    expect(jobs, RUN, failed=[JOB])
+    expect(jobs, [*RUN, "wanted"], failed=[JOB])
     reported(world, run, pull, None, JOB)
     assert (world.hub.reruns, world.hub.status(pull.head)) == ([(run.id, [f"test / {JOB}"])], "pending")
 
@@ -117,8 +123,27 @@ def a_release_branch_has_its_own_upstream_base_and_state(world):
 
     pull = world.open({"src/double.cpp": "x * 2 + (x == 3)\n"}, base_branch="release/2.9")
     run, jobs = world.test_pull(pull)
-    expect(jobs, RUN)
+    expect(jobs, [*RUN, "wanted"])
     reported(world, run, pull, "success", "test_double_3", "unrelated")
+
+
+def a_base_with_no_wheels_is_built_once_and_only_then_excuses_what_main_broke(world):
+    world.merge({"src/double.cpp": "2 * x + (x == 1)\n"})
+    pull = world.open({"src/double.cpp": "x + x + (x == 1)\n"})
+    run, jobs = world.test_pull(pull)
+    expect(jobs, WITH_BASE)
+    assert "built 2 * x + (x == 1)" in jobs["base linux"].log
+    reported(world, run, pull, "success", "test_double_1", "unrelated")
+
+
+def mains_own_wheels_prove_a_regression_with_no_build(world):
+    world.test_branch(inputs={}, event="workflow_dispatch")
+    git(world.origin, "update-ref", "-d", "refs/heads/xpu-ci-state")
+    pull = world.open({"src/double.cpp": "2 * x + (x in (1, 5))\n"})
+    run, jobs = world.test_pull(pull)
+    expect(jobs, WITH_BASE)
+    assert "built" not in jobs["base linux"].log
+    reported(world, run, pull, "failure", "test_double_5", "1 regression", "1 unrelated")
 
 
 SCENES = (
@@ -127,4 +152,6 @@ SCENES = (
     a_run_on_demand_takes_a_pattern_and_an_upstream_and_is_not_recorded,
     a_lost_runner_is_rerun_and_then_a_regression_is_blocked,
     a_release_branch_has_its_own_upstream_base_and_state,
+    a_base_with_no_wheels_is_built_once_and_only_then_excuses_what_main_broke,
+    mains_own_wheels_prove_a_regression_with_no_build,
 )

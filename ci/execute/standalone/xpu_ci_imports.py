@@ -54,6 +54,7 @@ class Gate:
         self._env = dict(os.environ)
         self._pid = os.getpid()
         self.effects: dict[str, str | None] = {}  # what the imports themselves did to the variables
+        self.files = ""  # of the modules
 
     def find_spec(self, name: str, path: object = None, _target: object = None) -> ModuleSpec | None:
         if path or not (name in self._hidden or (name in self._wanted and not self._loaded)):
@@ -80,6 +81,7 @@ class Gate:
                 self._leave("" if main else f"variables were set before {name} was imported", changes)
         for each in [each for each in self._hidden if main or top(each) not in self._wanted]:
             sys.modules[each] = self._hidden.pop(each)
+        sys.audit("xpu_ci.imported", self.files)
         if main:
             set_variables(self.effects)
 

@@ -54,6 +54,7 @@ def main(address: str) -> int:
         sys.path[:] = [entry for entry in sys.path if entry != _HERE]
         if not problem:  # Every pytest imports pdb as it starts.
             problem = load([*(f"_pytest.{each}" for each in sys.modules["_pytest.config"].default_plugins), "pdb"])
+        vars(sys)["xpu_ci_preloaded"] = loaded_files()
         pipe, order = dispatch(server)
     modules, original = set(sys.modules), dict(os.environ)
     imports.set_variables(order["env"])
@@ -61,6 +62,7 @@ def main(address: str) -> int:
     problem = problem or load(order["modules"]) or unfit_to_fork()
     effects = {key: os.environ.get(key) for key in {*os.environ, *assumed} if os.environ.get(key) != assumed.get(key)}
     imports.set_variables({key: original.get(key) for key in {*os.environ, *original}})
+    files = loaded_files()
     with pipe:
         while (connection := socket.socket(fileno=socket.recv_fds(pipe, 1, 1)[1][0])) and os.fork():
             connection.close()
@@ -69,7 +71,7 @@ def main(address: str) -> int:
     loaded = sys.modules.keys() - modules if order["modules"] else ()
     become(request)
     gate = imports.Gate(Path(request["folder"]), request["wanted"], loaded, order["env"])
-    gate.effects = effects
+    gate.effects, gate.files = effects, files
     sys.meta_path.insert(0, gate)
     return int(sys.modules["xpu_ci_pytest_plugin"].main(Path(request["folder"])))
 
@@ -100,12 +102,16 @@ def load(modules: Sequence[str]) -> str:
         return f"an import raised {type(error).__name__}: {error}"[:1000]
     for finalizer in list(vars(weakref.finalize)["_registry"]):  # The first fork to end would delete a shared folder.
         finalizer.atexit = False
-    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
-    vars(sys)["xpu_ci_preloaded"] = "\0".join(file for file in files if isinstance(file, str))  # for xpu_ci_watch.py
     gc.freeze()
     gc.enable()
     sys.stdout.flush()
     return ""
+
+
+def loaded_files() -> str:
+    """For xpu_ci_watch.py."""
+    files = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
+    return "\0".join(file for file in files if isinstance(file, str))
 
 
 def unfit_to_fork() -> str:

@@ -1,4 +1,4 @@
-"""Copied to a private folder as `sitecustomize.py`, it lists there each file that a test process reads or runs.
+"""Copied to a private folder as `sitecustomize.py`, it lists there each file that a test process reads, runs or maps.
 
 With XPU_CI_WORK_TREE and XPU_CI_BASE_TREE set, it also points `sys.path` from the one to the other, as an editable
 install puts the work tree there.
@@ -6,6 +6,7 @@ install puts the work tree there.
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 from contextlib import suppress
@@ -18,8 +19,11 @@ from os.path import isabs, join
 _FOLDER = os.path.dirname(__file__)  # noqa: PTH120
 _LOG = join(_FOLDER, "opened")  # noqa: PTH118
 _FLAGS = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
-_EVENTS = frozenset(("open", "exec", "import", "ctypes.dlopen", "subprocess.Popen"))
-_seen = {_LOG}
+_EVENTS = frozenset(("open", "exec", "import", "ctypes.dlopen", "subprocess.Popen", "xpu_ci.imported"))
+_MAPS = "/proc/self/maps"
+_seen = {_LOG, _MAPS}
+_open = open
+_loading: list[bool] = []  # whether a native library has been loaded since the last look at the maps
 
 
 def _log(names: str) -> None:
@@ -41,17 +45,33 @@ def _note(path: object) -> None:
         pass
 
 
+def _note_libraries() -> None:
+    """Linux also names the libraries that native code has loaded."""
+    _loading.clear()
+    with suppress(OSError), _open(_MAPS, "rb") as maps:
+        for line in maps:
+            if b" r-xp " in line and b"/" in line:
+                _note(line[line.index(b"/") : -1])
+
+
 def _hear(event: str, args: tuple[object, ...]) -> None:
+    if _loading:
+        _note_libraries()
     if event not in _EVENTS:
         return
-    if event == "exec":  # A module that has bytecode is run, and its source is never opened.
+    if event == "ctypes.dlopen" or (event == "import" and args[1]):
+        _note(args[0] if event == "ctypes.dlopen" else args[1])
+        _loading.append(True)
+    elif event == "xpu_ci.imported":  # by the process that this one was forked from
+        with suppress(OSError):
+            _log(str(args[0]))
+        _loading.append(True)
+    elif event == "exec":  # A module that has bytecode is run, and its source is never opened.
         _note(getattr(args[0], "co_filename", None))
-    elif event == "import":
-        _note(args[1])
     elif event == "subprocess.Popen":
         for word in args[1] if isinstance(args[1], (list, tuple)) else str(args[1]).split():
             _note(word)
-    elif event != "open" or not (isinstance(args[2], int) and args[2] & (os.O_WRONLY | os.O_TRUNC)):
+    elif event == "open" and not (isinstance(args[2], int) and args[2] & (os.O_WRONLY | os.O_TRUNC)):
         _note(args[0])
 
 
@@ -73,6 +93,7 @@ def _start() -> None:
         # A fork is given the list, as it would have to copy each module's memory to look at it.
         _log(getattr(sys, "xpu_ci_preloaded", "") or "\0".join(file for file in loaded if isinstance(file, str)))
     sys.addaudithook(_hear)
+    atexit.register(_note_libraries)
     own = sys.modules.pop(__name__)
     try:
         __import__(__name__)  # the environment's own, which this one hides

@@ -3,6 +3,8 @@ description: Copies from $E2E_STORE. As on GitHub, a sole match gets no subfolde
 inputs:
   name: {default: ""}
   pattern: {default: ""}
+  run-id: {default: ""}
+  github-token: {default: ""}
   path: {required: true}
 runs:
   using: composite
@@ -10,10 +12,11 @@ runs:
     - shell: bash
       env:
         WANTED: ${{ inputs.name || inputs.pattern }}
+        RUN: ${{ inputs.run-id }}
         TARGET: ${{ inputs.path }}
       run: |
         shopt -s nullglob
-        found=("$E2E_STORE"/$WANTED)
+        found=("$E2E_STORE${RUN:+/../$RUN}"/$WANTED)
         if [ "${#found[@]}" = 0 ]; then exit; fi
         if [ "${#found[@]}" = 1 ]; then found=("$found/."); fi
         mkdir -p "$TARGET"
