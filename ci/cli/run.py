@@ -17,7 +17,8 @@ from ci.formats.document import read_text
 from ci.plan.model import read_plan
 from ci.rerun.base import find_origin
 from ci.rerun.run import RerunRequest, rerun
-from ci.triage.request import Request
+from ci.results.inputs import read_runs
+from ci.triage.request import Request, triage
 
 
 @click.command("run")
@@ -57,8 +58,9 @@ def command(
 ) -> None:
     """Run one job of a plan, from the folder of the checkout in which the plan was made.
 
-    The exit code is 0 once each of its tests has really run, failed or not, and 3 otherwise. With --state, a failure
-    that the base has too is not retried. With --base, the reruns go into the results, and `ci triage` judges from them.
+    The exit code is 0 once each of its tests has really run, failed or not, and 3 otherwise. A change's test that
+    needs a tool which main lacks too is no gap. With --state, a failure that the base has too is not retried. With
+    --base, the reruns go into the results, and `ci triage` judges from them.
 
     \b
     Example:
@@ -86,16 +88,16 @@ def command(
         preloads=click.get_current_context().with_resource(Preloads()),
     )
     run = execute(plan, job, out, request)
+    known = Request(
+        config=config,
+        rules=request.rules,
+        plan=plan,
+        issues=plan.issues,
+        state=state,
+        base_commit=request.base_commit,
+        changed=changed or (origin.changed if origin else None),
+    )
     if origin:
-        known = Request(
-            config=config,
-            rules=request.rules,
-            plan=plan,
-            issues=plan.issues,
-            state=state,
-            base_commit=request.base_commit,
-            changed=changed or origin.changed,
-        )
         against = RerunRequest(
             origin=origin,
             plan=plan,
@@ -106,7 +108,17 @@ def command(
             preloads=request.preloads,
         )
         rerun([out], against, options.say)
-    reasons = shortfall(run, request.rules)
+    reasons = shortfall(run, request.rules, lambda: _lacking_on_main(out, known))
     for reason in reasons:
         options.say(f"{job.id} is incomplete: {reason}")
     sys.exit(Exit.UNDECIDED if reasons else Exit.OK)
+
+
+def _lacking_on_main(out: Path, known: Request) -> int:
+    """How many tests of a change did not run for want of what main lacks too."""
+    if known.changed is None:
+        return 0
+    findings = triage(read_runs([str(out)], known.rules), known).failures
+    return sum(
+        bool(each.test) and not each.ran and each.evidence == "base-fails" and not each.blocks for each in findings
+    )

@@ -1,7 +1,7 @@
 """Runs one job of a plan, knowing which failures need no retry."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -85,9 +85,10 @@ def execute(plan: Plan, job: Job, out: Path, request: JobRequest) -> Run:
     return run_job(plan, job, out, options)
 
 
-def shortfall(run: Run, rules: Rules) -> list[str]:
-    """Why not every test of the job has really run; empty if all have."""
+def shortfall(run: Run, rules: Rules, excused: Callable[[], int]) -> list[str]:
+    """Why not every test of the job has really run; empty if all have, but for the number that is `excused`."""
     [joined] = join_runs([run], rules)
     left = joined.totals().not_run
+    left -= left and excused()
     reasons = [*run.gaps, *(fault.diagnosis.cause for fault in joined.faults)]
     return reasons + [f"{count(left, 'test')} did not run"] * bool(left)

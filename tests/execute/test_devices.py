@@ -190,3 +190,19 @@ def test_an_error_of_the_runtime_costs_a_new_process_and_no_restart(project):
     run = project.run(max_restarts=0)
     assert [result.outcome for result in run.results] == ["failed", "failed", "passed", "passed"]
     assert (len(used(project)), run.gaps) == (3, ())
+
+
+def test_a_kernel_that_faults_after_its_test_has_returned_fails_that_test(project):
+    project.write(
+        "test_a.py",
+        """
+        import types
+        queued = []
+        def synchronize():
+            if queued: raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        sys.modules["torch.cuda"] = types.SimpleNamespace(is_initialized=lambda: True, synchronize=synchronize)
+        def test_launches(): queued.append(1)
+        def test_next(): synchronize()
+        """,
+    )
+    assert project.outcomes(project.run()) == {"test_launches": "failed", "test_next": "passed"}

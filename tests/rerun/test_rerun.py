@@ -230,3 +230,15 @@ def test_a_job_fetches_its_base_and_corrects_an_old_record_for_a_later_triage(pr
     assert "shallow" in project.reasons[ADD]
     assert project.ci(*run).returncode == 0
     assert project.judge("triage", results) == {ADD: "unrelated", HALF: "regression"}
+
+
+@pytest.mark.parametrize(("needed_on_main", "code"), [(True, 0), (False, 3)])
+def test_a_job_is_whole_without_a_tool_that_main_lacks_too(project, tmp_path, needed_on_main, code):
+    needs = f"{CALC}def build():\n    raise RuntimeError('Ninja is required to load C++ extensions')\n"
+    project.configure(suite=", retries: 0")
+    project.write({"tests/test_calc.py": "import calc\ndef test_build(): calc.build()"})
+    project.commit({"src/calc.py": needs if needed_on_main else f"{CALC}def build(): pass\n"})
+    project.write({"src/calc.py": f"{needs}# tidied\n"})
+    project.ci("matrix", "render", "--plan-out", plan := tmp_path / "plan.json")
+    done = project.ci("run", "--plan", plan, "--job=cpu.unit.other.1", "--out", tmp_path / "out", "--base=main")
+    assert done.returncode == code, done.stderr

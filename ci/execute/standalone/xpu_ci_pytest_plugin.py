@@ -93,6 +93,17 @@ def in_one_order(values: Any) -> Any:
     return sorted(values, key=lambda value: places.ADDRESS.sub("", repr(value)))
 
 
+def pending_fault() -> str:
+    """Waits for the kernels that a test has left running, as their errors would else fail the next test."""
+    for backend in (sys.modules.get(name) for name in ("torch.xpu", "torch.cuda")):
+        try:
+            if backend and getattr(backend, "is_initialized", bool)():
+                backend.synchronize()
+        except RuntimeError as error:
+            return native(error)
+    return ""
+
+
 class Channel:
     """The line to the supervisor."""
 
@@ -488,9 +499,14 @@ class TestLoop:
         except BaseException as error:  # KeyboardInterrupt, pytest.exit, or pytest itself is broken
             self._channel.tell("abort", text=native(error))
             raise
+        fault = pending_fault()
+        if fault and not self._failures:
+            self._outcome, self._note, self._failures = "failed", "", 1
+            self._channel.tell("failure", phase="teardown", text=fault, attempt=self._attempt)
         result = {"outcome": self._outcome, "text": self._note, "seconds": self._seconds}
         if self._failures or self._note.startswith(NOT_RUN):
-            return self._channel.ask("end", **result) and self._capture.intact() and not self._channel.reopened
+            fit = self._channel.ask("end", **result) and not fault
+            return fit and self._capture.intact() and not self._channel.reopened
         self._channel.tell("end", **result)
         return not self._channel.reopened
 
