@@ -140,7 +140,7 @@ class Trial(Record, frozen=True):
     largest: float | None = None
     not_finite: bool = False
     subtests: int = 0
-    timings: tuple[Timing, ...] = ()  # in an experiment on speed, one for each round that timed both sides
+    timings: tuple[Timing, ...] = ()  # in an experiment on speed; see `speed.in_turn`
 
 
 class Experiment(Record, frozen=True):
@@ -155,7 +155,9 @@ class Experiment(Record, frozen=True):
     ordered: Trial = Trial()  # at the base, after the tests that lead up to it in its job
     # Of the base, from its record. With `passed`, the base is not run unless the change passes too.
     expected: Literal["", "passed", "passes", "fails", "flakes"] = ""
-    kind: Literal["", "import", "exit", "cluster", "hang"] = ""  # what makes one run of a side enough
+    # What makes one run of a side enough, or that the runs are timed.
+    kind: Literal["", "import", "exit", "cluster", "hang", "speed"] = ""
+    noise: float = 0.0  # of the model's recorded times, as a share
     after: str = ""  # the test that must run first, or the file that must be imported, for this one to fail
     earlier: int = 0  # how many further tests must run before that one
     in_order: int = 0  # processes of the change that passed it after the tests that lead up to it

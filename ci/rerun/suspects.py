@@ -80,7 +80,7 @@ def spread(members: Sequence[Suspect], size: int) -> list[Suspect]:
 
 
 def _cases(context: Context) -> Iterator[Case]:
-    yield from (Case(context, each) for found in context.diff.failures.values() for each in found)
+    yield from (Case(context, each) for found in context.diff.failures.values() for each in found if not each.slow)
     yield from (Case(context, each) for each in context.diff.faults if each.failures[0].failure.phase == "collect")
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ci.results.noise import WINDOW, Timings
 from ci.results.suite import DiagnosedFailure, SuiteResults
+
+LONG = 2.0  # the seconds from which a test's longest time is kept
 
 
 @dataclass
@@ -16,6 +19,8 @@ class Base:
     commit: str = ""
     stale: bool = False  # main has changed code since
     flakes: Mapping[str, Sequence[DiagnosedFailure]] = field(default_factory=dict)  # by test: what came and went
+    timings: Sequence[Timings] = ()  # of this run and those before it, oldest first
+    longest: Mapping[str, float] | None = None  # see `History.longest`; None where no test was timed
 
 
 def base_of(results: SuiteResults, *, whole: bool) -> Base:
@@ -26,4 +31,10 @@ def base_of(results: SuiteResults, *, whole: bool) -> Base:
 
     failures = {test: bare(each) for test, each in results.failures.items()}
     kept = replace(results, failures=failures, faults=bare(results.faults), runs=[], superseded=[])
-    return Base(kept, whole, flakes={test: [each for each in failures[test] if each.real] for test in results.unsteady})
+    flakes = {test: [each for each in failures[test] if each.real] for test in results.unsteady}
+    timings = [
+        {test: each[-back] for test, each in results.timings.items() if len(each) >= back}
+        for back in range(min(max(map(len, results.timings.values()), default=0), WINDOW), 0, -1)
+    ]
+    timed = any(each.seconds for run in results.runs for each in run.results)
+    return Base(kept, whole, flakes=flakes, timings=timings, longest=results.seconds_over(LONG) if timed else None)

@@ -10,12 +10,15 @@ from msgspec.structs import replace
 
 from ci.change.tests import TestEdits
 from ci.model import EXIT, Diagnosis, FailedPlace, file_of
-from ci.results.base import Base
+from ci.results.base import LONG, Base
 from ci.results.environment import differences
 from ci.results.match import Kind, Lines, Match, Places, no_lines
 from ci.results.places import CASE
+from ci.results.speed import Slowdown, Speed, diagnosis_of
 from ci.results.status import ABSENT, FAILED, NOT_RUN, PASSING, RAN, SKIPPED
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
+
+MANY_TIMES = 5
 
 
 class Difference(NamedTuple):
@@ -28,6 +31,7 @@ class Difference(NamedTuple):
     detail: str = ""
     retried: bool = False  # a later try got past it
     flaked: bool = False  # on main, this error has come and gone
+    slow: bool = False  # it ran, and the failure is its time; `detail` has the figures
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -45,9 +49,30 @@ class Diff:
 
     @cached_property
     def failures(self) -> dict[str, list[Difference]]:
-        """Every failure of the head by test, except for those that an earlier test's poison caused."""
+        """Every failure of the head by test, except for those that an earlier test's poison caused.
+
+        A model that is slower than on the base fails too, and so does the mean of a file's models.
+        """
         found = {test: self.of(test, failures) for test, failures in self.head.failures.items()}
+        for test, slowdown in self.speed.slower.items():
+            found.setdefault(test, []).append(self._slower(test, slowdown))
         return {test: each for test, each in found.items() if each}
+
+    @cached_property
+    def speed(self) -> Speed:
+        """The models' times against the base's."""
+        return Speed(self.base.timings if self.base else (), self.head)
+
+    @cached_property
+    def longer(self) -> dict[str, float]:
+        """The tests that passed on both sides and took many times longer than they ever did, with their seconds."""
+        longest = self.base.longest if self.base else None
+        return {
+            test: seconds
+            for test, seconds in self.head.seconds_over(MANY_TIMES * LONG).items()
+            if longest is not None and seconds > MANY_TIMES * longest.get(self.renamed.get(test, test), LONG)
+            if self.head.statuses[test] in PASSING and self.before(test) in PASSING
+        }
 
     @cached_property
     def faults(self) -> list[Difference]:
@@ -111,6 +136,12 @@ class Diff:
                 part = place if len(groups) == 1 else replace(place, labels=tuple(labels))
                 found.append(Difference(test, part, shown, *match, retried, flaked))
         return _with_the_same_cases(found, old)
+
+    def _slower(self, test: str, slowdown: Slowdown) -> Difference:
+        diagnosis = diagnosis_of(test)
+        place = FailedPlace(diagnosis.signature, slowdown.modes)
+        shown = [DiagnosedFailure(diagnosis, [place], run=run) for run in self.speed.runs_of(test)]
+        return Difference(test, place, shown, "new" if slowdown.judged else "untested", slowdown.detail, slow=True)
 
     def _old_failures(
         self, test: str, places: Sequence[FailedPlace], failures: Sequence[DiagnosedFailure]

@@ -35,11 +35,16 @@ class Band(NamedTuple):
     noise: float | None  # the standard deviation, as a share; None with fewer than `LEAST_RUNS`
     runs: int
     batch: int = 0
+    before: "Band | None" = None  # without the newest run, where that alone is far slower
 
     @property
     def low(self) -> float:
         """As far below the usual time as `limit` is above."""
         return self.usual**2 / self.limit
+
+    def is_far(self, time: float) -> bool:
+        """Whether a time is well above the noise, though it may be within `limit`."""
+        return bool(self.noise and math.log(time / self.usual) > JUMP * self.noise)
 
 
 Bands = Mapping[tuple[str, Mode], Band]
@@ -59,8 +64,8 @@ def typical(timings: Sequence[Timing]) -> Timing:
     return Timing(median(each.compiled for each in timings), median(each.eager for each in timings), timings[-1].batch)
 
 
-def bands(earlier: Sequence[Timings]) -> dict[tuple[str, Mode], Band]:
-    """The band of each test and each file's `MEAN` in each mode, after these runs of one suite, oldest first."""
+def model_bands(earlier: Sequence[Timings]) -> dict[tuple[str, Mode], Band]:
+    """The band of each test in each mode, after these runs of one suite, oldest first."""
     runs = _comparable(earlier)
     series: dict[tuple[str, Mode], list[float]] = defaultdict(list)
     for timings in runs:
@@ -69,12 +74,22 @@ def bands(earlier: Sequence[Timings]) -> dict[tuple[str, Mode], Band]:
                 series[test, mode].append(math.log(getattr(timing, mode)))
     batches = {test: timing.batch for timings in runs for test, timing in timings.items()}
     found = _bands(series, MODEL_FLOOR, UNJUDGED_MODEL)
-    found = {key: band._replace(batch=batches[key[0]]) for key, band in found.items()}
+    return {key: band._replace(batch=batches[key[0]]) for key, band in found.items()}
+
+
+def mean_bands(earlier: Sequence[Timings], models: Bands) -> dict[tuple[str, Mode], Band]:
+    """The band of each file's `MEAN` over just these models."""
     means: dict[tuple[str, Mode], list[float]] = defaultdict(list)
-    for timings in runs:
-        for key, (mean, _) in geometric_means(timings, found).items():
+    for timings in _comparable(earlier):
+        for key, (mean, _) in geometric_means(timings, models).items():
             means[key].append(math.log(mean))
-    return found | _bands(means, MEAN_FLOOR, UNJUDGED_MEAN)
+    return _bands(means, MEAN_FLOOR, UNJUDGED_MEAN)
+
+
+def bands(earlier: Sequence[Timings]) -> dict[tuple[str, Mode], Band]:
+    """Those of the models, and of their means."""
+    models = model_bands(earlier)
+    return models | mean_bands(earlier, models)
 
 
 def geometric_means(
@@ -108,14 +123,20 @@ def _bands(
     chance = _share([tail(math.log(floor) / each.error, each.freedom) for each in spreads.values()])
     found = {}
     for key, values in series.items():
-        if own := spreads.get(key):
-            limit = own.level + max(math.log(floor), quantile(chance, own.freedom) * own.error)
-            # What the newest run shows is not the next one's fault, even where the level has not followed it yet.
-            limit = max(limit, values[-1] + math.log(floor) / 2)
-            found[key] = Band(math.exp(own.level), math.exp(limit), own.noise, len(values))
-        else:
+        if key not in spreads:
             found[key] = Band(math.exp(median(values)), math.exp(max(values)) * unjudged, None, len(values))
+            continue
+        found[key] = _band(values, spreads[key], floor, chance)
+        if len(values) - 1 in _jumps(values) and values[-1] > values[-2]:
+            found[key] = found[key]._replace(before=_band(values[:-1], spread(values[:-1]), floor, chance))
     return found
+
+
+def _band(values: Sequence[float], own: Spread, floor: float, chance: float) -> Band:
+    limit = own.level + max(math.log(floor), quantile(chance, own.freedom) * own.error)
+    # What the newest run shows is not the next one's fault, even where the level has not followed it yet.
+    limit = max(limit, values[-1] + math.log(floor) / 2)
+    return Band(math.exp(own.level), math.exp(limit), own.noise, len(values))
 
 
 def _share(at_floor: list[float]) -> float:

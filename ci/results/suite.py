@@ -84,6 +84,10 @@ class SuiteResults:
         """The failures of a test, or of `NO_TEST`."""
         return self.failures.get(test, ()) if test else self.faults
 
+    def seconds_over(self, least: float) -> dict[str, float]:
+        """The tests that took so long, with their seconds."""
+        return {each.test: each.seconds for run in self.runs for each in run.results if each.seconds > least}
+
     def totals(self) -> Totals:
         """Each test counts once."""
         return Totals.of(Counter(self.statuses.values()), self.unnamed)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ci.results.noise import WINDOW
+from ci.results.status import ABSENT
 from ci.state import publish
 from ci.state.branch import opened
 from ci.state.folder import State, writing
-from ci.state.model import RecordedRun
+from ci.state.model import History, RecordedRun
 
 Key = tuple[str, str]  # platform and suite
 
@@ -29,13 +31,24 @@ def accept(url: str, name: str, state: State, pairs: Sequence[Key], message: str
 
     One that is not whole is passed over, as it would hide the tests that it missed.
     """
-    histories = [replace(each, runs=each.runs[-1:]) for pair in pairs if (each := state.history(*pair)).runs]
+    histories = [_newest(each) for pair in pairs if (each := state.history(*pair)).runs]
 
     def add(folder: Path) -> None:
         with writing(folder) as accepted:
-            accepted.save(each for each in histories if each.runs[0].whole)
+            accepted.save(each for each in histories if each.runs[-1].whole)
 
-    if any(each.runs[0].whole for each in histories):
+    if any(each.runs[-1].whole for each in histories):
         with opened(url, name + SUFFIX) as branch:
             publish.publish(branch, add, message)
-    return {(each.platform, each.suite): each.runs[0] for each in histories}
+    return {(each.platform, each.suite): each.runs[-1] for each in histories}
+
+
+def _newest(history: History) -> History:
+    """Of the earlier runs only the models' times are kept, for their noise."""
+    absent = ABSENT * len(history.tests)
+    timed = [
+        RecordedRun(run.commit, run.recorded, absent, whole=False, environment=run.environment, timings=run.timings)
+        for run in history.runs[:-1]
+        if run.timings
+    ]
+    return replace(history, runs=(*timed[-WINDOW:], history.runs[-1]))

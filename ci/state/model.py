@@ -80,6 +80,7 @@ class History(Record, frozen=True):
     suite: str
     tests: list[str] = []
     milliseconds: list[int] = []  # for each test, averaged over its runs with the newest weighing half
+    longest: dict[str, float] = {}  # the most seconds that a test has taken, where that is over `base.LONG`
     imports: dict[str, float] = {}  # file -> seconds to import and collect it
     runs: tuple[RecordedRun, ...] = ()
     skips: tuple[Skip, ...] = ()

@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ci.model import NOT_FINITE, Extent, FailedPlace
-from ci.results.base import Base
+from ci.results.base import LONG, Base
 from ci.results.diff import Diff
 from ci.results.environment import differences
 from ci.results.status import ABSENT, FAILED, FLAKY, NOT_RUN, PASSING
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
 from ci.state.model import History, RecordedFailure, RecordedRun, diagnosis_of
 from ci.state.snapshots import SHORTEST_PREFIX, join_records, same_commit
+from ci.state.timings import timed_up_to
 
 SETTLED = 3  # a test that has failed in this many runs in a row is broken, however it flaked before
 
@@ -68,7 +69,15 @@ def base_in(history: History, lineage: Sequence[str] | None) -> Base | None:
         if [other.outcomes[at] for other in recent] != [FAILED] * SETTLED:
             flaked[history.tests[at]].append(_diagnosed(each, failure, history.tests[at]))
     label = f"the {'older record' if stale else 'base'} {run.commit[:10]}"
-    return Base(results_in(history, run), run.whole, label, run.commit, stale, dict(flaked))
+    timings = timed_up_to(history, runs[-1])
+    return Base(results_in(history, run), run.whole, label, run.commit, stale, dict(flaked), timings, _longest(history))
+
+
+def _longest(history: History) -> dict[str, float] | None:
+    """A history of release 0.1.0 has only the averages."""
+    pairs = zip(history.tests, history.milliseconds, strict=True)
+    averages = {test: milliseconds / 1000 for test, milliseconds in pairs if milliseconds > LONG * 1000}
+    return averages | history.longest if any(history.milliseconds) else None
 
 
 def flakes(history: History) -> Iterator[tuple[RecordedRun, RecordedFailure, int]]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ci.model import FailedPlace, file_of
+from ci.results.base import LONG
 from ci.results.completeness import unplanned
 from ci.results.noise import typical
 from ci.results.status import ABSENT, NOT_RUN, SKIPPED
@@ -45,11 +46,13 @@ def add_run(history: History, results: SuiteResults, *, commit: str, now: float,
     if older and replace(older[-1], recorded=now) == run:
         return history
     job_ids, last_job = _last_jobs(history, results, indexes)
+    long = results.seconds_over(LONG)
     grown = History(
         platform=history.platform,
         suite=history.suite,
         tests=tests,
         milliseconds=_milliseconds(history, results, indexes, outcomes),
+        longest=history.longest | {test: max(seconds, history.longest.get(test, 0)) for test, seconds in long.items()},
         imports=history.imports | _imports(results),
         runs=(*older, run)[-keep:],
         skips=_skips(history, results, tests, outcomes, now),
@@ -177,6 +180,7 @@ def _without_forgotten(history: History) -> History:
         milliseconds=[history.milliseconds[at] for at in kept],
         last_job=[history.last_job[at] for at in kept if history.last_job],
         calls=replace(history.calls, of_test=[history.calls.number(at) for at in kept if history.calls.of_test]),
+        longest={test: history.longest[test] for test in tests if test in history.longest},
         imports={file: seconds for file, seconds in history.imports.items() if file in files},
         runs=tuple(
             replace(

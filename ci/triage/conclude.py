@@ -7,7 +7,9 @@ from itertools import chain
 from ci.config.schema import Config
 from ci.model import Run, cluster_id
 from ci.results.completeness import gaps_by_suite
+from ci.results.diff import MANY_TIMES, Diff
 from ci.results.model import Gap, Totals
+from ci.results.speed import ALL_SLOWER, SLOWER
 from ci.results.suite import SuiteResults
 from ci.text.words import count, some
 from ci.triage.cluster import make_clusters, most_common
@@ -25,6 +27,7 @@ def conclude(heads: Sequence[SuiteResults], facts: Facts) -> Report:
     empty = {gap.job: key for key, own in holes.items() for gap in own if gap.job not in heard}
     findings: list[Finding] = []
     gaps, losses, drift = [*facts.gaps, *chain(*holes.values())], list[Loss](), list[str]()
+    notes: list[str] = []
     for head in heads:
         context = Context(head, facts)
         own = judge(context)
@@ -38,6 +41,7 @@ def conclude(heads: Sequence[SuiteResults], facts: Facts) -> Report:
             findings += lost.findings
             gaps += lost.gaps
             losses += filter(None, [lost.summary])
+        notes += (f"{'/'.join(head.key)}: {note}" for note in _time_notes(context.diff))
         drift += (f"{head.platform}: {each}" for run in head.runs for each in context.drift(run.environment))
     gaps += _vanished_suites(heads, facts)
     totals = make_totals(heads)
@@ -60,7 +64,7 @@ def conclude(heads: Sequence[SuiteResults], facts: Facts) -> Report:
         losses=tuple(losses),
         cells=tuple(make_cells(heads, findings, empty, facts.config, facts.plan)),
         drift=tuple(dict.fromkeys(drift)),
-        warnings=tuple(dict.fromkeys([*facts.warnings, *_warnings(heads, facts.config)])),
+        warnings=tuple(dict.fromkeys([*facts.warnings, *notes, *_warnings(heads, facts.config)])),
         most_common=most_common(findings, clusters, facts.config),
     )
 
@@ -92,7 +96,13 @@ def _vanished_suites(heads: Sequence[SuiteResults], facts: Facts) -> Iterator[Ga
 def _advice(heads: Sequence[SuiteResults]) -> dict[str, str]:
     seen = (each for head in heads for failures in (*head.failures.values(), head.faults) for each in failures)
     diagnoses = {each.diagnosis.signature: each.diagnosis for each in seen}
-    return {cluster_id(diagnosis): diagnosis.advice for diagnosis in diagnoses.values()}
+    return {cluster_id(diagnosis): diagnosis.advice for diagnosis in (SLOWER, ALL_SLOWER, *diagnoses.values())}
+
+
+def _time_notes(diff: Diff) -> Iterator[str]:
+    yield from diff.speed.notes()
+    if longer := [f"{test} ({seconds:,.0f} s)" for test, seconds in diff.longer.items()]:
+        yield f"{count(len(longer), 'test')} took over {MANY_TIMES} times longer than ever before: {some(longer)}"
 
 
 def _warnings(heads: Sequence[SuiteResults], config: Config) -> Iterator[str]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ci.model import NOT_FINITE, Experiment, Extent, FailedPlace, Trial, Verdict
 from ci.results.match import Match, Places
+from ci.results.speed import in_mode, in_turn
 from ci.text.words import count, some
 
 Step = Literal["base", "head", "ordered"]
@@ -32,6 +33,8 @@ class Assessment(NamedTuple):
 
 def assess(experiment: Experiment) -> Assessment:
     """A failure is excused only if the base itself fails that way and as much, or if it does not come back."""
+    if experiment.kind == "speed":
+        return _by_speed(experiment)
     if experiment.stand_ins:
         run = ", ".join(experiment.stand_ins)
         found = Assessment("regression", f"its cluster was blamed by a rerun at {_base(experiment)} of {run}")
@@ -83,6 +86,22 @@ def _weigh(experiment: Experiment) -> Assessment:
     if experiment.expected != "flakes" and not head.passes and steady:
         return _base_passes(experiment) or _intermittent(experiment)
     return _intermittent(experiment)
+
+
+def _by_speed(experiment: Experiment) -> Assessment:
+    """A record's blame does not stand where the base could be asked, and has not confirmed it."""
+    found, pairs = in_turn(experiment), len(experiment.head.timings)
+    slower = {mode: each for mode, each in found.items() if each.answer == "slower"}
+    times = " and ".join(f"{each.ratio:.2f} times as long {in_mode(mode)}" for mode, each in (slower or found).items())
+    runs = f"in {count(pairs, 'pair')} of runs in turn with" if pairs else "against one run at"
+    reason = f"{runs} {_base(experiment)}, the change takes {times}" if experiment.base.timings else ""
+    if slower:
+        return Assessment("regression", reason)
+    if all(each.answer for each in found.values()) and not experiment.doubt:
+        return Assessment("unrelated", reason)
+    why = experiment.doubt or experiment.problem
+    reason = "; ".join(filter(None, (reason * bool(pairs), why)))
+    return Assessment("unknown", reason, () if why else ("base", "head"), ("regression",))
 
 
 def _one_off(experiment: Experiment) -> Assessment:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from ci.model import cluster_id, file_of
 from ci.results.diff import Difference
+from ci.results.speed import SLOWER
 from ci.results.status import PASSING
-from ci.results.suite import NO_TEST, DiagnosedFailure
+from ci.results.suite import DiagnosedFailure
 from ci.triage.cluster import SEVERITY
 from ci.triage.context import Context
 from ci.triage.report import Finding
@@ -30,6 +31,7 @@ def judge(context: Context) -> list[Finding]:
         if verdict == "unrelated" and first.apart:
             verdict, reason = "unknown", f"it has the error of {first.culprit}, but tests passed in between"
         findings.append(_finding(context, test, first, Ruling(verdict, "fallout", reason, ran=False)))
+    findings += [judged[test] for test in context.diff.speed.slower if test not in context.head.failures]
     return findings + [_worst(context, [fault]) for fault in context.diff.faults]
 
 
@@ -45,7 +47,7 @@ def _worst(context: Context, found: Sequence[Difference]) -> Finding:
             not pair[1].ran,
         ),
     )
-    last = context.head.failures[worst.test][-1].attempt if worst.test else worst.failures[-1].attempt
+    last = (worst.failures if worst.slow or not worst.test else context.head.failures[worst.test])[-1].attempt
     ran = any(own.ran for each, own in rulings if each.failures[-1].attempt == last)
     ruling = ruling._replace(ran=ran or (ruling.ran and ruling.verdict != "unrelated"))
     labels = (label for each, own in rulings if own.verdict == ruling.verdict for label in each.place.labels or ())
@@ -89,7 +91,7 @@ def _finding(
         lacks=diagnosis.lacks,
         difference="" if diagnosis.difference is None else f"{diagnosis.difference:g}",
         ran=ruling.ran,
-        flaky=test != NO_TEST and head.statuses[test] in PASSING,
+        flaky=head.statuses.get(test) in PASSING and diagnosis is not SLOWER,
         blocks=_blocks(context, failure, ruling),
         culprit=failure.culprit,
         runner=failure.runner,

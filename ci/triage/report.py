@@ -23,6 +23,7 @@ Evidence = Literal[
     "lacks",
     "infra",
     "base-passes",
+    "speed",
     "lost",
     "none",
     "rerun",

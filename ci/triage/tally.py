@@ -12,6 +12,7 @@ from ci.plan.model import Plan
 from ci.plan.route import group_of, suite_groups
 from ci.results.completeness import unplanned
 from ci.results.model import Totals
+from ci.results.speed import SLOWER
 from ci.results.status import FAILED, OUTCOMES
 from ci.results.suite import SuiteResults
 from ci.triage.report import Cell, Finding
@@ -53,6 +54,9 @@ def _count(head: SuiteResults, findings: Sequence[Finding], config: Config) -> C
             group = group_of(finding.test, names)
             counts[group, "failed"] -= 1
             counts[group, "excused"] += 1
+        elif finding.test and finding.verdict != "unrelated" and finding.signature == SLOWER.signature:
+            counts[group_of(finding.test, names), OUTCOMES[head.statuses[finding.test]]] -= 1
+            counts[group_of(finding.test, names), "failed"] += 1
     counts.update({(OTHER, outcome): number for outcome, number in head.unnamed.items()})
     counts.update({(dtype, "lacking"): number for dtype, number in unplanned(head).items()})
     return counts

@@ -71,7 +71,7 @@ class Case:
 
 def rule_on(case: Case) -> Ruling:
     """The verdict for a failure that is not another one's fallout."""
-    for rule in (_known, _same_on_base, _out_of_reach, _machine, _retried, _upstream, _lacking, _infra, _new):
+    for rule in (_known, _same_on_base, _out_of_reach, _slow, _machine, _retried, _upstream, _lacking, _infra, _new):
         if ruling := rule(case):
             return ruling
     evidence: Evidence = "base-fails" if case.difference.kind in ("same", "worse", "unclear") else "none"
@@ -118,6 +118,15 @@ def _out_of_reach(case: Case) -> Ruling | None:
         return None
     reason = f"no test runs or reads what the change touches ({some(list(change.kinds))})"
     return Ruling("unrelated", "out-of-reach", reason, case.ran, provisional=not found.retried)
+
+
+def _slow(case: Case) -> Ruling | None:
+    found = case.difference
+    if not found.slow:
+        return None
+    if case.drift:
+        return Ruling("unknown", "speed", f"{found.detail}; the environment differs: {some(case.drift)}")
+    return Ruling("regression" if found.kind == "new" else "unknown", "speed", found.detail, provisional=True)
 
 
 def _machine(case: Case) -> Ruling | None:
