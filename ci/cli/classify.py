@@ -10,7 +10,7 @@ from ci.cli._options import config_option, format_option, print_json, say, warn
 from ci.config.find import optional_config
 from ci.diagnose.engine import Rules
 from ci.errors import Exit, InputError
-from ci.model import Category, Failure, Run
+from ci.model import NO_MESSAGE, Category, Failure, Run
 from ci.results.inputs import read_runs
 from ci.text.safe import plain
 from ci.text.secrets import redact
@@ -57,7 +57,7 @@ def command(files: tuple[str, ...], config_path: Path | None, style: str) -> Non
         for run in runs:
             warn(f"{run.source}: {problem}" for problem in (*run.gaps, *run.warnings))
             unreadable |= bool(run.gaps) and run.source != file and file != "-" and not (run.results or run.fault)
-            answers += _answers(run, rules)
+            answers += sorted(_answers(run, rules), key=lambda answer: answer.cause == NO_MESSAGE)
     if style == "json":
         for answer in answers:
             print_json(answer, indent=0)

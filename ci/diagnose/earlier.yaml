@@ -17,6 +17,11 @@ added:
 - failed-elsewhere
 - dll-missing
 - error-sentence
+- disk-nearly-full
+- crash-handler
+- capability-missing
+- package-index-stale
+- no-runner
 - model-out-of-memory
 - model-not-loaded
 - model-left-no-result

@@ -20,6 +20,10 @@ _QUOTATION = re2.compile(
 _REPR = re.compile(
     rb"(?:Caused by|got|broken by|:) '?\w{1,60}(?:Error|Exception)\(|\(['\"]Connection |with description \""
 )
+# A tool's own error, which ends by quoting the system's reason.
+_GIVES_REASON = re.compile(
+    rb"(?!.*\w(?:Error|Exception): ).*\b(?i:error): (?i:can't|cannot|could not|unable to|failed to) .*: $"
+)
 _EXPECTATION = re.compile(
     rb"(?i)\b(?:expect(?:ed|ing|s)?|should|simulat\w+|injected|mock(?:ed)?|fake|xpass)\b[^:.;]{0,60}$"
 )
@@ -38,6 +42,7 @@ class Matcher:
     """A user's rules and then the pack's, with the vague ones of each last."""
 
     def __init__(self, extra: Sequence[Rule], *, earlier: bool = False) -> None:
+        self.earlier = earlier  # it reads as release 0.1.0 did
         replaced = {rule.id for rule in extra}
         own = sorted((rule for rule in extra if rule.enabled), key=lambda rule: rule.vague)
         pack = (_remainder(rule) if rule.id in replaced else rule for rule in shipped(earlier=earlier))
@@ -51,8 +56,7 @@ class Matcher:
         try:
             for rule in self.rules:
                 self._set.Add(expression(rule.pattern))
-            changed = set(shipped()) ^ set(shipped(earlier=True))
-            self._set.Add(expression("\n".join(rule.pattern for rule in changed)))
+            self._set.Add(expression(_changed_patterns()))
             self._set.Compile()
         except re2.error as error:
             raise InputError("rules", "too large to compile together; shorten their counted repeats") from error
@@ -79,7 +83,9 @@ class Matcher:
             if not found:
                 continue
             start = found.start() if rule.category != "code" or rule.vague else 0
-            if start and ((about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values)):
+            if start and (
+                (about_values and isinstance(rule, Shipped)) or _only_mentioned(data, start, about_values, self.earlier)
+            ):
                 continue
             if isinstance(rule, Shipped):
                 return _hit(rule, found)
@@ -104,6 +110,16 @@ class Matcher:
         return re2.compile(expression(pattern), self._options)
 
 
+def _changed_patterns() -> str:
+    """Matches each line that release 0.1.0 may have read otherwise."""
+
+    def meanings(rules: Sequence[Shipped]) -> set[tuple[str, Shipped]]:
+        return {(line, replace(rule, pattern="")) for rule in rules for line in rule.pattern.splitlines()}
+
+    changed = meanings(shipped()) ^ meanings(shipped(earlier=True))
+    return "\n".join([": '.*'$", *sorted({line for line, _ in changed})])
+
+
 @functools.cache
 def _pack_alone() -> Matcher:
     return Matcher(())
@@ -126,7 +142,7 @@ def _hit(rule: Rule, found: Any) -> Hit:
     return Hit(rule, found.end(), signature, rule.roles if isinstance(rule, Shipped) else frozenset())
 
 
-def _only_mentioned(line: bytes, start: int, about_values: bool) -> bool:
+def _only_mentioned(line: bytes, start: int, about_values: bool, earlier: bool) -> bool:
     """Whether the text at `start` is quoted or expected. The `repr` of a wrapped exception is neither."""
     if _EXPECTATION.search(line, max(0, start - 80), start):
         return True
@@ -134,5 +150,6 @@ def _only_mentioned(line: bytes, start: int, about_values: bool) -> bool:
         if quotation.start() >= start:
             break
         if quotation.end() > start:
-            return about_values or not _REPR.search(line, 0, start)
+            reason = not earlier and quotation.end() == len(line) and _GIVES_REASON.match(line, 0, quotation.start())
+            return about_values or not (reason or _REPR.search(line, 0, start))
     return False

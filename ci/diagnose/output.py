@@ -6,11 +6,12 @@ import re
 from ci.diagnose import phrases
 from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.matcher import MAX_LINE, Matcher
-from ci.diagnose.tracebacks import EXCEPTION, Raised, parse
+from ci.diagnose.tracebacks import EXCEPTION, HEADER, Raised, parse
 from ci.diagnose.unwrap import chains, root
 
 FAR = 200  # lines: a program that printed so many after an `infra` or `import` error went on despite it
 MAX_ADVICE = 12  # ordinary lines that may still belong to such an error
+MAX_PREFIXES = 8
 QUOTED = "> "  # before a line of an excerpt that is shown, and not read for errors
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]{0,40}[A-Za-z]")
@@ -19,6 +20,7 @@ _GLOG = r"E\d{4} [^\]\n]{10,150}\] ?"
 _PREFIX = re.compile(
     rf"\n(?:\[(?:rank|default)\d+\]: ?(?:{_GLOG})?|{_GLOG}|#\d+ \d{{1,5}}\.\d+ |# \| |INTERNALERROR> )"
 )
+_ANY_PREFIX = re.compile(rf"(\S.{{0,150}}[\])|:>] ?){re.escape(HEADER)}")
 
 
 def split(text: str) -> list[str]:
@@ -31,11 +33,29 @@ def split(text: str) -> list[str]:
     return [line[:MAX_LINE] for line in lines] if len(text) > MAX_LINE else lines
 
 
+def _unprefixed(lines: list[str]) -> list[str]:
+    """Without what a logger or launcher puts before each line, which is known by standing before a whole traceback.
+
+    Any of its numbers may vary, as a time or a process id does. With no such prefix, `lines` itself.
+    """
+    prefixes = set()
+    for at in [at for at, line in enumerate(lines[:-1]) if line.endswith(HEADER) and line != HEADER]:
+        if (found := _ANY_PREFIX.fullmatch(lines[at])) and len(prefixes) < MAX_PREFIXES:
+            prefix = r"\d{1,20}".join(map(re.escape, re.split(r"\d+", found[1].rstrip()))) + " ?"
+            if re.match(f'{prefix} *File "', lines[at + 1]):
+                prefixes.add(prefix)
+    if not prefixes:
+        return lines
+    pattern = re.compile(f"^(?:{'|'.join(sorted(prefixes, key=lambda prefix: (-len(prefix), prefix)))})")
+    return [pattern.sub("", line) for line in lines]
+
+
 class Output:
     """The errors in some lines of output."""
 
     def __init__(self, lines: list[str], matcher: Matcher) -> None:
-        self.lines = lines
+        self.lines = lines if matcher.earlier else _unprefixed(lines)
+        matcher.changed_lines += self.lines is not lines
         self.matcher = matcher
         self.causes: list[Cause] = []  # all that were not plainly handled
         self.passed: list[Cause] = []  # the program went on after these

@@ -1,10 +1,11 @@
-"""Finds the real error inside a message that only wraps it: a rank's exit status, or Triton's listing of a kernel."""
+"""Finds the real error inside a message that wraps it: a rank's exit status, a kernel's listing, plain output."""
 
 import dataclasses
 import re
 
 from ci.diagnose.cause import Cause
 from ci.diagnose.matcher import Matcher
+from ci.diagnose.signature import MAX_DETAIL
 from ci.diagnose.tracebacks import CARET, TYPE
 from ci.diagnose.unwrap import ASSERTIONS, EXIT_STATUS
 
@@ -15,6 +16,10 @@ _STATUS = re.compile(r"(?:got|code of) (-?[1-9]\d{0,10})\b")
 _SIGNAL = re.compile(r"(?<![\w.-])-\d\d?(?![\w.])")
 _TERMINATED = "-15"  # how a launcher ends the other ranks
 _KERNEL_LISTING = re.compile(r"[\w.]+: at \d+:\d+:")
+_COMPLAINS = re.compile(
+    r"(?i)^(?!.*\b(?:warning|info|debug|(?:0|no) (?:errors?|fail\w*))\b).*"
+    r"\b(?:errors?|fail(?:s|ed|ure)?|mismatch\w*|wrong|incorrect|invalid|differs?|(?:un)?expected|assert\w*|cannot)\b"
+)
 _REPR = re.compile(rf"({TYPE})\((['\"])(.*)\2\)")
 
 
@@ -22,7 +27,16 @@ def inside(cause: Cause, matcher: Matcher) -> Cause | None:
     """The error that the message of `cause` wraps, if there is one."""
     if cause.kind in ASSERTIONS or cause.line.startswith("Exception: Scalars"):
         return _exit_status(cause, matcher)
+    if len(cause.detail) > MAX_DETAIL and not (cause.kind or cause.hit or cause.frames):
+        return _complaint(cause)
     return _kernel_error(cause, matcher) if _KERNEL_LISTING.match(cause.line) else None
+
+
+def _complaint(cause: Cause) -> Cause:
+    """Long output that no rule knows opens alike for all faults. Takes the first line that complains, or the last."""
+    said = [cause.line, *cause.detail]
+    at = next((at for at, line in enumerate(said) if _COMPLAINS.search(line)), len(said) - 1)
+    return Cause(said[at], detail=said[at + 1 :], others=[cause]) if at else cause
 
 
 def _exit_status(cause: Cause, matcher: Matcher) -> Cause | None:

@@ -54,6 +54,8 @@ def plain(block: str) -> str:
     text = _BRACKETED.sub("\n", _STAMPED.sub("\n", text))
     if cut := _CUT_STAMP.match(text):
         text = "\n" + text[cut.end() :]
+    if text.startswith("\n>") and text.count("\n>") == text.count("\n") - 1 > 1:  # a quotation in Markdown
+        text = text.replace("\n> ", "\n>").replace("\n>", "\n")
     if _ACT.search(text, 0, _SAMPLE):
         text = _ACT.sub("\n", text)
     if _SYSLOG.search(text, 0, _SAMPLE):

@@ -75,7 +75,7 @@
 
 - id: gpu-driver-did-not-start
   category: infra
-  pattern: \b(cuInit|hipInit|(cuda|hip)GetDeviceCount)\b.*(results in|returned|failed|[Ee]rror)|Error at driver init
+  pattern: \b(cuInit|hipInit|(cuda|hip)GetDeviceCount)\b.*(results in|returned|failed|[Ee]rror)|Error at driver init|(PI|HSA_STATUS)_ERROR_(UN|NOT_)INITIALIZED
   explanation: The first call into the GPU's driver failed.
   advice: Check the driver, and the devices given to the container.
   examples: ["CudaAPIError: [500] Call to cuInit results in CUDA_ERROR_NOT_FOUND"]

@@ -49,6 +49,20 @@
   advice: Add the dtype to the kernel's dispatch, or take it off the operator's list.
   examples: ["RuntimeError: Unsupported dtype torch.float16"]
 
+- id: capability-missing
+  category: unsupported
+  pattern: |
+    (?i)\b((not|only) (\w+ )?(supported|implemented) (on|for|by|with)|(does not|doesn't|only) (\w+ )?supports?) ([^\s.;,]+ )*(torch\.|')?(xpu|cuda|rocm|mps|gpus?|hardware|compute capability|sm_?\d+|gfx\d\w+|half\w*|b?float(8|16|64)\w*|[fb][pf](8|16|64)|complex\d*|u?int(4|8|16|64))\b
+    (?i)^(Value|Type)Error: [^'":]*\b(does not|doesn't) support [^'"]*\b(xpu|cuda|rocm|mps|b?float(8|16|64)\w*|complex\d+)\b
+    (?i)^\w+Error: (the )?(device|backend)( type)? '?(xpu|cuda|hip|mps|npu|hpu)'? (is )?not (yet )?(supported|implemented)
+  explanation: The message says that a device, an architecture or a dtype is not supported.
+  advice: Skip the test on this platform, or record it as a known failure.
+  examples:
+    - "RuntimeError: grouped_gemm is only supported on devices with compute capability 9.0"
+    - "RuntimeError: cummax does not support input of type int64"
+    - "ValueError: the fused kernel does not support keys in torch.bfloat16"
+    - "AssertionError: backend hpu is not supported"
+
 - id: wrong-build
   category: infra
   pattern: |

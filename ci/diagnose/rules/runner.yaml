@@ -14,6 +14,13 @@
     - "The self-hosted runner: arc-3 lost communication with the server."
     - "The runner has received a shutdown signal."
 
+- id: no-runner
+  category: infra
+  pattern: No runner matching the specified labels|No (online|enabled) .*runner .*match
+  explanation: No runner with the job's labels was there to take it.
+  advice: Check that a runner with each label of `runs-on` is online.
+  examples: ["No runner matching the specified labels was found: self-hosted, arc"]
+
 - id: job-timeout
   category: timeout
   roles: [job-end]

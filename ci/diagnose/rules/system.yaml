@@ -12,6 +12,14 @@
     - "OSError: [Errno 28] No space left on device"
     - "OSError: [WinError 112] There is not enough space on the disk"
 
+- id: disk-nearly-full
+  category: infra
+  pattern: |
+    (?i)\b(disk|drive|volume|file ?system) (is|was) full|\b(out of|insufficient|not enough( free)?) (disk|storage) space
+  explanation: A tool says in its own words that a disk has no room.
+  advice: Clear the runner's caches and temporary folders, and run the job again.
+  examples: ["linker: the output was not written, because the volume is full"]
+
 - id: disk-fault
   category: infra
   machine: true
@@ -193,3 +201,12 @@
     - "subprocess.CalledProcessError: Command '['python']' died with <Signals.SIGSEGV: 11>."
     - "run.sh: line 2: 31877 Segmentation fault      (core dumped) python run.py"
     - "Process completed with exit code -1073741819."
+
+- id: crash-handler
+  category: crash
+  vague: true
+  pattern: |
+    ^Stack dump:$|^PLEASE submit a bug report to .* crash backtrace|^#\d+ +0x[0-9a-f]+ (in )?(__restore_rt|(__GI_)?abort|SignalHandler)\b
+  explanation: A handler of fatal signals printed the stack of a process as it died.
+  advice: The first frames below the handler's own show where it died.
+  examples: ["#1 0x00005601aa10cdd4 SignalHandler(int) Signals.cpp:0:0"]
