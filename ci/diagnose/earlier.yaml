@@ -27,6 +27,10 @@ added:
 - model-left-no-result
 - model-timeout
 changed:
+  cmake-error:
+    roles: []
+  build-graph-error:
+    roles: []
   collective-timeout:
     roles: []
   compile-error:

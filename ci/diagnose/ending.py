@@ -49,6 +49,9 @@ def _specific(fatal: list[Cause]) -> Cause | None:
         if not blaming and last.weight == Weight.PRINTED and last.machine and not last.has_role("job-end"):
             blaming = [cause for cause in fatal if cause.start > last.start and _stands_alone(cause)]
         last = (blaming or [last])[-1]
+    if last.has_role("build-tool"):
+        reported = (cause for cause in specific if cause.weight == Weight.REPORTED and not cause.kind)
+        last = next((cause for cause in reported if not cause.has_role("build-tool")), last)
     if last.weight == Weight.TRACED or last.vague or not (last.hit or last.weight == Weight.REPORTED):
         return last
     return next(cause for cause in specific if cause.rule is last.rule and cause.weight == last.weight)

@@ -20,9 +20,10 @@ _QUOTATION = re2.compile(
 _REPR = re.compile(
     rb"(?:Caused by|got|broken by|:) '?\w{1,60}(?:Error|Exception)\(|\(['\"]Connection |with description \""
 )
-# A tool's own error, which ends by quoting the system's reason.
+# What leads up to the system's reason, quoted last: a tool's own error, or the place of a failed check in C++.
 _GIVES_REASON = re.compile(
-    rb"(?!.*\w(?:Error|Exception): ).*\b(?i:error): (?i:can't|cannot|could not|unable to|failed to) .*: $"
+    rb"(?!.*\w(?:Error|Exception): ).*\b(?i:error: (?:can't|cannot|could not|unable to|failed to)) .*: $"
+    rb"|.*\.(?:cc|cpp|cuh?|hip|h|hpp):\d+:? $"
 )
 _EXPECTATION = re.compile(
     rb"(?i)\b(?:expect(?:ed|ing|s)?|should|simulat\w+|injected|mock(?:ed)?|fake|xpass)\b[^:.;]{0,60}$"
@@ -75,7 +76,8 @@ class Matcher:
         data = line[:MAX_LINE].encode(errors="replace")
         indexes = sorted(self._set.Match(data) or ())
         rules = [self.rules[index] for index in indexes if index < len(self.rules)]
-        return self._first(rules, line, data, about_values), len(rules) < len(indexes)
+        changed = len(rules) < len(indexes) or bool(rules and _GIVES_REASON.match(data[:-1].rpartition(data[-1:])[0]))
+        return self._first(rules, line, data, about_values), changed
 
     def _first(self, rules: list[Rule], line: str, data: bytes, about_values: bool) -> Hit | None:
         for rule in rules:
@@ -117,7 +119,7 @@ def _changed_patterns() -> str:
         return {(line, replace(rule, pattern="")) for rule in rules for line in rule.pattern.splitlines()}
 
     changed = meanings(shipped()) ^ meanings(shipped(earlier=True))
-    return "\n".join([": '.*'$", *sorted({line for line, _ in changed})])
+    return "\n".join(sorted({line for line, _ in changed}))
 
 
 @functools.cache

@@ -38,7 +38,7 @@ def _unprefixed(lines: list[str]) -> list[str]:
 
     Any of its numbers may vary, as a time or a process id does. With no such prefix, `lines` itself.
     """
-    prefixes = set()
+    prefixes: set[str] = set()
     for at in [at for at, line in enumerate(lines[:-1]) if line.endswith(HEADER) and line != HEADER]:
         if (found := _ANY_PREFIX.fullmatch(lines[at])) and len(prefixes) < MAX_PREFIXES:
             prefix = r"\d{1,20}".join(map(re.escape, re.split(r"\d+", found[1].rstrip()))) + " ?"

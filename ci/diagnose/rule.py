@@ -22,6 +22,7 @@ Role = Literal[
     "killed",  # a process was killed from outside
     "host-memory",  # may explain a crash
     "follows",  # what the other processes say once one of them has failed
+    "build-tool",  # may only follow from a compiler's error
     "download",
     "not-installed",  # a tool or library that the machine lacks
     "taints",  # a device's runtime failed, so the process may be in a bad state

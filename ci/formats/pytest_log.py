@@ -47,6 +47,7 @@ _PERCENT = re.compile(r"\n[.sFExXRu,-]+ +\[ *(\d{1,3})%\]")
 _FAILING_FILE = re.compile(r"\n([^ \n]+\.py) [.sxXRu,-]*[FE][.sFExXRu,-]*(?= +\[|$)", re.MULTILINE)
 _LINE_ENTRY = re.compile(r"\n(?:[A-Z]:)?[^\n:]+\.py:\d+: (.*)")
 _NAMING_LINE = re.compile(rf"\n(?:\[gw\d+\] |(?:(?:PASSED|FAILED|ERROR) )?{FILE}::|replacing crashed worker).*")
+_REFUSED = re.compile(r"\nERROR: .*")  # on standard error, so it may stand inside the session
 _COUNT = re.compile(r"(\d{1,12}) ([a-z]+)")
 
 
@@ -242,6 +243,8 @@ class PytestSession(Session):
             self.last_words = internal
         elif not self.closed:
             self._died()
+        elif not self._named.tests and (refused := _REFUSED.search(self._header)):
+            self.last_words = refused[0]
         if self.closed:
             self._reconcile(found, counted)
 

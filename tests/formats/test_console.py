@@ -120,3 +120,12 @@ def assert_sound(run):
 def test_jumbled_logs_give_sound_runs(rules):
     for seed in range(600):
         assert_sound(parse_log([jumbled(seed)], "log", lambda: LogScan(rules)))
+
+
+def test_pytests_refusal_is_found_inside_its_session(read_log):
+    run = read_log(f"=== test session starts ===\nERROR: not found: a.py\n=== no tests ran in 0.01s ===\n{EXIT}")
+    assert run.fault.text == "ERROR: not found: a.py"
+
+
+def test_a_log_quoted_in_markdown_reads_the_same(read_log):
+    assert read_log("".join(f"> {line}" for line in FAILS.splitlines(True))).results == read_log(FAILS).results

@@ -96,6 +96,7 @@
 
 - id: cmake-error
   category: code
+  roles: [build-tool]
   pattern: ^CMake Error( at| in|:)
   unless: (?i)no space left on device|unable to find a build program|No CMAKE_\w+_COMPILER could be found|Could not find (the )?compiler|Couldn't resolve host|Could not resolve host
   explanation: CMake could not configure the build.
@@ -104,6 +105,7 @@
 
 - id: build-graph-error
   category: code
+  roles: [build-tool]
   pattern: |
     ^ninja: error:\s
     \*\*\* (No rule to make target|missing separator)

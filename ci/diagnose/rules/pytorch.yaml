@@ -55,6 +55,7 @@
     (?i)\b((not|only) (\w+ )?(supported|implemented) (on|for|by|with)|(does not|doesn't|only) (\w+ )?supports?) ([^\s.;,]+ )*(torch\.|')?(xpu|cuda|rocm|mps|gpus?|hardware|compute capability|sm_?\d+|gfx\d\w+|half\w*|b?float(8|16|64)\w*|[fb][pf](8|16|64)|complex\d*|u?int(4|8|16|64))\b
     (?i)^(Value|Type)Error: [^'":]*\b(does not|doesn't) support [^'"]*\b(xpu|cuda|rocm|mps|b?float(8|16|64)\w*|complex\d+)\b
     (?i)^\w+Error: (the )?(device|backend)( type)? '?(xpu|cuda|hip|mps|npu|hpu)'? (is )?not (yet )?(supported|implemented)
+    ^RuntimeError: Expected is_sm\d
   explanation: The message says that a device, an architecture or a dtype is not supported.
   advice: Skip the test on this platform, or record it as a known failure.
   examples:
