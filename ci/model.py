@@ -80,6 +80,7 @@ class Result(Record, frozen=True, gc=False):
     device: str = ""
     unfinished: str = ""  # why `failures` may lack some of the places that fail
     timings: tuple[Timing, ...] = ()  # of a model, one for each time that it was measured
+    skipped_places: tuple[str, ...] = ()  # the subtests and gtest cases that were skipped while the rest ran
 
 
 class Collected(Record, frozen=True):

@@ -20,6 +20,9 @@ _DEVICE = re.compile(r"_(?:cpu|cuda|xpu|mps|meta)(?=_|$)")
 _CLASS_DEVICE = re.compile(r"(?:CPU|CUDA|XPU|MPS|META)$")
 _COMMENT = re.compile(r"(?m)(?:^|\s)#.*")
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
+_GTEST = re.compile(  # up to the next one
+    r"(?s)(TEST\w*\(\s*(?:DISABLED_)?(\w+)\s*,\s*(?:DISABLED_)?(\w+)\s*\).*?)\s*(?=\n\s*\w*TEST\w*\(|\Z)"
+)
 _LITERAL = re.compile(r"""["']([\w.]+)["']|\btorch\.(\w+)""")
 
 
@@ -80,6 +83,11 @@ class TestEdits:
         function = test.partition("[")[0].rpartition("::")[2]
         dropped = self._dropped
         return gone and (not names_of(test).isdisjoint(dropped) or any(f"_{each}_" in function for each in dropped))
+
+    def edits_case(self, case: str) -> bool:
+        """Whether the change edits or adds a gtest case, such as `Sizes/Gemm.Batched/3`."""
+        suite, _, name = case.partition(".")
+        return (suite.rpartition("/")[2], name.partition("/")[0]) in self._edited_cases
 
     def old_id(self, test: str) -> str | None:
         """The id that a test had before its function or its file got another name."""
@@ -157,6 +165,14 @@ class TestEdits:
                 removed.remove(before)
                 added.remove(after)
         return pairs
+
+    @functools.cached_property
+    def _edited_cases(self) -> set[tuple[str, str]]:
+        edited = set()
+        for path in (path for path, kind in self._change.kinds.items() if kind == "native"):
+            old, new = (set(_GTEST.findall(to_text(source or b""))) for source in self._change.contents(path))
+            edited |= {(suite, name) for _, suite, name in new - old}
+        return edited
 
     @functools.cached_property
     def _words(self) -> tuple[set[str], set[str]]:

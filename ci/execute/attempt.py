@@ -24,6 +24,7 @@ class Attempt:
         self.searching = False  # the test has failed, and now runs again to get past that place
         self.place = ""  # where the search is
         self.unfinished = ""
+        self.skipped: dict[str, None] = {}  # places
         self._diagnose = diagnose
         self._groups: dict[Failure, tuple[Failure, list[str]]] = {}
         self._own: list[str] = []

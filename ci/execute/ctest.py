@@ -7,6 +7,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 import msgspec
+from msgspec.structs import replace
 
 from ci.config.schema import Platform, Suite
 from ci.execute import evidence
@@ -20,6 +21,7 @@ from ci.execute.job_state import JobState
 from ci.execute.options import Options
 from ci.execute.stop import Stop
 from ci.model import Failure, Result, file_of
+from ci.results.places import skipped_cases
 
 Ended = Literal["", "crash", "timeout"]
 
@@ -90,7 +92,8 @@ class CtestEngine:
         with self._children.new("ctest") as child:
             report = child.folder / "report.xml"
             own = ["-R", f"^({pattern})$", "-j", "1", "--timeout", f"{self._suite.test_timeout:f}"]
-            reports = ["--output-on-failure", "--test-output-size-failed", "0", "--output-junit", str(report)]
+            whole_output = ["--test-output-size-failed", "0", "--test-output-size-passed", "0"]
+            reports = ["--output-on-failure", *whole_output, "--output-junit", str(report)]
             child.start([*command, *own, *reports], self._folder, env)
             code = child.finish(limit + self._suite.exit_seconds, stop)
             results = [] if code is None and stop.reason() else self._results(child, worker, report, tests, code)
@@ -113,7 +116,8 @@ class CtestEngine:
         for case in cases:
             name = case.get("name", "")
             if name in tests and (name not in found_results or found_results[name].outcome == "passed"):
-                found_results[name] = self._result(case, statuses.get(name, ""), child, worker)
+                result = self._result(case, statuses.get(name, ""), child, worker)
+                found_results[name] = replace(result, skipped_places=skipped_cases(case.findtext("system-out") or ""))
         absent = [Result(test, "not_run", note="ctest did not run it") for test in tests if test not in found_results]
         return [*found_results.values(), *absent]
 

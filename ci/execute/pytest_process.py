@@ -244,6 +244,10 @@ class Process:
         if self._running:
             self._running.move_last(evidence.stored(event.place), self._place)
 
+    def _on_place_skipped(self, event: PluginEvent) -> None:
+        if self._running:
+            self._running.skipped[evidence.stored(event.place)] = None
+
     def _on_later(self, event: PluginEvent) -> str:
         """Says why the search must stop, if it must."""
         if not self._running:
@@ -308,6 +312,7 @@ class Process:
         if failures and outcome != "passed":
             outcome, note = "failed", ""
         result = Result(attempt.test, outcome, round(seconds, 5), failures, note, self._device, attempt.unfinished)
+        result = replace(result, skipped_places=tuple(attempt.skipped))
         if self._task.fatal.pop(attempt.test, None):
             self._state.add_later(result if self._output else replace(result, failures=(), unfinished=_NOT_AGAIN))
         else:

@@ -10,6 +10,8 @@ from msgspec.structs import replace
 from ci.model import Experiment, Run, Trial, file_of
 from ci.rerun.order import lead_up
 from ci.rerun.sides import Side, Sides, files_like_tests
+from ci.results.base import Base
+from ci.results.diff import Diff
 from ci.results.status import ABSENT, FAILED, NOT_RUN, OF_OUTCOME, PASSED, PASSING, RAN, SKIPPED
 from ci.triage.context import Context
 from ci.triage.loss import LOST, is_asked_for
@@ -44,11 +46,12 @@ def questions(context: Context) -> list[LostTests]:
     for test, status in context.diff.lost.items():
         if status == NOT_RUN or file_of(test) in head.failures or (job := context.job_of(test)) not in jobs:
             continue
-        if not (known.always_skips(test, *head.key, head.environment) or is_asked_for(context, test)):
+        asked = is_asked_for(context, test, context.diff.lost_places.get(test, ()))
+        if not (asked or known.always_skips(test, *head.key, head.environment)):
             by_job.setdefault(job, []).append(test)
     search = not (context.exact or context.reaches_no_test)
-    asked = (LostTests(context, run, by_job.get(run.job, []), search) for run in head.runs if run.job in jobs)
-    return [each for each in asked if each.recorded or each.search]
+    found = (LostTests(context, run, by_job.get(run.job, []), search) for run in head.runs if run.job in jobs)
+    return [each for each in found if each.recorded or each.search]
 
 
 def answer(question: LostTests, sides: Sides) -> None:
@@ -70,6 +73,10 @@ def answer(question: LostTests, sides: Sides) -> None:
         old = question.renamed.get(test, test)
         trial = _trial(before.get(old, before.get(file_of(old), ABSENT)))
         question.experiments[test] = Experiment(LOST, commit=sides.commit, base=trial, doubt=doubt)
+    in_part = Diff(Base(sides.base_results(run), whole=False), head, context.edits).lost_places
+    for test in (test for test in head.skipped_places if head.statuses.get(test) in RAN and before.get(test) in RAN):
+        trial = Trial(passes=1) if test in in_part else Trial(absent=True)
+        question.experiments[test] = Experiment(LOST, in_part.get(test, ("",)), sides.commit, base=trial, doubt=doubt)
     skipped = [
         test
         for test, each in question.experiments.items()
@@ -118,7 +125,7 @@ def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:
     unreached = job.collected.keys() - sides.reached_tests(job) - files if not sides.base.suite.ctest else set()
 
     def needed(test: str) -> bool:
-        if test in wanted:
+        if test in wanted or (test in head.skipped_places and file_of(test) not in unreached):
             return True
         if test in unreached or test in head.failures or head.statuses.get(test) in RAN:
             return False

@@ -28,6 +28,7 @@ from ci.rerun.order import lead_up
 from ci.rerun.paths import PathMapper
 from ci.rerun.suspects import Suspect
 from ci.rerun.timings import Timings
+from ci.results.suite import SuiteResults, results_of
 from ci.triage.context import Context
 
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
@@ -161,6 +162,10 @@ class Sides:
         """Whether importing these files, at a base that has no build, loads anything built from the change."""
         side = self._at_base(self._scratch / job, leak=dataclasses.replace(self.trees, libraries=()).leak_into_base)
         return bool(files) and bool(side.run(files, "").gaps or side.doubt)
+
+    def base_results(self, run: Run) -> SuiteResults:
+        """What a run at the base shows."""
+        return results_of([run], self._diagnose_base)
 
     def _diagnose_base(self, failure: Failure) -> Diagnosis:
         """As if it had happened in the work tree."""

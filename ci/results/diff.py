@@ -82,12 +82,35 @@ class Diff:
 
     @cached_property
     def lost(self) -> dict[str, str]:
-        """The tests that the base passed and that did not run, each with its status now."""
+        """The tests that the base passed and that did not run, or only in part, each with its status now."""
         before, now = self.base.results.statuses if self.base else {}, self.head.statuses
         passed = [test for test, status in before.items() if status in PASSING and now.get(test) not in RAN]
         new_ids = {old: new for new, old in self.renamed.items()}
         statuses = ((new_ids.get(test, test), self.head.status_of(new_ids.get(test, test))) for test in passed)
-        return {test: status for test, status in statuses if status in (ABSENT, SKIPPED, NOT_RUN)}
+        whole = {test: status for test, status in statuses if status in (ABSENT, SKIPPED, NOT_RUN)}
+        return whole | dict.fromkeys(self.lost_places, SKIPPED)
+
+    @cached_property
+    def lost_places(self) -> dict[str, tuple[str, ...]]:
+        """The subtests and gtest cases that the base passed and that are skipped, by the test that still runs.
+
+        As many as before under other names are no loss: a subtest's name may differ from run to run.
+        """
+        found = {}
+        for test, skipped in self.head.skipped_places.items():
+            if (
+                self.base
+                and self.base.results.thorough
+                and self.before(test) in RAN
+                and self.head.status_of(test) in RAN
+            ):
+                old, old_id = self.base.results, self.renamed.get(test, test)
+                before = old.skipped_places.get(old_id, ())
+                failed = (at.labels or () for each in old.failures_of(old_id) for at in each.places)
+                not_passed = set(before).union(*failed)
+                if len(skipped) > len(before) and (lost := tuple(each for each in skipped if each not in not_passed)):
+                    found[test] = lost
+        return found
 
     @cached_property
     def fixed(self) -> list[str]:

@@ -22,6 +22,7 @@ _ADDRESS = re.compile(r"0x[0-9a-fA-F]+")
 _TEST_FILE = re.compile(r"(?:^|/)(?:test_[^/]*|[^/]*_test)\.py$")
 _GTEST_START = re.compile(r"\[ RUN      \] (\S{1,500})")
 _GTEST_END = re.compile(r"\[(?:       OK |  SKIPPED |  (FAILED)  )\] (\S{1,500}\.[^\s,]{1,500})")
+_GTEST_SKIPPED = re.compile(r"^\[(?:  SKIPPED| DISABLED) \] (\S{1,500}\.[^\s,]{1,500})", re.MULTILINE)
 # How pytest's summary, unittest and ctest's summary name a test that failed.
 _FAILED_CHILD = re.compile(
     r"(?:FAILED|ERROR) (\S{1,500}\.py(?:::\S{1,500}?(?:\[.{0,500}?\])?)?)(?: - (.*))?$"
@@ -50,6 +51,12 @@ def place_of(failure: Failure, diagnosis: Diagnosis, *, ends: bool) -> list[Fail
         labels = (failure.phase,)
     ends = ends or not (failure.places or (failure.phase == "teardown" and not died))
     return [FailedPlace(signature, labels or ("",), calls, diagnosis.extent, sample=sample, ends=ends, died=died)]
+
+
+def skipped_cases(output: str) -> tuple[str, ...]:
+    """The cases that a gtest program skipped, or has disabled."""
+    names = (name.replace("DISABLED_", "") for name in _GTEST_SKIPPED.findall(output))
+    return tuple(dict.fromkeys(CASE + redact(name) for name in names))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -61,6 +61,7 @@ class SuiteResults:
     runs: list[Run] = field(default_factory=list)  # the newest attempt of each job, and every bare file
     superseded: list[Run] = field(default_factory=list)  # earlier attempts
     timings: dict[str, tuple[Timing, ...]] = field(default_factory=dict)  # by test
+    skipped_places: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by test
 
     @property
     def key(self) -> tuple[str, str]:
@@ -120,6 +121,8 @@ def results_of(runs: Sequence[Run], diagnose: Callable[[Failure], Diagnosis]) ->
         results.timings |= {
             each.test: results.timings.get(each.test, ()) + each.timings for each in run.results if each.timings
         }
+        if run.thorough:
+            results.skipped_places |= {each.test: each.skipped_places for each in run.results if each.skipped_places}
         for fault in (run.fault, *run.other_faults) if run.fault else ():
             results.faults.append(_diagnosed(fault, diagnose(fault), run, ends=True))
     if all(run.unnamed or not run.results for run in current):  # beside a report, a log may count the same tests

@@ -59,6 +59,7 @@ class RecordedRun(Record, frozen=True):
     thorough: bool = False  # see `Run.thorough`
     places: dict[str, tuple[FailedPlace, ...]] | None = None  # by test; None in a run that was recorded without them
     timings: dict[str, Timing] = {}  # by test
+    skipped_places: dict[str, tuple[str, ...]] = {}  # by test
 
     def totals(self) -> Totals:
         """Each test counts once."""

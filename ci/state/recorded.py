@@ -22,6 +22,7 @@ def results_in(history: History, run: RecordedRun, only: Sequence[int] | None = 
     chosen = pairs if only is None else ((history.tests[at], run.outcomes[at]) for at in only)
     statuses = {test: status for test, status in chosen if status != ABSENT}
     results = SuiteResults(history.platform, history.suite, run.environment, run.thorough, statuses)
+    results.skipped_places = run.skipped_places
     if run.unnamed_passes:
         results.unnamed["passed"] = run.unnamed_passes
     for failure in run.failures:

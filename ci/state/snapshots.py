@@ -68,6 +68,7 @@ def join_records(runs: Sequence[RecordedRun]) -> RecordedRun:
         unplanned={group: number for run in runs for group, number in run.unplanned.items()},
         unnamed_passes=max(run.unnamed_passes for run in runs),
         timings={test: timing for run in runs for test, timing in run.timings.items()},
+        skipped_places={test: each for run in runs for test, each in run.skipped_places.items()},
         thorough=all(run.thorough for run in runs),
         places=None if runs[-1].places is None else {test: tuple(each) for test, each in places.items()},
     )

@@ -41,6 +41,7 @@ def add_run(history: History, results: SuiteResults, *, commit: str, now: float,
         thorough=results.thorough,
         places=_places(results),
         timings={test: typical(each) for test, each in results.timings.items()},
+        skipped_places=results.skipped_places,
     )
     older = [replace(each, outcomes=each.outcomes.ljust(len(tests), ABSENT)) for each in history.runs]
     if older and replace(older[-1], recorded=now) == run:

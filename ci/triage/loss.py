@@ -8,6 +8,7 @@ from ci.config.dtypes import dtype_of
 from ci.config.schema import Config
 from ci.model import Diagnosis, Experiment, Verdict, cluster_id, file_of
 from ci.results.model import Gap
+from ci.results.places import CASE
 from ci.results.status import NOT_RUN, PASSING, SKIPPED
 from ci.results.suite import SuiteResults
 from ci.text.words import count, some
@@ -60,20 +61,22 @@ def judge_losses(context: Context, findings: Sequence[Finding], *, whole: bool) 
         return Losses(None, [], [])
     passed = base.results.totals().passed if base else head.totals().passed + len(accounts)
     found = [
-        _finding(context, test, account)
+        _finding(context, test, account, _places(context, test, reruns.get(test)))
         for test, account in accounts.items()
         if account.verdict != "unrelated" and (whole or account.way != "gone")
     ]
     return Losses(_summary(context, accounts, passed), found, _over_the_limit(context, accounts.values(), passed))
 
 
-def is_asked_for(context: Context, test: str) -> bool:
-    """Whether the change names the test that it stops: in an edit, in a skip entry, or by its dtype group."""
+def is_asked_for(context: Context, test: str, places: Sequence[str] = ()) -> bool:
+    """Whether the change names the test, or its `places`, that it stops: in an edit, a skip entry or a dtype group."""
     head = context.head
     if context.change is None:
         return False
     if context.facts.known.asks_to_skip(test, *head.key, head.environment):
         return True
+    if places and all(each.startswith(CASE) for each in places):
+        return all(context.edits.edits_case(each.removeprefix(CASE)) for each in places)
     file_skipped = head.statuses.get(file_of(test)) == SKIPPED
     gone = test not in head.statuses and not file_skipped
     if gone and context.change.edits_configuration and context.job_of(test) is None:
@@ -83,22 +86,29 @@ def is_asked_for(context: Context, test: str) -> bool:
 
 def _account(context: Context, test: str, failure: Finding | None, rerun: Experiment | None) -> _Account | None:
     """None where it is no loss of this change's, or where the failure of its file already blocks the change."""
-    head = context.head
+    head, places = context.head, _places(context, test, rerun)
+    failure = None if places else failure
     if failure and (failure.blocks or not failure.ran or failure.verdict != "unrelated"):
         return None
     if failure and _to_an_import(failure):
         return _Account("drift", confirmed=failure.evidence == "rerun")
     if context.change and context.facts.known.always_skips(test, *head.key, head.environment):
         return None
-    if is_asked_for(context, test) or (failure and failure.evidence == "known"):
+    if is_asked_for(context, test, places) or (failure and failure.evidence == "known"):
         return _Account("intended")
-    way: Way = "skipped" if SKIPPED in (head.statuses.get(test), head.statuses.get(file_of(test))) else "gone"
+    skipped = places or SKIPPED in (head.statuses.get(test), head.statuses.get(file_of(test)))
+    way: Way = "skipped" if skipped else "gone"
     answered = rerun and (rerun.base.passes or rerun.base.absent or rerun.base.failures)
     if rerun and answered and (account := _by_rerun(way, rerun)):
         return account
     if context.reaches_no_test:
         return _Account(way)
     return _by_record(context, way, rerun.problem or rerun.doubt if rerun else "")
+
+
+def _places(context: Context, test: str, rerun: Experiment | None) -> tuple[str, ...]:
+    """What is lost of a test that still runs."""
+    return tuple(filter(None, rerun.labels if rerun else ())) or context.diff.lost_places.get(test, ())
 
 
 def _by_rerun(way: Way, rerun: Experiment) -> _Account | None:
@@ -140,12 +150,12 @@ def _passed(context: Context, test: str) -> bool:
     return context.diff.before(test) in PASSING
 
 
-def _finding(context: Context, test: str, account: _Account) -> Finding:
-    head = context.head
+def _finding(context: Context, test: str, account: _Account, places: Sequence[str]) -> Finding:
+    head, reason = context.head, f"it now skips {some(places)}; {account.reason}" if places else account.reason
     cause = f"It passed before, and is now {account.way}"
     cluster = cluster_id(Diagnosis("code", cause, f"{LOST}: {account.way}"))
     return Finding(
-        *(test, head.platform, "code", cause, f"{LOST}: {account.way}", account.verdict, account.reason, head.suite),
+        *(test, head.platform, "code", cause, f"{LOST}: {account.way}", account.verdict, reason, head.suite),
         job=context.job_of(test) or "",
         evidence="lost",
         cluster=cluster,

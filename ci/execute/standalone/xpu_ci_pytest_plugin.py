@@ -574,6 +574,8 @@ class TestLoop:
             if report.failed:
                 self._failed_subtests.append(subtest)
                 self._fail(report, places.joined(subtest, self._sample), stderr=capped(report.capstderr))
+            elif report.skipped:
+                self._channel.tell("place_skipped", place=subtest)
             return
         if (report.failed or report.outcome == "rerun") and not hasattr(report, "xpu_ci_told"):
             self._fail(report, "")
