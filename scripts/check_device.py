@@ -92,7 +92,7 @@ def run(folder: Path, files: dict[str, str], device: str, python: str, **suite: 
 
     ci("matrix", "render", "--plan-out=plan.json")
     ci("run", "--plan=plan.json", "--job=gpu.s.other.1", "--out=out", f"--python={python}", "--no-progress")
-    job = json.loads((folder / "out/results.json").read_text())
+    job = json.loads((folder / "out/results.json").read_text())["run"]
     return {"warnings": [], **job, "failures": json.loads(ci("triage", "out", "--format=json"))["failures"]}
 
 
