@@ -108,7 +108,7 @@ def a_lost_runner_is_rerun_and_then_a_regression_is_blocked(world):
     reported(world, run, pull, None, JOB)
     assert (world.hub.reruns, world.hub.status(pull.head)) == ([(run.id, [f"test / {JOB}"])], "pending")
 
-    expect(world.rerun(run, [JOB]), [JOB])
+    expect(world.rerun(run, [JOB]), [JOB, "wanted"])
     reported(world, run, pull, "failure", "test_double_7", "1 regression")
     assert world.hub.status(pull.head) == "failure"
 
