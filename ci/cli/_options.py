@@ -29,6 +29,7 @@ base_commit_option = click.option(
 changed_option = click.option(
     "--changed-files", type=PATH, metavar="FILE", help="The change's paths, one a line, relative to the repository."
 )
+html_option = click.option("--html", type=PATH, metavar="FILE", help="Also write the HTML report, with each verdict.")
 
 
 def state_option(*, required: bool = False) -> Callable[[F], F]:

@@ -57,7 +57,7 @@ def command(
     else:
         raise click.UsageError("give --state, RESULTS or both")
     known = load_known(config, dated=True)
-    counted = coverage(histories, config, known, now=time.time(), since=since)
+    counted = coverage(histories, config, known, now=time.time(), since=lambda _: since)
     if since and not any(source.base for source in counted.sources):
         raise InputError("--since", f"no kept run is at `{since}`; give at least 7 digits of a recorded commit")
     asked = [pair for pair in counted.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ci.cli import _options as options
-from ci.cli._report import finish
+from ci.cli._report import finish, html_writer
 from ci.config.find import optional_config
 from ci.diagnose.engine import Rules
 from ci.formats.changed import read_changed
@@ -28,6 +28,7 @@ from ci.triage.request import Request, triage
 @options.state_option()
 @options.base_commit_option
 @options.changed_option
+@options.html_option
 @options.format_option("text", "json", "markdown")
 def command(
     results: tuple[str, ...],
@@ -39,6 +40,7 @@ def command(
     state: Path | None,
     base_commit: str | None,
     changed_files: Path | None,
+    html: Path | None,
     style: str,
 ) -> None:
     """Say which failures the change caused.
@@ -66,6 +68,7 @@ def command(
         base_commit=base_commit,
         changed=changed or None,
         warnings=[f"{changed_files} is empty, so the changed files are taken as unknown"] if changed == [] else [],
+        show=html_writer(html),
     )
     if any(map(is_url, (*results, *base))):
         from ci.bot.remote import triage_sources

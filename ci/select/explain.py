@@ -1,6 +1,7 @@
 """Says why a change does or does not select a test."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
 
 from ci.change.local import local_changes, repository
@@ -35,15 +36,7 @@ class Explainer:
             self._selections[key] = selected_of(self._project, reach, history).selection
         if not (selection := self._selections.get(key)):
             return ""
-        chooser, unit = Chooser(selection, history), unit_of(test)
-        if why := chooser.why(test):
-            return f"yes: {why}"
-        if other := next(
-            (each for each in history.tests if each.startswith(unit) and unit != test and chooser.why(each)), None
-        ):
-            return f"yes: its class runs whole, and {other.rpartition('::')[2]} is selected: {chooser.why(other)}"
-        operators = count(len(selection.operators), "operator")
-        return f"no: it calls none of the {operators} that the change reaches, and its file imports nothing changed"
+        return reasons_for(selection, history)(test)
 
     @cached_property
     def _reach(self) -> Reach:
@@ -57,3 +50,19 @@ class Explainer:
             return commit if local_changes(commit, self._project.own) else ""
         except GitError:
             return ""
+
+
+def reasons_for(selection: Selection, history: History) -> Callable[[str], str]:
+    """A function from a test to `yes` or `no`, and the reason."""
+    chooser = Chooser(selection, history)
+    first_of = cache(lambda: {unit_of(each): each for each in reversed([*chooser.chosen()])})
+    operators = count(len(selection.operators), "operator")
+
+    def reason(test: str) -> str:
+        if why := chooser.why(test):
+            return f"yes: {why}"
+        if (unit := unit_of(test)) != test and (other := first_of().get(unit)):
+            return f"yes: its class runs whole, and {other.rpartition('::')[2]} is selected: {chooser.why(other)}"
+        return f"no: it calls none of the {operators} that the change reaches, and its file imports nothing changed"
+
+    return reason

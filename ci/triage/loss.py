@@ -150,12 +150,17 @@ def _passed(context: Context, test: str) -> bool:
     return context.diff.before(test) in PASSING
 
 
+def lost_diagnosis(way: str) -> Diagnosis:
+    """Stands for the failure of a test that is `skipped` or `gone`."""
+    return Diagnosis("code", f"It passed before, and is now {way}", f"{LOST}: {way}")
+
+
 def _finding(context: Context, test: str, account: _Account, places: Sequence[str]) -> Finding:
     head, reason = context.head, f"it now skips {some(places)}; {account.reason}" if places else account.reason
-    cause = f"It passed before, and is now {account.way}"
-    cluster = cluster_id(Diagnosis("code", cause, f"{LOST}: {account.way}"))
+    lost = lost_diagnosis(account.way)
+    cluster = cluster_id(lost)
     return Finding(
-        *(test, head.platform, "code", cause, f"{LOST}: {account.way}", account.verdict, reason, head.suite),
+        *(test, head.platform, "code", lost.cause, lost.signature, account.verdict, reason, head.suite),
         job=context.job_of(test) or "",
         evidence="lost",
         cluster=cluster,

@@ -45,7 +45,7 @@ def excuse_of(
     history: History, run: RecordedRun, failure: RecordedFailure, at: int, known: KnownFailures | None
 ) -> str:
     """A line about the entry that excuses this failure of one test, or nothing."""
-    if known is None or not known.entries:
+    if known is None:
         return ""
     place = history.platform, history.suite
     return known.excuse(history.tests[at], *place, diagnosis_of(failure), run.environment) or ""

@@ -1,8 +1,9 @@
 """Gathers the facts about a change, and judges its results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from ci.change.local import Reader, describe_change, repository, suite_roots, work_tree_reader
 from ci.config.schema import Config
@@ -14,13 +15,22 @@ from ci.model import Run
 from ci.plan.model import Plan
 from ci.results.labels import labelled
 from ci.results.model import Gap
-from ci.results.suite import join_runs
+from ci.results.suite import SuiteResults, join_runs
 from ci.state.bases import Bases, Key, base_reader, bases_from_results, bases_from_state
 from ci.triage.conclude import conclude
 from ci.triage.context import Facts
 from ci.triage.known import KnownInChange
 from ci.triage.report import Report
 from ci.triage.selection import forget_left_out, with_selection
+
+
+class Judged(NamedTuple):
+    """A report, and all that it was made from."""
+
+    report: Report
+    heads: Sequence[SuiteResults]
+    facts: Facts
+    state: Path | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +53,7 @@ class Request:
     read_base: Reader | None = None
     read_head: Reader | None = None
     issues: Sequence[Issue] | None = None  # the open labelled issues; fetched if not given and labels are configured
+    show: Callable[[Judged], None] | None = None  # writes the HTML report, which needs more than a `Report` holds
 
 
 def triage(runs: Sequence[Run], request: Request) -> Report:
@@ -50,7 +61,10 @@ def triage(runs: Sequence[Run], request: Request) -> Report:
     heads = join_runs(labelled(runs, request.config, request.platform, request.suite), request.rules)
     facts = gather_facts([head.key for head in heads], request)
     report = facts.known.annotate(conclude(heads, facts), heads, facts.bases)
-    return with_selection(report, request.plan, request.state) if request.plan else report
+    report = with_selection(report, request.plan, request.state) if request.plan else report
+    if request.show:
+        request.show(Judged(report, heads, facts, request.state))
+    return report
 
 
 def gather_facts(keys: Sequence[Key], request: Request) -> Facts:

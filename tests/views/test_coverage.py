@@ -66,7 +66,7 @@ def test_an_incomplete_run_loses_nothing_quietly_and_is_no_base():
     runs = {HALF: None, SINGLE: None}, {SINGLE: None}, {SINGLE: None}
     assert counts(ledger(history(*runs, partial=[2, 3])))["float16"] == {"not_run": 1}
     assert counts(ledger(history(*runs, partial=[2])))["float16"] == {"gone": 1}
-    assert counts(ledger(history(*runs), since=sha(1)[:7]))["float16"] == {"gone": 1}
+    assert counts(ledger(history(*runs), since=lambda _: sha(1)[:7]))["float16"] == {"gone": 1}
     assert zeros(ledger(history(*runs))) == {"float16": "dropped"}
 
 

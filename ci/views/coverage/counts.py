@@ -3,7 +3,7 @@
 import datetime
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 from typing import Literal
 
@@ -94,16 +94,21 @@ class Coverage(Struct, frozen=True):
 
 
 def coverage(
-    histories: Iterable[History], config: Config, known: KnownFailures | None = None, *, now: float, since: str = ""
+    histories: Iterable[History],
+    config: Config,
+    known: KnownFailures | None = None,
+    *,
+    now: float,
+    since: Callable[[History], str] = lambda history: "",
 ) -> Coverage:
-    """The newest run of each history. The base is the run at the commit `since`, or else the last whole one before."""
+    """The newest run of each history. The base is its run at the commit `since`, or else the last whole one before."""
     sources: list[Source] = []
     rows: list[Row] = []
     skips: list[Skipped] = []
     zeros: list[Zero] = []
     for history in histories:
         if history.runs:
-            counted = _SuiteCoverage(history, config, known, since)
+            counted = _SuiteCoverage(history, config, known, since(history))
             sources.append(counted.source())
             rows += counted.rows()
             skips += counted.skips(now)

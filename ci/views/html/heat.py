@@ -6,17 +6,19 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ci.config.dtypes import DTYPES
+from ci.config.dtypes import DTYPES, lacking
 from ci.config.schema import Config
 from ci.text.safe import plain
 from ci.views.coverage.columns import NO_DTYPE
 from ci.views.coverage.counts import COLUMNS, Coverage, Zero
 from ci.views.coverage.words import counts_line, zero_line
+from ci.views.html.section import Section, Tally
 from ci.views.html.summary import SuiteCard, Summary
 
 MAX_ZEROS = 500
+SHRUNK = 0.75  # a cell with no more than this share of the passes that it once had is not green
 
-Kind = Literal["passed", "thin", "failing", "incomplete", "zero", "lacking", "missing", "empty"]
+Kind = Literal["passed", "thin", "lost", "failing", "incomplete", "zero", "lacking", "missing", "empty"]
 
 
 class Cell(Struct, frozen=True):
@@ -56,10 +58,10 @@ class Heat(Struct, frozen=True):
     unlisted: int  # zeros beyond `MAX_ZEROS`
 
 
-def heat_maps(counted: Coverage, summary: Summary, config: Config) -> Heat:
+def heat_maps(counted: Coverage, sections: Sequence[Section], summary: Summary, config: Config) -> Heat:
     """All its text is safe to show."""
     suites = [each for card in summary.cards for each in card.suites]
-    cells = _Cells(counted, config)
+    cells = _Cells(counted, sections, config)
     maps = [cells.map("", suites)]
     for suite in sorted({each.suite for each in suites}):
         maps.append(cells.map(suite, [each for each in suites if each.suite == suite]))
@@ -72,7 +74,8 @@ def _callout(zero: Zero) -> Callout:
 
 
 class _Cells:
-    def __init__(self, counted: Coverage, config: Config) -> None:
+    def __init__(self, counted: Coverage, sections: Sequence[Section], config: Config) -> None:
+        self._tallies = {(each.platform, each.suite): each.tally for each in sections}
         self._counts: dict[tuple[str, str], dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         self._zeros = {(each.platform, each.suite, each.name): each for each in counted.zeros if each.kind == "dtype"}
         self._unplanned: dict[tuple[str, str, str], str] = {}
@@ -106,8 +109,21 @@ class _Cells:
         unplanned = [self._unplanned[key] for key in keys if key in self._unplanned]
         zeros = [self._zeros[key] for key in keys if key in self._zeros and key not in self._unplanned]
         partial = any(each.partial for each in suites)
+        tallies = [self._tallies[key[:2]] for key in keys if key[:2] in self._tallies]
+        stopped = sum(each.stopped.get(dtype, 0) for each in tallies)
+        peak = sum(each.peaks.get(dtype, 0) for each in tallies)
         kind, caption = _reading(counts, zeros, bool(unplanned), partial, dtype != NO_DTYPE)
+        if kind != "failing" and (slower := sum(each.slower.get(dtype, 0) for each in tallies)):
+            kind, caption = "failing", f"{slower:,} slower"
+        elif kind in ("passed", "thin") and stopped:
+            kind, caption = "lost", f"{stopped:,} lost"
+        elif kind == "passed" and counts["passed"] <= peak * SHRUNK:
+            kind, caption = "lost", f"{counts['passed']:,}, was {peak:,}"
+        elif kind == "lacking":
+            caption = _lacks(dtype, tallies)
         parts = [counts_line({column: counts[column] for column in COLUMNS}), *unplanned]
+        parts += [f"{stopped:,} that the base passed no longer run"] * bool(stopped)
+        parts += [f"{peak:,} passed in the best kept run"] * (peak > counts["passed"])
         parts += [f"{zero.suite}: {zero_line(zero).partition(' (')[0]}" for zero in zeros]
         parts += ["the run is incomplete"] * partial
         total = counts.total()
@@ -132,9 +148,16 @@ def _reading(
     if zeros:
         return "zero", "instant passes" if zeros[0].how == "instant" else f"none in {zeros[0].suite}"
     column = max(("excused", "skipped", "lacking", "gone"), key=counts.__getitem__)
-    if counts["passed"] * 2 < counts.total():
+    if counts["passed"] * 2 <= counts.total():
         return "thin", f"{counts[column]:,} {column}"
     return "passed", f"{counts['passed']:,} passed"
+
+
+def _lacks(dtype: str, tallies: Sequence[Tally]) -> str:
+    """Names the capability that the dtype needs, or else the only one that is lacking."""
+    names = list(dict.fromkeys(name for each in tallies for name in each.lacks))
+    names = [name for name in names if dtype in lacking([name])] or names
+    return f"lacks {names[0]}" if len(names) == 1 else "lacking"
 
 
 def _share(passed: int, total: int) -> str:

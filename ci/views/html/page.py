@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from itertools import pairwise
+from urllib.parse import urlencode
 
 import jinja2
 import msgspec
@@ -14,16 +15,18 @@ from markupsafe import Markup
 from ci import __version__
 from ci.text.safe import plain
 from ci.text.words import count
+from ci.views.html.details import Details
 from ci.views.html.heat import Heat
-from ci.views.html.section import MAX_TEXT, Section
+from ci.views.html.rows import MAX_TEXT
+from ci.views.html.section import Section
 from ci.views.html.summary import Summary
 
-_SCRIPTS = ("dom", "data", "filters", "heat", "clusters", "tests", "shards", "trends", "main")
+_SCRIPTS = "dom address data filters heat clusters tests detail history models shards trends main"
 _BATCH = 200
 
 
-def page_html(summary: Summary, sections: Sequence[Section], heat: Heat) -> str:
-    """The whole file."""
+def page_html(summary: Summary, sections: Sequence[Section], details: Sequence[Details], heat: Heat) -> str:
+    """The whole file. Each section has its `details`."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ci.views.html"),
         autoescape=True,
@@ -32,9 +35,9 @@ def page_html(summary: Summary, sections: Sequence[Section], heat: Heat) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: value if isinstance(value, Markup) else plain(str(value)),
     )
-    environment.filters |= {"thousands": "{:,}".format, "count": count}
+    environment.filters |= {"thousands": "{:,}".format, "count": count, "address": _address}
     style = _source("report.css")
-    script = '"use strict";\n' + "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
+    script = '"use strict";\n' + "\n".join(_source(f"{name}.js") for name in _SCRIPTS.split())
     return environment.get_template("report.html.j2").render(
         summary=summary,
         version=__version__,
@@ -42,7 +45,8 @@ def page_html(summary: Summary, sections: Sequence[Section], heat: Heat) -> str:
         script=Markup(script),
         style_hash=_hash(style),
         script_hash=_hash(script),
-        data=Markup(_packed(sections, heat)) if sections else "",
+        data=_packed(_data(sections, heat)) if sections else "",
+        details=list(map(_packed, details)),
     )
 
 
@@ -54,8 +58,18 @@ def _hash(source: str) -> Markup:
     return Markup(f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}")
 
 
-def _packed(sections: Sequence[Section], heat: Heat) -> str:
-    """Base64, which no text can break out of. Each id is stored once, and a section has the steps between its own."""
+def _address(view: str, **filters: str) -> Markup:
+    """A link to another view of the page."""
+    return Markup.escape("#" + urlencode({"view": view} | {name: plain(value) for name, value in filters.items()}))
+
+
+def _packed(data: object) -> Markup:
+    """Base64, which no text can break out of."""
+    return Markup(base64.b64encode(gzip.compress(msgspec.json.encode(data), compresslevel=6, mtime=0)).decode())
+
+
+def _data(sections: Sequence[Section], heat: Heat) -> dict[str, object]:
+    """Each id is stored once, and a section has the steps between its own."""
     tests = sorted(dict.fromkeys(test for section in sections for test in section.tests))
     numbers = {test: number for number, test in enumerate(tests)}
     parts = []
@@ -63,8 +77,7 @@ def _packed(sections: Sequence[Section], heat: Heat) -> str:
         steps = [after - before for before, after in pairwise([0, *map(numbers.__getitem__, section.tests)])]
         safe = {"platform": plain(section.platform), "suite": plain(section.suite), "tests": steps}
         parts.append(msgspec.structs.asdict(section) | safe)
-    data = msgspec.json.encode({"tests": list(_plain_ids(tests)), "sections": parts, "heat": heat})
-    return base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
+    return {"tests": list(_plain_ids(tests)), "sections": parts, "heat": heat}
 
 
 def _plain_ids(tests: Sequence[str]) -> Iterator[str]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ci.config.schema import Config
 from ci.state.snapshots import same_commit
 from ci.text.words import count, day
-from ci.triage.loss import too_many_lost
+from ci.triage.report import Report
 from ci.views.coverage.counts import COLUMNS, Coverage, Source, Zero
 from ci.views.html.section import Section
 
@@ -17,6 +18,12 @@ BEHIND_SECONDS = 12 * 3600  # a record that is this much older than the newest b
 OLD_DAYS = 3
 
 Status = Literal["passed", "failing", "incomplete"]
+_OF_A_CHANGE: dict[str, tuple[Status, str]] = {
+    "pass": ("passed", "Nothing got worse"),
+    "regression": ("failing", "Regression"),
+    "undecided": ("incomplete", "Undecided"),
+    "incomplete": ("incomplete", "Incomplete"),
+}
 
 
 class SuiteCard(Struct, frozen=True):
@@ -29,6 +36,7 @@ class SuiteCard(Struct, frozen=True):
     partial: bool  # what is missing may be of any dtype
     run: str = ""
     environment: str = ""
+    lacks: dict[str, int] = {}
 
 
 class Card(Struct, frozen=True):
@@ -37,7 +45,7 @@ class Card(Struct, frozen=True):
     platform: str
     status: Status
     label: str
-    counts: Counter[str]  # the coverage's columns, with `new`, `fixed`, `dtypes at zero` and `files at zero`
+    counts: Counter[str]  # the coverage's columns, the sections' marks, `dtypes at zero` and `files at zero`
     suites: list[SuiteCard]
 
 
@@ -50,13 +58,19 @@ class Summary(Struct, frozen=True):
     cards: list[Card]
     warnings: Sequence[str]
     day: str
+    gaps: Sequence[str] = ()  # of a change, those of no one suite
+    notes: Sequence[str] = ()  # of a change: how its environment differs from the base's, and what was selected
 
 
 def summary_of(
     sections: Sequence[Section], counted: Coverage, config: Config, warnings: Sequence[str], now: float
 ) -> Summary:
     """`sections` are in the order of the coverage's sources."""
-    suites = [_suite_card(*pair, counted, config, now) for pair in zip(sections, counted.sources, strict=True)]
+    suites = []
+    for section, source in zip(sections, counted.sources, strict=True):
+        card, gaps = _suite_card(section, counted), list(_gaps(source, counted, now))
+        doubts = [*gaps, *_losses(section, card.counts, _zeros(section, counted), config)]
+        suites.append(replace(card, doubts=doubts, partial=bool(gaps or section.tally.faults)))
     suites += [SuiteCard(*pair, Counter(), ["no results"], partial=True) for pair in counted.unrecorded]
     names = sorted({each.platform for each in suites})
     cards = [_card(name, [each for each in suites if each.platform == name]) for name in names]
@@ -64,18 +78,59 @@ def summary_of(
     return Summary(whole.status, _headline(whole, cards), whole.counts, cards, warnings, day(now))
 
 
-def _suite_card(section: Section, source: Source, counted: Coverage, config: Config, now: float) -> SuiteCard:
-    place, tally = (source.platform, source.suite), section.tally
-    counts = Counter(new=tally.new, fixed=tally.fixed)
-    zeros = [zero for zero in counted.zeros if (zero.platform, zero.suite) == place]
-    counts.update(f"{zero.kind}s at zero" for zero in zeros if zero.kind == "file" or not zero.counts.get("lacking"))
+def summary_of_change(sections: Sequence[Section], counted: Coverage, report: Report, now: float) -> Summary:
+    """Every status in it is triage's."""
+    found = {(each.platform, each.suite): _suite_card(each, counted) for each in sections}
+    gaps: list[str] = []
+    for gap in report.incomplete:
+        key = gap.platform, gap.suite
+        own = found.setdefault(key, SuiteCard(*key, Counter(), [], partial=True)).doubts if all(key) else gaps
+        own.append(gap.reason)
+    suites = [replace(each, partial=bool(each.doubts)) for each in found.values()]
+    cards = []
+    for name in sorted({each.platform for each in suites}):
+        card = _card(name, [each for each in suites if each.platform == name])
+        blocking = {each.verdict for each in report.failures if each.blocks and each.platform == name}
+        doubted = gaps or any(each.doubts for each in card.suites)
+        status = (
+            "regression"
+            if "regression" in blocking
+            else "undecided"
+            if blocking
+            else "incomplete"
+            if doubted
+            else "pass"
+        )
+        cards.append(replace(card, status=_OF_A_CHANGE[status][0], label=_OF_A_CHANGE[status][1]))
+    notes = [f"Differs from the base's environment: {each}" for each in report.drift]
+    if chosen := report.selection:
+        notes.append(
+            f"The change can reach {chosen.selected:,} of {count(chosen.recorded, 'recorded test')}"
+            + ", and no others ran" * chosen.only
+            + f"; {count(chosen.misses, 'regression')} outside them" * bool(chosen.misses)
+        )
+    counts = _card("", suites).counts
+    return Summary(
+        _OF_A_CHANGE[report.status][0], report.headline, counts, cards, report.warnings, day(now), gaps, notes
+    )
+
+
+def _zeros(section: Section, counted: Coverage) -> list[Zero]:
+    return [zero for zero in counted.zeros if (zero.platform, zero.suite) == (section.platform, section.suite)]
+
+
+def _suite_card(section: Section, counted: Coverage) -> SuiteCard:
+    place, counts = (section.platform, section.suite), Counter(section.tally.marks)
+    zeros = (zero for zero in _zeros(section, counted) if zero.kind == "file" or not zero.counts.get("lacking"))
+    counts.update(f"{zero.kind}s at zero" for zero in zeros)
     for row in counted.rows:
         if (row.platform, row.suite) == place:
             counts.update({column: getattr(row, column) for column in COLUMNS})
-    gaps = list(_gaps(source, counted, now))
-    doubts = [*gaps, *_losses(section, counts, zeros, config)]
-    run = f"{source.commit[:10]} of {day(source.recorded)}" if source.commit else "the given results"
-    return SuiteCard(*place, counts, doubts, bool(gaps or tally.faults), run, section.environment)
+    newest = section.runs[-1]
+    run = f"{newest.commit} of {newest.day}" if newest.commit else "the given results"
+    if section.base is not None:
+        run += f", against {section.runs[section.base].commit} of {section.runs[section.base].day}"
+    return SuiteCard(*place, counts, [], False, run, section.environment, section.tally.lacks)
 
 
 def _gaps(source: Source, counted: Coverage, now: float) -> Iterator[str]:
@@ -99,8 +154,8 @@ def _losses(section: Section, counts: Counter[str], zeros: Sequence[Zero], confi
         yield f"{count(tally.faults, 'failure')} outside any test"
     if counts["lacking"] and section.platform not in config.platforms:
         yield f"{count(counts['lacking'], 'test')} lacking, on a platform that the configuration does not describe"
-    if too_many_lost(tally.dropped, tally.passed_before, config):
-        yield f"{count(tally.dropped, 'test')} that passed before now skipped or gone"
+    if counts["stopped"]:
+        yield f"{count(counts['stopped'], 'test')} that passed before now skipped or gone"
     if not counts["passed"]:
         yield "no test is named as passed"
     if dropped := [zero.name for zero in zeros if (zero.kind, zero.how) == ("dtype", "dropped")]:
@@ -112,7 +167,7 @@ def _card(platform: str, suites: list[SuiteCard]) -> Card:
     doubted = any(each.doubts for each in suites)
     if not any(each.run for each in suites):
         return Card(platform, "incomplete", "No results", counts, suites)
-    if counts["failed"]:
+    if counts["failed"] or counts["slow-downs"]:
         return Card(platform, "failing", "Failing, incomplete" if doubted else "Failing", counts, suites)
     if doubted:
         return Card(platform, "incomplete", "Incomplete", counts, suites)
@@ -128,7 +183,9 @@ def _headline(whole: Card, cards: Sequence[Card]) -> str:
         return "No results yet"
     if whole.status == "failing":
         new = f", {counts['new']:,} new" * bool(counts["new"])
-        return f"{count(counts['failed'], 'failure')}{new}" + f"; {incomplete}" * bool(doubted)
+        parts = [f"{count(counts['failed'], 'failure')}{new}"] * bool(counts["failed"])
+        parts += [count(counts["slow-downs"], "slow-down")] * bool(counts["slow-downs"])
+        return "; ".join(parts + [incomplete] * bool(doubted))
     if doubted:
         return incomplete[0].upper() + incomplete[1:]
     excused = f", with {count(counts['excused'], 'known failure')}" * bool(counts["excused"])

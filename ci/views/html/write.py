@@ -9,33 +9,64 @@ from msgspec.structs import replace
 from ci.config.schema import Config
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
+from ci.known.failures import KnownFailures
 from ci.known.load import load_known
 from ci.state.folder import State
 from ci.state.model import History
+from ci.triage.report import Report
 from ci.views.coverage.counts import coverage
 from ci.views.histories import recorded, with_results
+from ci.views.html.comparison import Comparison, Excuses
+from ci.views.html.details import details_of
 from ci.views.html.heat import heat_maps
 from ci.views.html.page import page_html
+from ci.views.html.rows import Rows
 from ci.views.html.section import section_of
-from ci.views.html.summary import BEHIND_SECONDS, Summary, summary_of
+from ci.views.html.summary import BEHIND_SECONDS, Summary, summary_of, summary_of_change
 
 
 def write_report(
     out: Path, results: Sequence[str], state: Path | None, config: Config, platform: str = "", suite: str = ""
 ) -> Summary:
-    """Replaces `out` with the page, or leaves it as it was."""
-    _check_target(out, state)
-    histories = [each for each in _histories(results, state, config, platform, suite) if each.runs]
-    retired = set() if results else _retired(histories, config)
-    histories = [each for each in histories if (each.platform, each.suite) not in retired]
-    known, now = load_known(config), time.time()
+    """The page of a state's newest runs, or of results. Replaces `out`, or leaves it as it was."""
+    check_target(out, state)
+    comparisons = [Comparison(each) for each in _histories(results, state, config, platform, suite) if each.runs]
+    return write_page(out, comparisons, config, load_known(config), only=(platform, suite), current=bool(results))
+
+
+def write_page(
+    out: Path,
+    comparisons: Sequence[Comparison],
+    config: Config,
+    known: KnownFailures,
+    *,
+    only: tuple[str, str] = ("", ""),
+    current: bool = False,
+    report: Report | None = None,
+    narrowed: bool = False,
+) -> Summary:
+    """`report` is triage's, on a change. No `current` suite counts as given up; a `narrowed` run left tests out."""
+    retired = set() if current else _retired([each.history for each in comparisons], config)
     left_out = [f"{'/'.join(pair)} is left out, as it is no longer configured or run" for pair in sorted(retired)]
-    counted = coverage(histories, config, known, now=now)
-    asked = [pair for pair in counted.unrecorded if platform in ("", pair[0]) and suite in ("", pair[1])]
-    counted = replace(counted, unrecorded=asked)
-    sections = [section_of(history, config, known) for history in histories]
-    summary = summary_of(sections, counted, config, [*left_out, *known.warnings], now)
-    page = page_html(summary, sections, heat_maps(counted, summary, config))
+    comparisons = [each for each in comparisons if each.key not in retired]
+    known, now = Excuses(known, comparisons), time.time()
+    bases = {each.key: each.since for each in comparisons if each.is_named}
+    histories = (each.history for each in comparisons)
+    counted = coverage(histories, config, known, now=now, since=lambda each: bases.get((each.platform, each.suite), ""))
+    counted = replace(
+        counted,
+        unrecorded=[pair for pair in counted.unrecorded if only[0] in ("", pair[0]) and only[1] in ("", pair[1])],
+        zeros=[zero for zero in counted.zeros if zero.how == "dropped" or not narrowed],
+    )
+    sections, details = [], []
+    for rows in (Rows(each, config, known) for each in comparisons):
+        sections.append(section_of(rows))
+        details.append(details_of(rows))
+    if report:
+        summary = summary_of_change(sections, counted, report, now)
+    else:
+        summary = summary_of(sections, counted, config, [*left_out, *known.warnings], now)
+    page = page_html(summary, sections, details, heat_maps(counted, sections, summary, config))
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(out, page.encode())
@@ -44,10 +75,10 @@ def write_report(
     return summary
 
 
-def _check_target(out: Path, state: Path | None) -> None:
+def check_target(out: Path, state: Path | None = None) -> None:
     """In `--out junit/*.xml` the shell makes a result the target."""
     if out.is_dir():
-        raise InputError(out, "this is a folder; --out names the file, such as report.html")
+        raise InputError(out, "this is a folder; name the file, such as report.html")
     if out.exists() and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(out, "this file exists and is not named .html, so it is not replaced")
     if state and out.resolve().is_relative_to(state.resolve()) and not State(state).pairs():

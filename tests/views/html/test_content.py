@@ -28,7 +28,7 @@ def test_a_whole_run_with_only_known_failures_is_green(tmp_path):
         (history(GOOD | {name("a"): NO_DEVICE}), "1 test did not run"),
         (history([run(GOOD, fault=Failure(NO_DEVICE))]), "1 failure outside any test"),
         (history(GOOD | {"test_b.py::test_b": None}, GOOD | {"test_b.py": MOVED}), "1 test lost to an import error"),
-        (history(GOOD, passes(size=37)), "3 tests that passed before now skipped or gone"),
+        (history(GOOD, passes(size=39)), "1 test that passed before now skipped or gone"),
         (history(GOOD | {name("a", "int8"): None}, GOOD | {name("a", "int8"): SKIP}), "int8 dropped to zero"),
         (history(dict.fromkeys(GOOD, SKIP)), "no test is named as passed"),
         (history([run({}, job="pvc.ops.other.1")]), "no test is named as passed"),
@@ -84,7 +84,7 @@ def test_the_cells_of_a_night(tmp_path):
         ("arc", "bfloat16"): ("incomplete", "100%", "incomplete"),
         ("arc", "float16"): ("zero", "0%", "none tested"),
         ("arc", "float32"): ("failing", "83.3%", "1 failed"),
-        ("arc", "float64"): ("lacking", "0%", "lacking"),
+        ("arc", "float64"): ("lacking", "0%", "lacks fp64"),
     }
 
 
@@ -112,12 +112,26 @@ def test_a_cell_that_is_mostly_skipped_is_not_green_and_100_percent_means_all(tm
     }
 
 
+@pytest.mark.parametrize(
+    ("runs", "cell"),
+    [
+        ([GOOD, passes(size=20)], ("lost", "50%", "20 lost")),
+        ([GOOD, GOOD | {name("op1"): SKIP}], ("lost", "97.5%", "1 lost")),
+        ([GOOD, passes(size=20), passes(size=20)], ("lost", "100%", "20, was 40")),
+        ([GOOD | dict.fromkeys(passes(size=20), SKIP)], ("thin", "50%", "20 skipped")),
+    ],
+)
+def test_a_cell_that_lost_tests_is_not_green(tmp_path, runs, cell):
+    assert cells(report(tmp_path, recent(history(*runs)), config=ONE)) == {("pvc", "float32"): cell}
+
+
 def test_a_file_that_did_not_load_stands_for_its_tests(tmp_path):
     before = GOOD | {"test_b.py::test_1": None, "test_b.py::test_2": None}
     [made] = data(report(tmp_path, recent(history(before, GOOD | {"test_b.py": MOVED})), config=ONE))["sections"]
     [cluster] = made["clusters"]
     assert [made["fate"]["values"][made["fate"]["codes"][row]] for row in cluster["rows"]] == ["lost", "lost"]
-    assert [command.rpartition(" ")[2] for command in made["commands"].values()] == ["test_b.py"]
+    [detail] = data(tmp_path / "report.html", "details-0")["tests"]
+    assert (detail["rows"], detail["command"].rpartition(" ")[2]) == (cluster["rows"], "test_b.py")
 
 
 def test_clusters_beyond_the_limit_are_counted_and_their_tests_still_fail(tmp_path, monkeypatch):
@@ -139,4 +153,4 @@ def test_no_secret_reaches_the_page(tmp_path):
     job = Run("results", results, token, "ops", job=token, runner=token, environment=Environment(driver=token))
     page = report(tmp_path, recent(history([job], platform=token)), config="version: 1")
     assert data(page)["tests"] == ["test_a.py::test_a[***]", "test_a.py::test_b"]
-    assert token not in page.read_text(encoding="utf-8") + json.dumps(data(page))
+    assert token not in page.read_text(encoding="utf-8") + json.dumps([data(page), data(page, "details-0")])

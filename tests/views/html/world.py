@@ -3,21 +3,23 @@
 import base64
 import gzip
 import json
+import random
 import re
 import time
 
 from msgspec.structs import replace
 
-from ci.model import Collected
+from ci.model import Collected, Environment, Failure, Result, Run, Timing
 from tests.builders import FP64, SKIP, flaky, mismatch, run, trace
 from tests.state.runs import DAY, history, invoke, save
 
 CONFIG = """
 platforms:
   pvc: {runs-on: pvc, device: xpu}
-  arc: {runs-on: arc, device: xpu, lacks: [fp64]}
+  arc: {runs-on: arc, os: windows, device: xpu, lacks: [fp64]}
 suites: {ops: {root: .}}
 """
+MODELS = "bert", "gpt2", "resnet", "t5", "vit"
 KNOWN = """
 version: 1
 entries:
@@ -61,6 +63,53 @@ def nightly():
     )
 
 
+def samples(**sizes):
+    """An operator test that fails at these samples, as in `samples(s3=0.5)`, each by so much."""
+    found = [(f"sample input {sample[1:]}", mismatch(size)) for sample, size in sizes.items()]
+    return "failed", [Failure(text, stdout=f"seed of {label}", places=(label,)) for label, text in found]
+
+
+def week():
+    """Six nights. On the fourth a new driver broke `cumsum`, and the last made `pad` worse and lost half of int8."""
+    usual = passes("float32", "int8") | dict.fromkeys([name("cumsum"), name("log")])
+    usual |= {name("pad"): samples(s2=0.5, s4=0.5)}
+    broken = usual | {name("cumsum"): mismatch(0.25)}
+    last = broken | {name("pad"): samples(s2=0.5, s4=8, s7=0.5), name("log"): mismatch("nan")}
+    last = {test: given for test, given in last.items() if test not in passes("int8", size=4)}
+    nights = [usual | {name("cumsum"): trace("OSError: late")}, usual, usual, broken, broken]
+    nights.append(last | {name("op4", "int8"): SKIP})
+
+    def on(platform):
+        runs = [
+            [job(tests, platform, url=log(number), environment=Environment(driver="1.6" if number > 3 else "1.3"))]
+            for number, tests in enumerate(nights, 1)
+        ]
+        return recent(history(*runs, platform=platform))
+
+    return on("pvc"), on("arc")
+
+
+def timed(slower, nights=12):
+    """Five steady models. On the last night they take these multiples of their compiled times."""
+    rng = random.Random(0)
+
+    def night(factors):
+        times = {model: 10 * len(model) * factors.get(model, 1) * rng.gauss(1, 0.005) for model in MODELS}
+        timings = {model: Timing(time, 100 * rng.gauss(1, 0.005), 8) for model, time in times.items()}
+        results = [Result(f"performance::{model}", "passed", timings=(timings[model],)) for model in MODELS]
+        return [Run("results", results, "pvc", "ops")]
+
+    return recent(history(*(night({}) for _ in range(nights - 1)), night(slower)))
+
+
+def log(number):
+    return f"https://github.example/o/r/actions/runs/{number}/job/9"
+
+
+def job(tests, platform="pvc", **fields):
+    return run(tests, platform, job=f"{platform}.ops.other.1", runner="gpu-1", seconds=60.0, thorough=True, **fields)
+
+
 def report(folder, *histories, config=CONFIG, known=KNOWN):
     """The path of the report on a state of `histories`."""
     (folder / "ci.yaml").write_text(config)
@@ -75,8 +124,8 @@ def headline(path):
     return re.search(r'<h1 class="(\w+)">.*<span>(.*)</span>', path.read_text(encoding="utf-8")).groups()
 
 
-def data(path):
-    packed = re.search(r'<script id="data"[^>]*>([^<]*)', path.read_text(encoding="utf-8"))[1]
+def data(path, part="data"):
+    packed = re.search(rf'<script id="{part}"[^>]*>([^<]*)', path.read_text(encoding="utf-8"))[1]
     return json.loads(gzip.decompress(base64.b64decode(packed, validate=True)))
 
 

@@ -2,23 +2,24 @@
 
 const CLUSTERS_A_PAGE = 10;
 const EXAMPLES = 3;
+const NEWS = ["regression", "unknown", "new", "worse", "slower"];
 
 function drawClusters(results, rows) {
   const clusters = [...results.clusters.values()].map((parts) => clusterOf(results, parts, rows)).filter((each) => each.parts.length);
   clusters.sort((a, b) => a.rank - b.rank || b.members.length - a.members.length);
   const unlisted = results.sections.filter(inScope).reduce((sum, { tally }) => sum + tally.unlisted, 0);
-  const open = clusters.filter((each) => each.rank < 2).length;
+  const open = clusters.filter((each) => each.standing).length;
   byId("cluster-count").textContent =
     `${count(clusters.length, "cluster")}, ${thousands(open)} not excused` + (unlisted ? `; ${thousands(unlisted)} small ones are left out` : "");
   if (!clusters.length) return fill("cluster-list", nothing(results.clusters.size ? "No cluster matches the filters." : "No failure among the results."));
   const list = (places) => el("ul.rows", {}, places.map((at) => el("li", {}, clusterItem(results, clusters[at]))));
-  paged("cluster-list", "clusters", clusters.length, CLUSTERS_A_PAGE, list);
+  fill("cluster-list", paged("page", "clusters", clusters.length, CLUSTERS_A_PAGE, list));
 }
 
 // A failure outside any test has no rows to judge it by.
 function faultPasses(part) {
-  const narrowed = filters.dtype || filters.job || !["", "failed", "not_run"].includes(filters.outcome);
-  return !narrowed && inScope(part.section) && ["", part.id].includes(filters.cluster) && searchWords().every((word) => mentions(part, word));
+  const narrowed = address.dtype || address.job || !["", "failed", "not_run", part.verdict].includes(address.outcome);
+  return !narrowed && inScope(part.section) && ["", part.id].includes(address.cluster) && searchWords().every((word) => mentions(part, word));
 }
 
 function clusterOf(results, all, rows) {
@@ -28,62 +29,67 @@ function clusterOf(results, all, rows) {
   const where = (test) => parts.flatMap((part) => part.members.filter((row) => test(part, row)));
   const members = where(() => true);
   const excused = where((part, row) => part.excused.has(row)).length;
-  const isOpen = (part, row) => !part.excused.has(row) && FATE_NAMES[results.fate[row]] !== "lacking";
-  const open = where(isOpen);
-  const fresh = where((part, row) => part.new.has(row) && isOpen(part, row)).length;
-  const rank = fresh ? 0 : open.length || parts.some((part) => !part.rows.length) ? 1 : 2;
-  return { ...parts[0], parts, members, open, excused, fresh, rank };
+  const open = where((part, row) => !part.excused.has(row) && FATE_NAMES[results.fate[row]] !== "lacking");
+  const faults = parts.filter((part) => !part.rows.length && !["unrelated", "allowed"].includes(part.verdict));
+  const bearing = (name) => open.filter((row) => results.marks[row] & BITS[name]).length + faults.filter((part) => part.verdict === name).length;
+  const news = NEWS.map((name) => [name, bearing(name)]).filter(([, number]) => number);
+  const standing = open.length + faults.length > 0;
+  const rank = news.length ? NEWS.indexOf(news[0][0]) : NEWS.length + (parts[0]?.category === "lost" ? 0 : standing ? 1 : 2);
+  return { ...parts[0], parts, members, open, excused, news, standing, rank };
 }
 
 function clusterItem(results, cluster) {
   const { members, parts } = cluster;
-  const places = [...new Set(parts.map((part) => part.section.platform))];
+  const places = distinct(parts.map((part) => part.section.platform));
   const platforms = results.heat.maps[0].platforms.length;
   const where = platforms > 1 && (places.length === platforms ? "all platforms" : places.join(", "));
   const shared = sharedOf(results, cluster).filter(([, value]) => value);
   const gist = ["Name", "Dtype", "File"].map((wanted) => shared.find(([name]) => name === wanted)?.[1]).find(Boolean);
   const line = present([cluster.category, where, gist]).join(" · ");
   const summary = [
-    el("b.size", {}, members.length ? [thousands(members.length), unseen(members.length > 1 ? " tests" : " test")] : "job"),
+    el("b.size", {}, members.length ? [thousands(members.length), unseen(members.length > 1 ? " tests" : " test")] : "–"),
     el("span.what", {}, el("code.cause", {}, cluster.cause || "(no message)"), el("span.soft", {}, clusterTags(cluster), line)),
   ];
-  return fold("details.cluster", summary, () => clusterBody(results, cluster, shared));
+  return link(`cluster ${cluster.id}`, { view: "tests", cluster: cluster.id }, summary, { class: "cluster" });
 }
 
-function clusterTags({ members, open, excused, fresh, rank, machine, lacks }) {
-  const part = (number, word) => (number === members.length ? word : `${thousands(number)} ${word}`);
+function clusterTags({ members, open, excused, news, standing, machine, lacks, category, verdict }) {
+  const part = (number, word) => (number >= members.length ? word : `${thousands(number)} ${word}`);
   return [
-    fresh > 0 && tag("new", "", part(fresh, "new")),
-    rank < 2 && (machine ? tag("incomplete", "!", "machine fault") : tag("failing", "✕", part(open.length, "not excused"))),
+    news.map(([name, number]) => markTag(name, part(number, MARKS[name].label))),
+    standing && machine && tag("incomplete", "!", "machine fault"),
+    standing && !machine && !news.length && (category === "lost" ? markTag("stopped") : tag("failing", "✕", part(open.length, "not excused"))),
     excused > 0 && tag("excused", "≈", part(excused, "excused")),
+    !standing && !members.length && markTag(verdict),
     open.length + excused < members.length && tag("lacking", "⊘", `lacks ${lacks}`),
   ];
 }
 
-function clusterBody(results, cluster, shared) {
-  const { members, open, parts } = cluster;
-  const distinct = (values) => [...new Set(present(values))];
+// What the members of the chosen cluster have in common, above the list of them.
+function clusterHead(results, cluster) {
+  const { parts, members } = cluster;
   const lines = (values) => distinct(values).map((value) => el("div", {}, value));
-  const first = [...open, ...members].find((row) => results.command(row));
-  const place = (part) => `${part.section.title}: ${count(part.members.length, "test")}${part.since && `, since ${part.since}`}`;
-  const list = () => {
-    setFilters({ cluster: cluster.id });
-    goTo("tests");
-  };
-  const examples = distinct([...open.slice(0, EXAMPLES), ...members.slice(0, EXAMPLES)].map((row) => results.name(row))).slice(0, EXAMPLES);
+  const since = ({ since, section }) => (since ? `, since ${runName(section.runs[since])}` : "");
+  const place = (part) => `${part.section.title}: ${part.rows.length ? count(part.members.length, "test") : "outside any test"}${since(part)}`;
   return [
+    el("h2.what", {}, el("code", {}, cluster.cause || "(no message)"), el("span.soft", {}, clusterTags(cluster), `${cluster.category} · cluster ${cluster.id}`)),
     facts([
       ["Where", lines(parts.map(place))],
-      ...shared,
+      ["In common", members.length > 1 && present(sharedOf(results, cluster).map(([, value]) => value)).join(" · ")],
       ["Runners", distinct(parts.map((part) => part.runners)).join(", ")],
-      ["Differs by", distinct(parts.map((part) => part.difference)).join(", ")],
-      ["Excused by", cluster.excused > 0 && lines(parts.map((part) => part.excuses))],
-      ["Such as", examples.map((name) => el("div", {}, el("code", {}, name)))],
-      ["Reproduce", first !== undefined && copyable(results.command(first), "command")],
-      ["Cluster id", el("code", {}, cluster.id)],
+      ["Differs by", spanOf(present(members.map((row) => results.differences.get(row))))],
+      ["Why", members.length !== 1 && lines(parts.map((part) => part.reasons))],
+      ["Excused by", lines(parts.map((part) => part.excuses))],
     ]),
-    members.length > 0 && button("list", `List ${count(members.length, "test")}`, list),
   ];
+}
+
+// The least and the greatest of the members' differences, with those that are no numbers apart.
+function spanOf(sizes) {
+  const finite = distinct(sizes.filter((size) => Number.isFinite(Number(size)))).sort((a, b) => a - b);
+  const others = distinct(sizes.filter((size) => !Number.isFinite(Number(size)))).sort();
+  const counted = others.map((word) => `${word} in ${count(sizes.filter((size) => size === word).length, "test")}`);
+  return present([distinct([finite[0], finite.at(-1)]).join(" to "), counted]).join("; ");
 }
 
 // Those of a whole cluster are remembered, as it may have most of the tests.

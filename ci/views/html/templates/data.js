@@ -14,8 +14,23 @@ const FATES = {
 const FATE_NAMES = Object.keys(FATES);
 const PAST_ONLY = FATE_NAMES.length;
 
-async function unpack() {
-  const text = atob(byId("data").textContent);
+// What is news about a row, and its verdict if triage gave one. Worst first.
+const MARKS = {
+  regression: { label: "regression", kind: "new" },
+  unknown: { label: "undecided", kind: "incomplete" },
+  new: { label: "new", kind: "new" },
+  worse: { label: "worse", kind: "new" },
+  slower: { label: "slower", kind: "new" },
+  stopped: { label: "no longer runs", kind: "incomplete" },
+  allowed: { label: "let through", kind: "excused" },
+  unrelated: { label: "unrelated", kind: "excused" },
+  fixed: { label: "fixed", kind: "passed" },
+};
+const BITS = Object.fromEntries(Object.keys(MARKS).map((name, at) => [name, 1 << at]));
+const markTag = (name, label = MARKS[name].label) => tag(MARKS[name].kind, "", label);
+
+async function unpack(id) {
+  const text = atob(byId(id).textContent);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
@@ -27,12 +42,14 @@ class Results {
     for (const section of sections) {
       section.start = this.size;
       section.stop = this.size += section.tests.length;
+      section.key = `${section.platform}/${section.suite}`;
       section.title = sections.some((other) => other.suite !== section.suite) ? `${section.platform} / ${section.suite}` : section.platform;
     }
     this.test = new Uint32Array(this.size);
     this.fate = new Uint8Array(this.size);
     this.milliseconds = new Float32Array(this.size);
-    this.fresh = new Uint8Array(this.size);
+    this.marks = new Uint16Array(this.size);
+    this.differences = new Map();
     this.clusters = new Map();
     for (const section of sections) this.add(section);
   }
@@ -45,13 +62,13 @@ class Results {
       this.fate[start + at] = ranks[section.fate.codes[at]];
     }
     this.milliseconds.set(section.milliseconds, start);
+    for (const [name, rows] of Object.entries(section.marks)) for (const at of rows) this.marks[start + at] |= BITS[name];
+    for (const { text, rows } of section.differences) for (const at of rows) this.differences.set(start + at, text);
     for (const note of section.notes) note.rows = note.rows.map((at) => start + at);
     for (const part of section.clusters) {
       part.section = section;
       part.rows = part.rows.map((at) => start + at);
       part.excused = new Set(part.excused.map((at) => start + at));
-      part.new = new Set(part.new.map((at) => start + at));
-      for (const row of part.new) this.fresh[row] = 1;
       this.clusters.set(part.id, [...(this.clusters.get(part.id) ?? []), part]);
     }
   }
@@ -69,9 +86,18 @@ class Results {
     return section[column].values[section[column].codes[row - section.start]];
   }
 
-  command(row) {
-    const section = this.sectionOf(row);
-    return section.commands[row - section.start];
+  // The row of a test in a section, or -1.
+  rowOf(test, section) {
+    const at = this.test.subarray(section.start, section.stop).indexOf(test);
+    return at < 0 ? -1 : section.start + at;
+  }
+
+  // Tracebacks and the like are most of the file, so each section's are unpacked when first asked for.
+  details(section) {
+    return (section.details ??= unpack(`details-${this.sections.indexOf(section)}`).then((details) => {
+      const byRow = details.tests.flatMap((each) => each.rows.map((at) => [section.start + at, each]));
+      return { ...details, byRow: new Map(byRow.reverse()) };
+    }));
   }
 
   // For each row, whether its id, its error or the reason for its skip has `word`, which is in lower case.
@@ -89,4 +115,4 @@ class Results {
   }
 }
 
-const mentions = (part, word) => part.id === word || part.cause.toLowerCase().includes(word);
+const mentions = (part, word) => part.id === word || `${part.cause} ${part.lacks}`.toLowerCase().includes(word);

@@ -5,10 +5,12 @@ const thousands = (number) => number.toLocaleString("en-US");
 const count = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
 const present = (children) => children.flat(Infinity).filter(Boolean);
 
+const DRAWN = ["svg", "rect", "line", "circle", "title"];
+
 // `spec` is a tag and its classes, as in "span.tag.failing".
 function el(spec, attributes, ...children) {
   const [tag, ...classes] = spec.split(".");
-  const node = document.createElement(tag);
+  const node = DRAWN.includes(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   node.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style") Object.assign(node.style, value);
@@ -19,16 +21,9 @@ function el(spec, attributes, ...children) {
   return node;
 }
 
-// An element that takes the place of the focused one, by its `data-key`, gets the focus.
-function fill(id, ...children) {
-  const box = byId(id);
-  const focused = box.contains(document.activeElement);
-  const key = document.activeElement?.dataset.key;
-  box.replaceChildren(...present(children));
-  if (!focused) return;
-  const heir = [...box.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key);
-  (heir ?? box.closest("section") ?? byId("q")).focus({ preventScroll: true });
-}
+const fill = (id, ...children) => byId(id).replaceChildren(...present(children));
+const distinct = (values) => [...new Set(present(values))];
+const byKey = (key) => [...document.querySelectorAll("[data-key]")].find((node) => node.dataset.key === key && node.offsetParent);
 
 const mark = (sign) => el("span", { "aria-hidden": true }, `${sign} `);
 const unseen = (text) => el("span.unseen", {}, text);
@@ -51,35 +46,27 @@ function facts(pairs) {
   return el("dl.facts", {}, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
 }
 
-function copyable(text, what) {
-  const code = el("code", {}, text);
+function table(spec, label, heads, rows) {
+  const head = el("thead", {}, el("tr", {}, heads.map((name) => el("th", { scope: "col" }, name))));
+  const body = el("tbody", {}, rows.map((cells) => el("tr", {}, cells.map((cell) => el("td", {}, cell)))));
+  return el("div.scroll", { tabindex: 0, role: "group", "aria-label": label }, el(spec, {}, head, body));
+}
+
+// Where the browser refuses to copy, the text stays selected in the element that `shown` gives.
+function copyButton(label, text, what, shown) {
   const copy = async () => {
-    getSelection().selectAllChildren(code);
+    getSelection().selectAllChildren(shown());
     const done = await navigator.clipboard?.writeText(text).then(() => true, () => false);
     byId("announce").textContent = done ? `Copied the ${what}` : `Selected the ${what}`;
     control.textContent = done ? "Copied" : "Selected";
   };
-  const control = button("copy", "Copy", copy, { "aria-label": `Copy the ${what}` });
-  return el("div.copyable", {}, code, control);
+  const control = button(`copy ${what}`, label, copy, { "aria-label": `Copy the ${what}` });
+  return control;
 }
 
-// Shows `total` items in `id`, a page at a time. `draw` gets the places of one page.
-function paged(id, noun, total, size, draw, page = 0) {
-  const last = Math.ceil(total / size) - 1;
-  const [start, stop] = [page * size, Math.min(total, (page + 1) * size)];
-  const range = `${thousands(start + 1)} to ${thousands(stop)} of ${thousands(total)}`;
-  const turn = (label, to) => {
-    const idle = to < 0 || to > last || to === page;
-    const go = () => {
-      if (idle) return;
-      paged(id, noun, total, size, draw, to);
-      byId("announce").textContent = `Page ${to + 1} of ${last + 1} of ${noun}`;
-    };
-    return button(label, label, go, { "aria-disabled": idle });
-  };
-  const controls = [turn("First", 0), turn("Previous", page - 1), el("span.soft", {}, range), turn("Next", page + 1), turn("Last", last)];
-  const places = Array.from({ length: stop - start }, (_, at) => start + at);
-  fill(id, draw(places), last > 0 && el("nav.pager", { "aria-label": `Pages of ${noun}` }, controls));
+function copyable(text, what) {
+  const code = el("code", {}, text);
+  return el("div.copyable", {}, code, copyButton("Copy", text, what, () => code));
 }
 
 function duration(seconds) {

@@ -1,53 +1,48 @@
-// The filters, which the page's address keeps, and the rows that pass them.
+// The controls of the filters, and the rows that pass them.
 
 const CONTROLS = ["q", "platform", "suite", "dtype", "outcome", "order"];
 const CHIPS = ["cluster", "job"];
-const filters = {};
-const NO_FILTERS = Object.fromEntries([...CONTROLS, ...CHIPS].map((name) => [name, ""]));
 
 const dtypeLabel = (dtype) => (dtype === "none" ? "no dtype" : dtype);
-const searchWords = () => [...new Set(filters.q.toLowerCase().split(/\s+/).filter(Boolean))];
-const inScope = ({ platform, suite }) => ["", platform].includes(filters.platform) && ["", suite].includes(filters.suite);
+const searchWords = () => distinct(address.q.toLowerCase().split(/\s+/));
+const inScope = ({ platform, suite }) => ["", platform].includes(address.platform) && ["", suite].includes(address.suite);
 
-function setUpFilters({ heat }) {
+function setUpFilters({ heat, sections }) {
   const [all, ...suites] = heat.maps;
+  const verdicts = ["regression", "unknown", "slower"].filter((name) => sections.some(({ marks }) => marks[name]?.length));
+  const news = [["new", "newly failing or worse"], ["stopped", "no longer runs"]];
   const fates = FATE_NAMES.map((name) => [name, FATES[name].label]);
   const choices = {
     platform: [["", "all"], ...all.platforms.map((name) => [name, name])],
     suite: [["", "all"], ...suites.map(({ suite }) => [suite, suite])],
     dtype: [["", "all"], ...all.dtypes.map((name) => [name, dtypeLabel(name)])],
-    outcome: [["", "all"], ["new", "newly failing"], ...fates, ["flaky", "passed on retry"], ["fixed", "newly fixed"]],
+    outcome: [["", "all"], ...verdicts.map((name) => [name, MARKS[name].label]), ...news, ...fates, ["flaky", "passed on retry"], ["fixed", "newly fixed"]],
     order: [["", "worst first"], ["slowest", "slowest first"], ["name", "by id"]],
   };
   for (const [name, options] of Object.entries(choices)) {
     fill(name, options.map(([value, label]) => el("option", { value }, label)));
   }
-  for (const name of CONTROLS) byId(name).addEventListener("input", () => setFilters({ [name]: byId(name).value }));
-  byId("clear").addEventListener("click", () => setFilters(NO_FILTERS));
-  addEventListener("hashchange", readAddress);
-  readAddress();
+  for (const name of CONTROLS) byId(name).addEventListener("input", () => choose(name, byId(name).value));
+  byId("clear").addEventListener("click", () => go(addressWith(NO_FILTERS)));
 }
 
-function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
-  setFilters(Object.fromEntries(Object.keys(NO_FILTERS).map((name) => [name, given.get(name) ?? ""])));
+// A search leads to a view that lists what it finds, and all its keystrokes are one step of the history.
+function choose(name, value) {
+  const listed = ["q", "outcome"].includes(name) && ["overview", "shards"].includes(address.view);
+  const typing = name === "q" && history.state?.typing;
+  go(addressWith({ [name]: value, ...(listed && { view: "tests" }) }), typing);
+  if (name === "q") history.replaceState({ typing: true, y: 0 }, "");
 }
 
-function setFilters(changes) {
-  Object.assign(filters, changes);
+function drawFilters() {
   for (const name of CONTROLS) {
     const control = byId(name);
-    if (control.value !== filters[name]) control.value = filters[name];
-    if (control.selectedIndex < 0) control.value = filters[name] = "";
-    control.classList.toggle("set", Boolean(filters[name]));
+    if (control.value !== address[name]) control.value = address[name];
+    if (control.selectedIndex < 0) control.value = address[name] = "";
+    control.classList.toggle("set", Boolean(address[name]));
   }
-  const chip = (name) => {
-    const text = `${name} ${filters[name]}`;
-    return button(name, `${text} ✕`, () => setFilters({ [name]: "" }), { class: "set", "aria-label": `Remove the filter ${text}` });
-  };
-  fill("chips", CHIPS.filter((name) => filters[name]).map(chip));
-  dispatchEvent(new Event("filtered"));
-  history.replaceState(null, "", `#${new URLSearchParams(Object.entries(filters).filter(([, value]) => value))}`);
+  const chip = (name) => link(`chip ${name}`, { [name]: "" }, `${name} ${address[name]} ✕`, { class: "button set", "aria-label": `Remove the filter ${name} ${address[name]}` });
+  fill("chips", CHIPS.filter((name) => address[name]).map(chip));
 }
 
 // For each row, whether it passes. The trends use `tests`, as they would show nothing of the past if `outcome` counted.
@@ -55,26 +50,26 @@ function select(results) {
   const tests = new Uint8Array(results.size);
   for (const section of results.sections.filter(inScope)) {
     tests.fill(1, section.start, section.stop);
-    for (const column of ["dtype", "job"].filter((name) => filters[name])) {
-      keepWhere(tests, section, column, (value) => value === filters[column]);
+    for (const column of ["dtype", "job"].filter((name) => address[name])) {
+      keepWhere(tests, section, column, (value) => value === address[column]);
     }
   }
   for (const word of searchWords()) intersect(tests, results.having(word));
-  if (filters.cluster) {
+  if (address.cluster) {
     const members = new Uint8Array(results.size);
-    for (const part of results.clusters.get(filters.cluster) ?? []) for (const row of part.rows) members[row] = 1;
+    for (const part of results.clusters.get(address.cluster) ?? []) for (const row of part.rows) members[row] = 1;
     intersect(tests, members);
   }
   return { tests, rows: withOutcome(results, tests.slice()) };
 }
 
 function withOutcome(results, rows) {
-  const ending = { flaky: "K", fixed: "FP" }[filters.outcome];
-  const wanted = FATE_NAMES.indexOf(filters.outcome === "new" ? "failed" : filters.outcome);
-  if (ending) for (const section of results.sections) keepWhere(rows, section, "past", (past) => past.endsWith(ending));
-  if (filters.outcome === "new") intersect(rows, results.fresh);
+  const { outcome } = address;
+  const bits = outcome === "new" ? BITS.new | BITS.worse : BITS[outcome];
+  const wanted = FATE_NAMES.indexOf(outcome === "new" ? "failed" : outcome);
+  if (outcome === "flaky") for (const section of results.sections) keepWhere(rows, section, "past", (past) => past.endsWith("K"));
   for (let row = 0; row < rows.length; row++) {
-    if (wanted < 0 ? results.fate[row] === PAST_ONLY : results.fate[row] !== wanted) rows[row] = 0;
+    if ((wanted < 0 ? results.fate[row] === PAST_ONLY : results.fate[row] !== wanted) || (bits && !(results.marks[row] & bits))) rows[row] = 0;
   }
   return rows;
 }

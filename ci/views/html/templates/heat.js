@@ -1,35 +1,40 @@
-// The heat map, which is one stop for Tab and is walked with the arrow keys, and the list of what is at zero.
+// The heat map, which is one stop for Tab and is walked with the arrow keys, its legend, and the list of what is at zero.
 
-const CELL_SIGNS = { passed: "✓", thin: "»", failing: "✕", incomplete: "!", zero: "∅", lacking: "⊘" };
+const CELLS = {
+  passed: { sign: "✓", meaning: "no failure, nothing lost" },
+  failing: { sign: "✕", meaning: "failed or slower; deeper if many" },
+  lost: { sign: "−", meaning: "tests that passed no longer run" },
+  incomplete: { sign: "!", meaning: "results are missing" },
+  thin: { sign: "»", meaning: "at most half passed" },
+  zero: { sign: "∅", meaning: "nothing is really tested" },
+  lacking: { sign: "⊘", meaning: "the platform lacks the capability" },
+};
 
 function drawHeat({ heat }) {
-  const map = heat.maps.find(({ suite }) => suite === filters.suite);
+  const map = heat.maps.find(({ suite }) => suite === address.suite);
   const row = (dtype, at) =>
     el("tr", {}, el("th", { scope: "row" }, dtypeLabel(dtype)), map.cells[at].map((cell, column) => heatCell(cell, map.platforms[column], dtype)));
   const head = el("tr", {}, el("th", { scope: "col" }, unseen("dtype")), map.platforms.map((name) => el("th", { scope: "col" }, name)));
   const about = { role: "grid", "aria-label": "Platforms by dtype", "aria-describedby": "heat-help", onkeydown: walk };
   fill("heat", map.dtypes.length ? el("table", about, el("thead", {}, head), el("tbody", {}, map.dtypes.map(row))) : nothing("No test has a result."));
-  const stops = ['[data-key]:focus', '[aria-pressed="true"]', "button"].map((selector) => byId("heat").querySelector(selector));
-  stops.find(Boolean)?.setAttribute("tabindex", 0);
+  byId("heat").querySelector("a")?.setAttribute("tabindex", 0);
+  fill("legend", Object.entries(CELLS).map(([kind, { sign, meaning }]) => el("li", {}, el(`span.cell.${kind}`, { "aria-hidden": true }, sign), meaning)));
 }
 
 function heatCell(cell, platform, dtype) {
-  const chosen = filters.platform === platform && filters.dtype === dtype;
-  const choose = () => setFilters(chosen ? { platform: "", dtype: "" } : { platform, dtype });
-  const sign = CELL_SIGNS[cell.kind];
+  const sign = CELLS[cell.kind]?.sign;
   const label = [el("b", {}, cell.figure), el("span", {}, sign && mark(sign), cell.caption)];
   const attributes = {
     class: `cell ${cell.kind} heat${cell.heat}`,
     tabindex: -1,
     title: cell.detail,
-    "aria-pressed": chosen,
     "aria-label": `${dtypeLabel(dtype)} on ${platform}: ${cell.figure} ${cell.caption}. ${cell.detail}`,
   };
-  return el("td", {}, button(`${platform} ${dtype}`, label, choose, attributes));
+  return el("td", {}, link(`cell ${platform} ${dtype}`, { ...NO_FILTERS, view: "tests", suite: address.suite, platform, dtype }, label, attributes));
 }
 
 function walk(event) {
-  const rows = [...event.currentTarget.tBodies[0].rows].map((row) => [...row.querySelectorAll("button")]);
+  const rows = [...event.currentTarget.tBodies[0].rows].map((row) => [...row.querySelectorAll("a")]);
   const y = rows.findIndex((row) => row.includes(event.target));
   const x = rows[y].indexOf(event.target);
   const to = { ArrowUp: [y - 1, x], ArrowDown: [y + 1, x], ArrowLeft: [y, x - 1], ArrowRight: [y, x + 1], Home: [y, 0], End: [y, rows[y].length - 1] }[event.key];
@@ -43,12 +48,12 @@ function walk(event) {
 }
 
 function drawZeros({ heat }) {
-  const zeros = heat.zeros.filter((zero) => inScope(zero) && (zero.kind === "file" || ["", zero.name].includes(filters.dtype)));
-  const item = (zero) => el("li", {}, el("code", {}, zero.name), ` on ${zero.platform} / ${zero.suite}: ${zero.story}`);
+  const zeros = heat.zeros.filter((zero) => inScope(zero) && (zero.kind === "file" || ["", zero.name].includes(address.dtype)));
+  const about = ({ platform, suite, kind, name }) => ({ ...NO_FILTERS, view: "tests", platform, suite, [kind === "file" ? "q" : "dtype"]: name });
+  const item = (zero) => el("li", {}, link(`zero ${zero.platform} ${zero.suite} ${zero.name}`, about(zero), el("code", {}, zero.name)), ` on ${zero.platform} / ${zero.suite}: ${zero.story}`);
   const list = (places) => [
     el("h3", {}, "At zero", heat.unlisted > 0 && ` (${thousands(heat.unlisted)} more are in ci coverage)`),
     el("ul", {}, places.map((at) => item(zeros[at]))),
   ];
-  if (zeros.length) paged("zeros", "dtypes and files at zero", zeros.length, 4, list);
-  else fill("zeros");
+  fill("zeros", zeros.length > 0 && paged("zeros", "dtypes and files at zero", zeros.length, 4, list));
 }

@@ -1,7 +1,9 @@
-// The list of tests, a page at a time.
+// The list of tests, a page at a time, beside the one that is open.
 
-const TESTS_A_PAGE = 20;
-const LETTERS = { P: "passed", F: "failed", L: "lacking", K: "passed on retry", S: "skipped", N: "not run", "-": "absent" };
+const TESTS_A_PAGE = 25;
+const URGENT = [BITS.regression, BITS.unknown, BITS.new | BITS.worse, BITS.slower, BITS.stopped];
+const isExcused = (results, row) => ["excused", "lacking"].includes(FATE_NAMES[results.fate[row]]);
+let listed = { order: [], at: -1 };
 
 function drawTests(results, rows) {
   const order = ordered(results, rows);
@@ -9,13 +11,55 @@ function drawTests(results, rows) {
   for (let at = 0; at < order.length; at++) totals[results.fate[order[at]]]++;
   const parts = FATE_NAMES.map((name, rank) => totals[rank] && `${thousands(totals[rank])} ${FATES[name].label}`);
   byId("test-count").textContent = count(order.length, "result") + (order.length ? `: ${present(parts).join(", ")}` : "");
-  if (!order.length) return fill("test-list", nothing("No test matches the filters. Tests that get no job on a platform are counted, but not named."));
-  const list = (places) => el("ul.rows", {}, places.map((at) => el("li", {}, testItem(results, order[at]))));
-  paged("test-list", "tests", order.length, TESTS_A_PAGE, list);
+  const cluster = results.clusters.has(address.cluster) && clusterOf(results, results.clusters.get(address.cluster), rows);
+  const faults = [...results.clusters.values()].flat().filter((part) => !part.rows.length && faultPasses(part));
+  fill("cluster-head", cluster?.parts?.length > 0 && clusterHead(results, cluster));
+  fill("job-head", address.job && jobHead(results));
+  fill("fault-list", !address.cluster && faultLinks(faults));
+
+  let open = address.test ? namedRow(results) : -1;
+  const list = (places) => {
+    if (!address.test) open = order[places[0]];
+    return el("ul.rows", {}, places.map((at) => el("li", {}, testItem(results, order[at], order[at] === open))));
+  };
+  const scrolled = byId("test-list").firstChild?.scrollTop;
+  const none = nothing("No test matches the filters. Tests that get no job on a platform are counted, but not named.");
+  fill("test-list", order.length ? paged("page", "tests", order.length, TESTS_A_PAGE, list, Math.floor(Math.max(order.indexOf(open), 0) / TESTS_A_PAGE)) : none);
+  listed = { order, at: order.indexOf(open) };
+  const outsideTests = address.cluster && !address.test && faults.length > 0;
+  byId("tests").className = address.test ? "opened" : outsideTests && !order.length ? "alone" : "";
+  if (address.test) keepInSight(byId("test-list").firstChild, scrolled);
+  return outsideTests ? drawFaults(results, faults) : drawDetail(results, open);
+}
+
+function faultLinks(faults) {
+  const causes = new Map(faults.map(({ id, cause }) => [id, cause]));
+  const links = [...causes].slice(0, EXAMPLES).map(([cluster, cause]) => el("div", {}, link(`fault ${cluster}`, { cluster }, el("code", {}, cause))));
+  return links.length > 0 && facts([["Outside any test", [links, causes.size > EXAMPLES && `and ${causes.size - EXAMPLES} more in the overview`]]]);
+}
+
+function keepInSight(list, scrolled) {
+  const item = list.querySelector("[aria-current]");
+  if (item) list.scrollTop = Math.max(Math.min(scrolled ?? 0, item.offsetTop), item.offsetTop + item.offsetHeight - list.clientHeight);
+}
+
+// The row that the address names, or -1.
+function namedRow(results) {
+  const test = results.tests.indexOf(address.test);
+  const sections = results.sections.filter((section) => (address.on ? section.key === address.on : inScope(section)));
+  return sections.map((section) => results.rowOf(test, section)).find((row) => row >= 0) ?? -1;
+}
+
+const opening = (results, row) => ({ test: results.name(row), on: results.sectionOf(row).key, page: "" });
+
+// Opens the next test of the list, or the one before.
+function step(results, by) {
+  const row = listed.order[listed.at + by];
+  if (row !== undefined) go(addressWith(opening(results, row)), Boolean(address.test));
 }
 
 function ordered(results, rows) {
-  const all = (results.orders[filters.order] ??= sortAll(results));
+  const all = (results.orders[address.order] ??= sortAll(results));
   const chosen = new Uint32Array(all.length);
   let size = 0;
   for (let at = 0; at < all.length; at++) if (rows[all[at]]) chosen[size++] = all[at];
@@ -27,11 +71,12 @@ function sortAll(results) {
   const [rows, badness] = [new Uint32Array(results.size), new Uint32Array(results.size)];
   for (let row = 0; row < rows.length; row++) {
     rows[row] = row;
-    badness[row] = results.fate[row] * 2 + 1 - results.fresh[row];
+    const news = results.marks[row] && !isExcused(results, row) ? URGENT.findIndex((bit) => results.marks[row] & bit) : -1;
+    badness[row] = news < 0 ? URGENT.length + results.fate[row] : news;
   }
   const byName = sortedBy(rows, results.test, results.tests.length);
-  if (filters.order === "name") return byName;
-  return filters.order === "slowest" ? sortedBy(byName, ...ranked(results.milliseconds)) : sortedBy(byName, badness, 2 * PAST_ONLY + 2);
+  if (address.order === "name") return byName;
+  return address.order === "slowest" ? sortedBy(byName, ...ranked(results.milliseconds)) : sortedBy(byName, badness, URGENT.length + PAST_ONLY + 1);
 }
 
 // Each number's rank from the largest, and how many ranks there are.
@@ -50,54 +95,25 @@ function sortedBy(rows, keys, size) {
 }
 
 function fateTag(results, row) {
-  const { kind, sign, label } = FATES[FATE_NAMES[results.fate[row]]];
+  const { kind, sign, label } = FATES[FATE_NAMES[results.fate[row]] ?? "gone"];
   return kind === "passed" && results.value(row, "past").endsWith("K") ? tag("incomplete", "↻", "on retry") : tag(kind, sign, label);
 }
 
-function testItem(results, row) {
+// An excused test that is new is no news.
+function tags(results, row) {
+  const hidden = isExcused(results, row) ? BITS.new | BITS.worse : 0;
+  return [fateTag(results, row), Object.keys(MARKS).filter((name) => results.marks[row] & BITS[name] & ~hidden).map((name) => markTag(name))];
+}
+
+function idOf(name) {
+  const [, scope, own] = name.match(/^([^[]*::)?(.*)$/s);
+  return el("code", {}, el("span.soft", {}, scope), own);
+}
+
+function testItem(results, row, open) {
   const section = results.sectionOf(row);
-  const [, scope, name] = results.name(row).match(/^([^[]*::)?(.*)$/s);
-  const time = results.milliseconds[row];
-  const summary = [
-    el("span", {}, fateTag(results, row)),
-    el("span.id", {}, el("code", {}, el("span.soft", {}, scope), name), results.fresh[row] > 0 && tag("new", "", "new")),
-    el("span.soft.where", {}, section.title),
-    strip(results.value(row, "past"), section.runs),
-    el("span.soft.time", {}, time > 0 && duration(time / 1000)),
-  ];
-  return fold("details.test", summary, () => testBody(results, row, section));
-}
-
-// The outcomes of the runs, oldest first. They differ in height as well as in colour.
-function strip(past, runs) {
-  const bars = [...past].map((letter, at) => el(`i.is${letter}`, { title: `${runs[at].day} ${runs[at].commit}: ${LETTERS[letter]}` }));
-  return el("span.strip", { role: "img", "aria-label": `History: ${story(past)}` }, bars);
-}
-
-function story(past) {
-  return past.match(/(.)\1*/g).map((stretch) => `${LETTERS[stretch[0]]} in ${count(stretch.length, "run")}`).join(", then ");
-}
-
-function testBody(results, row, section) {
-  const has = ({ rows }) => rows.includes(row);
-  const cause = (part) => el("div", {}, el("code", {}, part.cause), " ", button(part.id, `Cluster ${part.id}`, () => showCluster(part.id)));
-  const others = results.sections.filter((other) => other !== section).map((other) => {
-    const twin = results.test.subarray(other.start, other.stop).indexOf(results.test[row]);
-    return twin >= 0 && results.fate[other.start + twin] !== PAST_ONLY && el("span.twin", {}, `${other.title} `, fateTag(results, other.start + twin));
-  });
-  return facts([
-    ["Cause", section.clusters.filter(has).map(cause)],
-    ["Note", section.notes.filter(has).map((note) => el("div", {}, note.text))],
-    ["History", section.runs.length > 1 && story(results.value(row, "past"))],
-    ["Elsewhere", others],
-    ["Job", results.value(row, "job")],
-    ["Id", copyable(results.name(row), "id")],
-    ["Reproduce", results.command(row) && copyable(results.command(row), "command")],
-  ]);
-}
-
-function showCluster(cluster) {
-  setFilters({ ...NO_FILTERS, cluster });
-  byId("cluster-list").querySelector("details").open = true;
-  goTo("clusters");
+  const [time, difference] = [results.milliseconds[row], results.differences.get(row)];
+  const line = present([section.title, difference && `differs by ${difference}`, time > 0 && duration(time / 1000)]).join(" · ");
+  const label = [el("span.id", {}, idOf(results.name(row))), el("span.about", {}, tags(results, row), el("span.soft", {}, line), strip(results.value(row, "past")))];
+  return link(`test ${row}`, opening(results, row), label, { class: "test", ...(open && { "aria-current": true }) });
 }

@@ -34,7 +34,7 @@ function bars(points, name) {
   const change = now === before ? "no change" : `${now > before ? "+" : "−"}${thousands(Math.abs(now - before))}`;
   const bar = (point) => {
     const whole = point.whole && !point["not run"];
-    const title = `${point.day} ${point.commit}: ${thousands(point[name])} ${name}${whole ? "" : ", incomplete"}`;
+    const title = `${runName(point)}: ${thousands(point[name])} ${name}${whole ? "" : ", incomplete"}`;
     const height = point[name] ? `max(2px, ${(point[name] / top) * 100}%)` : 0;
     return el(whole ? "span" : "span.hatched", { title }, el("i", { style: { height } }));
   };
@@ -47,10 +47,11 @@ function bars(points, name) {
 
 function trendTable(section, points) {
   const names = Object.keys(SERIES);
-  const head = el("tr", {}, ["run", ...names, "all jobs"].map((name) => el("th", { scope: "col" }, name)));
-  const row = (point) =>
-    el("tr", {}, el("th", { scope: "row" }, `${point.day} ${point.commit}`, !point.whole && " incomplete"),
-      [...names.map((name) => thousands(point[name])), point.seconds > 0 && duration(point.seconds)].map((text) => el("td", {}, text)));
-  const table = el("table.numbers", {}, el("thead", {}, head), el("tbody", {}, [...points].reverse().map(row)));
-  return el("div.scroll", { tabindex: 0, role: "group", "aria-label": `Runs of ${section.title}` }, table);
+  const row = (point) => [
+    [runLink(point), !point.whole && " incomplete"],
+    ...names.map((name) => thousands(point[name])),
+    point.seconds > 0 && duration(point.seconds),
+    point.changes,
+  ];
+  return table("table.numbers", `Runs of ${section.title}`, ["run", ...names, "all jobs", "environment"], [...points].reverse().map(row));
 }
