@@ -141,8 +141,10 @@ def _run(
             stale.unlink()
     estimates, early = plan.estimates(), {job.id for job in plan.early().jobs()}
     jobs = sorted((job.id for job in plan.jobs()), key=lambda job: (job not in early, -estimates.get(job, 0)))
-    # A job on a GPU takes all devices.
-    parallel = request.parallel or ((os.cpu_count() or 1) if plan.platforms[platform].device == "cpu" else 1)
+    # A job on a GPU takes all devices, and one that times models needs the machine to itself.
+    timed = any(suite.models and "--performance" in suite.args for suite in plan.suites.values())
+    shared = plan.platforms[platform].device == "cpu" and not timed
+    parallel = request.parallel or ((os.cpu_count() or 1) if shared else 1)
     given = {
         "config": request.config.files[0],
         "state": request.state,

@@ -80,7 +80,13 @@ def describe_change(
                 return read_base(path), read_head(path)
         return None, None
 
-    return Change(changed, setup=setup, loads=loads, contents=both, mentioned=functools.partial(_mentioned, top))
+    def mentioned(paths: Sequence[str]) -> bool | None:
+        """No code need name the script of a model benchmark, or what lies beside it."""
+        folders = [Path(suite.root, suite.models).resolve().parent for suite in config.suites.values() if suite.models]
+        code = (top / path for path in paths if kind_of(path) != "docs")
+        return any(path.is_relative_to(folder) for path in code for folder in folders) or _mentioned(top, paths)
+
+    return Change(changed, setup=setup, loads=loads, contents=both, mentioned=mentioned)
 
 
 def _mentioned(top: Path, paths: Sequence[str]) -> bool | None:

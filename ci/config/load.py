@@ -107,6 +107,8 @@ def _normalised(config: Config, folder: Path) -> Config:
                 suite,
                 root=suite.root or resolve(folder, "."),
                 paths=tuple(path.replace("\\", "/") for path in suite.paths),
+                models=suite.models.replace("\\", "/"),
+                by_dtype=suite.by_dtype and not suite.models,
             )
             for name, suite in config.suites.items()
         },

@@ -8,6 +8,7 @@ from msgspec import Meta
 from ci.config.dtypes import OTHER, lacking
 from ci.config.github import GitHub
 from ci.config.known import KnownSources
+from ci.config.models import check_arguments
 from ci.config.rerun import Rerun
 from ci.config.running import PRELOAD, Machine, Supervision
 from ci.diagnose.rule import Rule
@@ -41,6 +42,7 @@ class Suite(Supervision, frozen=True, kw_only=True):
     paths: tuple[str, ...] = ()
     pyargs: tuple[str, ...] = ()
     ctest: str = ""  # a build folder, relative to `root`
+    models: str = ""  # a script of PyTorch's model benchmarks, relative to `root`
     platforms: tuple[str, ...] | None = None
     by_dtype: bool = True
     shards: Annotated[int, Meta(ge=1)] | None = None
@@ -51,12 +53,24 @@ class Suite(Supervision, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.ctest and self.preload not in ((), PRELOAD):
-            raise ValueError("`preload` is for pytest, and this suite uses `ctest`")
-        if sum(map(bool, (self.paths, self.pyargs, self.ctest))) > 1:
-            raise ValueError("give only one of `paths`, `pyargs` and `ctest`")
+        if not self.uses_pytest and self.preload not in ((), PRELOAD):
+            raise ValueError(f"`preload` is for pytest, and this suite uses `{'ctest' if self.ctest else 'models'}`")
+        if sum(map(bool, (self.paths, self.pyargs, self.ctest, self.models))) > 1:
+            raise ValueError("give only one of `paths`, `pyargs`, `ctest` and `models`")
+        if self.models:
+            check_arguments(self.args)
         if self.shards and self.shard_minutes:
             raise ValueError("give `shards` or `shard-minutes`, not both")
+
+    @property
+    def uses_pytest(self) -> bool:
+        """Whether pytest runs it."""
+        return not (self.ctest or self.models)
+
+    @property
+    def has_files(self) -> bool:
+        """Whether its ids start with paths below `root`."""
+        return self.uses_pytest and not self.pyargs
 
     def variables(self, platform: Platform, name: str) -> dict[str, str]:
         """What its tests get besides the runner's variables. One hash seed gives a set the same order in every job."""

@@ -43,8 +43,8 @@ class Drift(Struct, frozen=True, kw_only=True):
 
 
 def paths_of(suite: Suite) -> list[Path]:
-    """The files and folders that a suite runs; none for a ctest suite or an installed package."""
-    if suite.ctest or suite.pyargs:
+    """The files and folders that a suite runs; none for ctest, models or an installed package."""
+    if not suite.has_files:
         return []
     return [Path(suite.root, path.partition("::")[0]) for path in suite.paths or (".",)]
 

@@ -19,7 +19,7 @@ class Ending:
 
 
 class Engine(Protocol):
-    """pytest or ctest."""
+    """pytest, ctest or a model benchmark."""
 
     parallel: bool  # whether several workers may share the suite
 

@@ -13,7 +13,7 @@ MAX_NOTE = 1_000
 
 _RUNNER_FRAME = re.compile(
     r'^  File "(?:[^"\n]*[/\\](?:(?:_pytest|pluggy|importlib)[/\\][^"\n]*|xpu_ci_\w+\.py)'
-    r'|<frozen importlib[^"\n]*)"'
+    r'|<frozen (?:importlib|runpy)[^"\n]*)"'
     r", line .*\n?(?:    .*\n?)*",
     re.MULTILINE,
 )

@@ -19,6 +19,7 @@ from ci.execute.health import examine
 from ci.execute.job_state import JobState
 from ci.execute.journal import VERSION, Journal, JournalHeader, read_journal
 from ci.execute.leftovers import scratch_folder, temp_variables
+from ci.execute.models import ModelsEngine
 from ci.execute.options import Options
 from ci.execute.preload import Preloads
 from ci.execute.progress import progress_for
@@ -128,7 +129,8 @@ class _Execution:
         if not workers:
             state.close(stop.reason())
             return
-        engine = (CtestEngine if suite.ctest else PytestEngine)(suite, self._platform, options, state, children)
+        kind = CtestEngine if suite.ctest else ModelsEngine if suite.models else PytestEngine
+        engine = kind(suite, self._platform, options, state, children)
         supervisor = Supervisor(engine, workers, prober, suite, options, state)
         supervisor.run(stop)
         state.close(stop.reason())

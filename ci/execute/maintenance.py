@@ -35,7 +35,7 @@ def check_runner(config: Config, name: str, python: str) -> Health:
     if not health.environment.python:
         return health
     found = HealthCheck("python", "ok", f"Python {health.environment.python} at {python}")
-    if "pytest" not in health.environment.packages and not (suites and all(suite.ctest for suite in suites)):
+    if "pytest" not in health.environment.packages and (not suites or any(each.uses_pytest for each in suites)):
         found = HealthCheck("python", "sick", f"{python} has no pytest")
     return replace(health, findings=[found, *health.findings])
 

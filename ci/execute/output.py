@@ -14,7 +14,7 @@ from ci.model import Run
 
 ENVIRONMENT_VERSION = 1
 
-_OWN_LOG = re.compile(r"(?:pytest|ctest|probe)-[0-9a-f]{6}-\d{3,}\.log")
+_OWN_LOG = re.compile(r"(?:pytest|ctest|model|probe)-[0-9a-f]{6}-\d{3,}\.log")
 
 
 def prepare(out: Path, run: Run, *, resume: bool) -> Path:

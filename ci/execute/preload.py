@@ -117,7 +117,7 @@ class Preloads(contextlib.ExitStack):
 
 def applies(suite: Suite) -> bool:
     """Whether the suite's processes are to be forked."""
-    return bool(suite.preload) and not suite.ctest and system.FORKS
+    return bool(suite.preload) and suite.uses_pytest and system.FORKS
 
 
 def _key(python: str, env: Mapping[str, str]) -> str:

@@ -53,7 +53,7 @@ def of_tests(tests: Sequence[str]) -> Selection:
 
 def as_ids(suite: Suite, files: frozenset[str] | None) -> frozenset[str] | None:
     """Paths as people write them, spelled as they are in test ids."""
-    if files is None or suite.pyargs or suite.ctest:
+    if files is None or not suite.has_files:
         return files
     paths = (Path(suite.root, file.replace("\\", "/")) for file in files)
     return frozenset(Path(os.path.relpath(path, suite.root)).as_posix() for path in paths)

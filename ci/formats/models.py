@@ -64,6 +64,11 @@ def group_of(name: str, scenario: str) -> str:
     return "_".join([*_SETTING.findall(name), scenario])
 
 
+def is_model(test: str) -> bool:
+    """Whether an id is that of a row."""
+    return bool(re.match(r"[^/:.]*(?:accuracy|performance)::", test))
+
+
 def failure_of(status: str, attempt: int = 1) -> Failure:
     """All that a row says of a failure."""
     return Failure(f"{status}: {FAILURES[status]}", attempt=attempt)

@@ -100,7 +100,7 @@ class Linter:
     def _why_dead(self, known: KnownFailures, platforms: Sequence[str], suites: Sequence[str], key: str) -> str | None:
         config, file = self._config, list_key(key)
         settings = [config.suites[name] for name in suites or config.suites if name in config.suites]
-        on_disk = not any(each.pyargs or each.ctest for each in settings)
+        on_disk = all(each.has_files for each in settings)
         if why := _why_absent(file, [Path(each.root) for each in settings if on_disk]):
             return why
         pairs = itertools.product(platforms or config.platforms or [""], suites or config.suites or [""])

@@ -148,7 +148,7 @@ def _by_file(packed: list[list[_Piece]]) -> dict[str, Pieces]:
             owners[piece.file.name].append((piece.start, number, piece.file))
     files = {}
     for name in sorted(owners):
-        ordered = sorted(owners[name], key=lambda owner: owner[0])
+        ordered = sorted(owners[name], key=lambda owner: owner[2].tests[owner[0] : owner[0] + 1])
         files[name] = Pieces(
             shards=tuple(number for _, number, _ in ordered),
             cuts=tuple(file.tests[start] for start, _, file in ordered[1:]),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ci.config.dtypes import OTHER
 from ci.config.schema import Config, Suite
 from ci.model import file_of
 from ci.plan.model import VERSION, Group, Plan
@@ -137,6 +138,8 @@ def recorded_files(config: Config, suite: str, measured: Durations | None) -> di
     tests: dict[str, dict[str, list[tuple[str, float]]]] = defaultdict(lambda: defaultdict(list))
     for test, seconds in measured.tests.items():
         tests[group_of(test, names)][file_of(test)].append((test, seconds))
+    if suite in config.suites and config.suites[suite].models:  # Each has a process, so neighbours share no cost.
+        return {OTHER: [File(file_of(test), [(test, seconds)], 0.0) for test, seconds in measured.tests.items()]}
     every = sorted({file for files in tests.values() for file in files})
     return {
         dtype: [File(name, _units(files[name]), measured.imports.get(name, 0.0)) for name in every]

@@ -122,7 +122,7 @@ def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:
     files = set(map(file_of, wanted))
     if not question.search:
         return sides.base.run_job(job, lambda test: test in wanted or test in files, frozenset(files))
-    unreached = job.collected.keys() - sides.reached_tests(job) - files if not sides.base.suite.ctest else set()
+    unreached = job.collected.keys() - sides.reached_tests(job) - files if sides.base.suite.uses_pytest else set()
 
     def needed(test: str) -> bool:
         if test in wanted or (test in head.skipped_places and file_of(test) not in unreached):

@@ -23,6 +23,7 @@ from ci.rerun.base import Base, NoBaseError, Origin, prepared
 from ci.rerun.lost import LostTests, answer, may_be_hidden, questions
 from ci.rerun.rounds import Rounds
 from ci.rerun.sides import Budget, Sides, was_cancelled
+from ci.rerun.speed import Timed, Timer, to_time
 from ci.rerun.suspects import Suspect, clusters_to_rerun
 from ci.results.suite import join_runs
 from ci.text.words import count
@@ -53,6 +54,10 @@ class _SuiteReruns:
     context: Context
     clusters: list[list[Suspect]]
     lost: list[LostTests]
+    timed: list[Timed]
+
+    def __bool__(self) -> bool:
+        return bool(self.clusters or self.lost or self.timed)
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -62,6 +67,8 @@ class _SuiteReruns:
         problem = stored(problem, MAX_NOTE)
         for each in self.suspects:
             each.note(problem=problem)
+        for timed in self.timed:
+            timed.note(problem=problem)
         for question in self.lost:
             question.set_problem(problem)
 
@@ -73,7 +80,7 @@ def rerun(folders: Sequence[Path], against: RerunRequest, say: Callable[[str], N
     for folder in folders:
         (folder / WANTS_BASE).unlink(missing_ok=True)
     runs = [decode_run((folder / RESULTS_FILE).read_bytes(), str(folder)) for folder in folders]
-    suites = [each for each in _to_rerun(runs, against) if each.clusters or each.lost]
+    suites = list(filter(None, _to_rerun(runs, against)))
     if not suites:
         return
     for each in suites:  # If this process is killed, nothing may seem to have been checked.
@@ -82,7 +89,8 @@ def rerun(folders: Sequence[Path], against: RerunRequest, say: Callable[[str], N
     if any(map(was_cancelled, runs)):
         return
     failures = len({(id(each), suspect.test) for each in suites for suspect in each.suspects})
-    say(f"rerunning {count(failures, 'failure')}" if failures else "looking for lost tests at the base")
+    other = "timing models" if any(each.timed for each in suites) else "looking for lost tests"
+    say(f"rerunning {count(failures, 'failure')}" if failures else f"{other} at the base")
     started, cancelled = time.monotonic(), Stop()
     with cancelled.on_signals():
         _experiment(suites, against, cancelled, say)
@@ -99,7 +107,8 @@ def _to_rerun(runs: Sequence[Run], against: RerunRequest) -> Iterator[_SuiteReru
     must_build = bool(against.base_wheels or facts.config.rerun.setup)
     for head in heads:
         context = Context(head, facts)
-        suite = _SuiteReruns(context, clusters_to_rerun(context, must_build=must_build), questions(context))
+        clusters = clusters_to_rerun(context, must_build=must_build)
+        suite = _SuiteReruns(context, clusters, questions(context), to_time(context, against.origin.commit))
         for each in suite.suspects if against.origin.contents else ():
             each.note(commit=against.origin.commit)
         yield suite
@@ -127,7 +136,7 @@ def _experiment(
             for each in asked:
                 each.set_problem(str(error))
             return []
-        return [each for each in left if follows and (each.clusters or each.lost)]
+        return [each for each in left if follows and each]
 
     left = ask(suites, build=False)
     if not left or budget.stop.reason():
@@ -160,11 +169,13 @@ def _ask(
             for each in suite.suspects:
                 each.base_test = question.renamed.get(each.test, each.base_test)
         Rounds(sides, suite.clusters, context.config.rerun, budget.stop, build_follows=build_follows).run()
+        Timer(sides, budget.stop).run(suite.timed)
         if not build_follows or budget.stop.reason():
-            return _SuiteReruns(context, [], [])
+            return _SuiteReruns(context, [], [], [])
         clusters = [wanting for members in suite.clusters if (wanting := list(filter(_wants_build, members)))]
         lost = [each for each in suite.lost if each.unsure or may_be_hidden(each, sides)]
-    left = _SuiteReruns(context, clusters, lost)
+    timed = [each for each in suite.timed if each.experiment.doubt or not each.experiment.base.timings]
+    left = _SuiteReruns(context, clusters, lost, timed)
     for each in left.suspects:
         each.experiment, each.place, each.before, each.in_order = untried[each]
         each.failed_turns.clear()
@@ -197,6 +208,8 @@ def _save(suite: _SuiteReruns) -> None:
         experiments: dict[str, list[Experiment]] = defaultdict(list)
         for each in (each for each in suspects if each.run is run):
             experiments[each.test].append(each.experiment)
+        for timed in (each for each in suite.timed if each.run is run):
+            experiments[timed.test].append(timed.experiment)
         notes = []
         for question in (each for each in suite.lost if each.job is run):
             notes += [f"lost tests could not be looked for: {question.problem}"] * bool(question.problem)

@@ -14,11 +14,12 @@ from ci.diagnose.logscan import LogScan
 from ci.errors import InputError
 from ci.formats.job import RESULTS_FILE, decode_run
 from ci.formats.junit import parse_junit
-from ci.formats.models import holds_models, parse_models
+from ci.formats.models import group_of, holds_models, parse_models
+from ci.formats.models_log import Sections, is_models_log, sections, with_causes
 from ci.formats.overlap import counted_once, in_ids_of
 from ci.formats.sources import FileContent, InputFile, find, opened, whole
 from ci.formats.streams import BrokenFileError
-from ci.model import Environment, Run
+from ci.model import Environment, Run, file_of
 from ci.text.decode import to_text
 
 _JOURNAL = re.compile(r"journal.*\.jsonl")
@@ -39,6 +40,7 @@ class _Read:
     place: PurePosixPath
     readable: bool = True
     is_log: bool = False
+    printed: tuple[str, Sections] | None = None  # the log of a model benchmark, by the name of its CSV
 
 
 def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
@@ -61,7 +63,7 @@ def read_runs(sources: Sequence[str], rules: Rules) -> list[Run]:
     if reads and not any(read.readable for read in reads):
         others = f" (nor could {len(reads) - 1} more be read)" if len(reads) > 1 else ""
         raise InputError(reads[0].run.source, reads[0].run.gaps[0] + others)
-    return _squared(reads)
+    return _squared(_with_models_logs(reads))
 
 
 def _read_all(entries: list[InputFile], rules: Rules, budget: TextBudget) -> Iterator[_Read]:
@@ -113,6 +115,9 @@ def _read_file(entry: InputFile, rules: Rules, budget: TextBudget) -> Iterator[_
                 elif holds_models(entry.name, content.head, named=entry.named):
                     runs = parse_models(to_text(whole(content.blocks)), entry.source, entry.name)
                     yield from (_Read(each, entry.place) for each in runs)
+                elif is_models_log(entry.name):
+                    printed = group_of(entry.name, ""), sections(to_text(whole(content.blocks)))
+                    yield _Read(Run(entry.source), entry.place, printed=printed)
                 elif not entry.name.endswith((".csv", ".tsv")) and (run := _read_log(entry, content, rules)):
                     yield _Read(run, entry.place, is_log=True)
                 return
@@ -157,6 +162,20 @@ def _read_log(entry: InputFile, content: FileContent, rules: Rules) -> Run | Non
     if run.fault or run.environment != Environment():
         return run
     return replace(run, gaps=("the log names no test and shows no failure",)) if entry.named else None
+
+
+def _with_models_logs(reads: list[_Read]) -> list[_Read]:
+    """Such a log adds causes to the rows of its CSV, and has no results of its own."""
+    logs = [read.printed for read in reads if read.printed]
+    files = {file_of(each.test) for read in reads for each in read.run.results} if logs else set()
+
+    def completed(read: _Read) -> Run:
+        if read.printed:
+            return replace(read.run, gaps=(f"it is the log of {read.printed[0]}.csv, which is missing",))
+        return read.run if read.run.job or not logs else with_causes(read.run, logs)
+
+    kept = (read for read in reads if not (read.printed and read.printed[0] in files))
+    return [dataclasses.replace(read, run=completed(read)) for read in kept]
 
 
 def _squared(reads: list[_Read]) -> list[Run]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from ci.model import Diagnosis, Experiment, Run, Timing, file_of
 from ci.results import noise
-from ci.results.noise import LEAST_RUNS, MEAN, MEAN_FLOOR, MODEL_FLOOR, MODES, Band, Mode, Timings
+from ci.results.noise import LEAST_RUNS, MEAN, MEAN_FLOOR, MODEL_FLOOR, MODES, UNJUDGED_MODEL, Band, Mode, Timings
 from ci.results.suite import SuiteResults
 from ci.text.words import count, some
 
@@ -54,15 +54,19 @@ class Speed:
     @cached_property
     def slower(self) -> dict[str, Slowdown]:
         """A model that is slower by itself is left out of the mean, so that it is one finding."""
-        found = _beyond(self.bands, {(test, mode): getattr(self.now[test], mode) for test, mode in self.bands})
-        others = {key: band for key, band in self.bands.items() if key[0] not in found}
-        means = {key: mean for key, (mean, _) in noise.geometric_means(self.now, others).items()}
-        found |= _beyond(noise.mean_bands(self._earlier, others), means) if means else {}
+        found = self._slower_models | _beyond(*self._means)
         for test, experiment in self._experiments():
-            modes = tuple(mode for mode, each in in_turn(experiment).items() if each.answer == "slower")
+            floor = floor_of(test) if experiment.head.timings else UNJUDGED_MODEL
+            modes = tuple(mode for mode, each in in_turn(experiment).items() if each.ratio > floor)
             if modes and test not in found:
-                found[test] = Slowdown(modes, f"{name_of(test)} is slower than at the base", judged=False)
+                found[test] = Slowdown(modes, f"{name_of(test)} looks slower than at the base", judged=False)
         return found
+
+    def doubtful(self) -> list[str]:
+        """The models and means that are over their floor, by too few runs to tell."""
+        bands, times = self.bands | self._means[0], self._times | self._means[1]
+        short = (key for key, band in bands.items() if band.noise is None and key in times)
+        return list(dict.fromkeys(key[0] for key in short if times[key] > bands[key].usual * floor_of(key[0])))
 
     def noise_of(self, test: str, modes: Sequence[Mode] = MODES) -> float | None:
         """The greatest in these modes; None with too few runs."""
@@ -82,15 +86,27 @@ class Speed:
                 f"the speed of {count(len(unjudged), 'model')} was not judged: that takes {LEAST_RUNS} recorded runs "
                 f"at the same batch size, or runs at the base{f'; these look slower: {slow}' * bool(slow)}"
             )
-        steady = [key for key, band in self.bands.items() if key[0] in rest and band.is_far(self._time(key))]
+        steady = [key for key, band in self.bands.items() if key[0] in rest and band.is_far(self._times[key])]
         if slow := self._slower_by(steady, math.sqrt(MODEL_FLOOR)):
             yield f"slower beyond their noise, but within the limit of {MODEL_FLOOR - 1:.0%}: {slow}"
 
-    def _time(self, key: tuple[str, Mode]) -> float:
-        return float(getattr(self.now[key[0]], key[1]))
+    @cached_property
+    def _times(self) -> dict[tuple[str, Mode], float]:
+        return {(test, mode): getattr(self.now[test], mode) for test, mode in self.bands}
+
+    @cached_property
+    def _slower_models(self) -> dict[str, Slowdown]:
+        return _beyond(self.bands, self._times)
+
+    @cached_property
+    def _means(self) -> tuple[dict[tuple[str, Mode], Band], dict[tuple[str, Mode], float]]:
+        """Their bands, and their values now."""
+        others = {key: band for key, band in self.bands.items() if key[0] not in self._slower_models}
+        means = {key: mean for key, (mean, _) in noise.geometric_means(self.now, others).items()}
+        return noise.mean_bands(self._earlier, others) if means else {}, means
 
     def _slower_by(self, keys: Sequence[tuple[str, Mode]], least: float) -> str:
-        ratios = sorted((self._time(key) / self.bands[key].usual, key[0]) for key in keys if key in self.bands)
+        ratios = sorted((self._times[key] / self.bands[key].usual, key[0]) for key in keys if key in self.bands)
         worst = {test: ratio for ratio, test in ratios if ratio > least}
         return some([f"{name_of(test)} by {worst[test] - 1:.0%}" for test in sorted(worst, key=lambda t: -worst[t])])
 
@@ -103,6 +119,11 @@ class Speed:
 def diagnosis_of(test: str) -> Diagnosis:
     """That of a slow-down."""
     return ALL_SLOWER if test.endswith(MEAN) else SLOWER
+
+
+def floor_of(test: str) -> float:
+    """How many times as long it must take for that to count."""
+    return MEAN_FLOOR if test.endswith(MEAN) else MODEL_FLOOR
 
 
 def name_of(test: str) -> str:
@@ -158,8 +179,8 @@ def in_turn(experiment: Experiment) -> dict[Mode, InTurn]:
     for mode in (mode for mode in MODES if mode in experiment.labels):
         first = _ratios(experiment.job.timings, experiment.base.timings, mode)
         ratios = _ratios(experiment.head.timings, experiment.base.timings[firsts:], mode)
-        if first and fmean(first) <= floor:
-            found[mode] = InTurn(math.exp(fmean(first)), "same")
+        if first and (fmean(first) <= floor or not ratios):
+            found[mode] = InTurn(math.exp(fmean(first)), "same" if fmean(first) <= floor else "")
             continue
         # A disturbed run counts as no more than its neighbours. In a mean, models that differ are not disturbed.
         level, error, freedom = _estimate(ratios, 0 if of_mean else len(ratios) // 5, experiment.noise)

@@ -61,8 +61,9 @@ def up_to_date(project: Project, reach: Reach, base: str, history: History) -> R
 def selected_of(project: Project, reach: Reach, history: History) -> Selected:
     """The tests of a history that `reach` selects."""
     suite = project.config.suites.get(history.suite)
-    if suite and suite.ctest:
-        reach = Reach(everything=["what ctest's programs call is not recorded"])
+    if suite and not suite.uses_pytest:
+        runner = "ctest's programs" if suite.ctest else "models"
+        reach = Reach(everything=[f"what {runner} call is not recorded"])
     elif not suite and reach.files:
         reach = Reach(everything=["the suite is not configured, so the folder of its files is not known"])
     root = in_repository(suite.root, project.top) if suite and not suite.pyargs else None

@@ -92,6 +92,6 @@ class _Recorded:
 
 def _from_another_root(measured: Durations, suite: Suite) -> bool:
     root = Path(suite.root)
-    if suite.pyargs or suite.ctest or any((root / file).exists() for file in set(map(file_of, measured.tests))):
+    if not suite.has_files or any((root / file).exists() for file in set(map(file_of, measured.tests))):
         return False
     return any(next((root / path).rglob("test_*.py"), None) or (root / path).is_file() for path in suite.paths or ".")

@@ -89,7 +89,7 @@ def _weigh(experiment: Experiment) -> Assessment:
 
 
 def _by_speed(experiment: Experiment) -> Assessment:
-    """A record's blame does not stand where the base could be asked, and has not confirmed it."""
+    """A record's blame stands where the base cannot be run. Where it can, only the pairs blame."""
     found, pairs = in_turn(experiment), len(experiment.head.timings)
     slower = {mode: each for mode, each in found.items() if each.answer == "slower"}
     times = " and ".join(f"{each.ratio:.2f} times as long {in_mode(mode)}" for mode, each in (slower or found).items())
@@ -101,7 +101,9 @@ def _by_speed(experiment: Experiment) -> Assessment:
         return Assessment("unrelated", reason)
     why = experiment.doubt or experiment.problem
     reason = "; ".join(filter(None, (reason * bool(pairs), why)))
-    return Assessment("unknown", reason, () if why else ("base", "head"), ("regression",))
+    return Assessment(
+        "unknown", reason, () if why else ("base", "head"), () if experiment.expected else ("regression",)
+    )
 
 
 def _one_off(experiment: Experiment) -> Assessment:

@@ -4,8 +4,11 @@ import posixpath
 import re
 import shlex
 
+from ci.config.models import command_of
 from ci.config.schema import Config, Suite
+from ci.formats.models import is_model
 from ci.model import EXIT
+from ci.results.noise import MEAN
 
 
 def reproduce(config: Config, platform_name: str, suite_name: str, *tests: str) -> str:
@@ -16,11 +19,16 @@ def reproduce(config: Config, platform_name: str, suite_name: str, *tests: str) 
     if suite.ctest:
         names = "|".join(re.sub(r"[][.*+?^$()|\\]", r"\\\g<0>", test) for test in tests)
         words = ["ctest", "--test-dir", suite.ctest, "--output-on-failure", "-R", f"^({names})$"]
+    elif suite.models:
+        only = [f"--only={test.partition('::')[2]}" for test in tests[:1] if "::" in test and not test.endswith(MEAN)]
+        words = ["python", *command_of(suite.models, suite.args, platform.device if platform else "cpu"), *only]
+    elif tests and is_model(tests[0]):
+        return ""  # Only its row is known, and not the command that wrote it.
     elif suite.pyargs:
         words = ["pytest", "--pyargs", *map(_as_module, tests)]
     else:
         words = ["pytest", *("./" * test.startswith(("-", "@")) + test for test in tests)]
-    words += [*suite.args, *(platform.args if platform and not suite.ctest else ())]
+    words += [*(() if suite.models else suite.args), *(platform.args if platform and suite.uses_pytest else ())]
     env = suite.variables(platform, platform_name) if platform else suite.env
     folder = posixpath.normpath(suite.root)
     if platform and platform.os == "windows":

@@ -158,3 +158,26 @@ def test_damage_never_raises_anything_else(read):
         except InputError:
             continue
         assert run.results or run.gaps
+
+
+LOG = """loading model: 0it
+xpu  train a                                  
+Traceback (most recent call last):
+  File "a.py", line 1, in load
+ConnectionError: tried again
+pass
+xpu  train b                                  
+Traceback (most recent call last):
+  File "b.py", line 2, in forward
+RuntimeError: could not create a primitive
+fail_to_run
+"""  # noqa: W291
+
+
+def test_a_log_beside_its_csv_gives_the_causes_and_no_fault(tmp_path):
+    (tmp_path / f"{GROUP}_card0.log").write_text(LOG)
+    assert "which is missing" in read_runs([str(tmp_path)], Rules())[0].gaps[0]
+    (tmp_path / f"{GROUP}.csv").write_text(ACCURACY.replace("fail_accuracy", "fail_to_run"))
+    (run,) = read_runs([str(tmp_path)], Rules())
+    assert not (run.fault or run.gaps or run.results[0].failures)
+    assert Rules().diagnose(run.results[1].failures[0]).cause == "RuntimeError: could not create a primitive"
