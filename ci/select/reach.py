@@ -2,6 +2,7 @@
 
 import dataclasses
 import posixpath
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -138,8 +139,10 @@ def _follow_imports(changed: list[str], head: Tree, reach: Reach) -> None:
     """Adds the test files that are changed or may import a changed file."""
     graph = ImportGraph(head.files | set(changed), lambda path: head.read(path) if path in head.files else b"")
     tests = sorted({path for path in head.files if kind_of(path) == "test"})
-    loads = {test: graph.may_load(test) for test in tests}
-    reach.files = {path: "it is changed" for path in changed if path in loads}
+    reach.files = {path: "it is changed" for path in changed if path in tests}
+    # Parsing every test file takes seconds, and most changes edit only those that no code names as a module.
+    changed = [path for path in changed if path not in tests or _is_named(path, head)]
+    loads = {test: graph.may_load(test) for test in tests if changed}
     for path in changed:
         importers = [test for test, loaded in loads.items() if loaded and path in loaded and test != path]
         for test in importers:
@@ -151,3 +154,8 @@ def _follow_imports(changed: list[str], head: Tree, reach: Reach) -> None:
         if importers or kind_of(path) == "python":
             for test in (test for test, loaded in loads.items() if loaded is None):
                 reach.files.setdefault(test, f"its imports cannot be read from its source, and {path} is changed")
+
+
+def _is_named(path: str, head: Tree) -> bool:
+    module = re.compile(re.escape(posixpath.basename(path).removesuffix(".py").encode()) + rb"\b(?!\.py\b)")
+    return any(module.search(head.read(each) or b"") for each in head.files if each.endswith(".py") and each != path)

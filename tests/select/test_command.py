@@ -46,6 +46,15 @@ def test_a_python_helper_reaches_the_files_that_import_it(select, write):
     assert (found["everything"], found["reasons"]) == (False, ["test/test_a.py: it imports test/helper.py"])
 
 
+@pytest.mark.parametrize(("text", "files"), [("from test_a import *", 2), ("SKIPPED = ['test_a.py']", 1)])
+def test_a_test_file_reaches_the_files_that_import_it(select, git, write, text, files):
+    write("test/test_b.py", text)
+    git("commit", "-qam", "more")
+    write("test/test_a.py", "A = 1")
+    reasons = ["test/test_a.py: it is changed", "test/test_b.py: it imports test/test_a.py"]
+    assert select()["reasons"] == reasons[:files]
+
+
 @pytest.mark.parametrize("path", ["cmake/Flags.cmake", "src/generate.py", "test/data.bin", "test/ext/op.cpp"])
 def test_what_cannot_be_traced_reaches_everything(select, write, path):
     write(path, "x = 1")
