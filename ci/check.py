@@ -27,7 +27,7 @@ from ci.state.bases import lineage
 from ci.state.planning import all_pairs, plan_jobs
 from ci.text.words import count
 from ci.triage.report import Report
-from ci.triage.request import Request, triage
+from ci.triage.request import Judged, Request, triage
 from ci.triage.selection import so_far
 
 PLAN_FILE = "plan.json"
@@ -49,6 +49,7 @@ class Check:
     changed: Sequence[str] | None = None  # asked of git when not given
     python: str | None = None
     parallel: int | None = None
+    show: Callable[[Judged], None] | None = None  # see `Request.show`
 
 
 def check(request: Check, say: Callable[[str], None]) -> Report:
@@ -97,7 +98,9 @@ def check(request: Check, say: Callable[[str], None]) -> Report:
                 preloads=preloads,
             )
             rerun(folders, against, say)
-    return triage(read_runs(list(map(str, folders)), rules) if folders else [], known)
+    return triage(
+        read_runs(list(map(str, folders)), rules) if folders else [], dataclasses.replace(known, show=request.show)
+    )
 
 
 def _local(config: Config) -> str:

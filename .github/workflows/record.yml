@@ -137,7 +137,8 @@ jobs:
         run: |
           own="$RUNNER_TEMP/$XPU_CI_RUN"
           if ! ci state judge "$own/results" --run-id "$GITHUB_RUN_ID" --config "$CONFIG" --plan "$PLAN" \
-            --branch "$STATE_BRANCH" --for "$GITHUB_REF_NAME" --state "$own/state" | tee -a "$GITHUB_STEP_SUMMARY"; then
+            --branch "$STATE_BRANCH" --for "$GITHUB_REF_NAME" --state "$own/state" --html "$own/xpu-ci-report.html" \
+            | tee -a "$GITHUB_STEP_SUMMARY"; then
             echo "::warning::This run is worse than the accepted one, or could not be compared with it"
             echo "red=true" >> "$GITHUB_OUTPUT"
           fi
@@ -150,10 +151,12 @@ jobs:
 
       - name: Write the health report
         id: health
-        if: ${{ !cancelled() && steps.record.outputs.nightly }}
+        if: ${{ !cancelled() && (steps.record.outputs.nightly || steps.judge.outputs.red) }}
         env:
           GITHUB_TOKEN: ${{ github.token }}
-        run: ci report --config "$CONFIG" --state "$RUNNER_TEMP/$XPU_CI_RUN/state" --out "$RUNNER_TEMP/$XPU_CI_RUN/xpu-ci-report.html"
+        run: | # where the run could be judged, the page is there, and compares it with the accepted run
+          own="$RUNNER_TEMP/$XPU_CI_RUN"
+          [ -f "$own/xpu-ci-report.html" ] || ci report --config "$CONFIG" --state "$own/state" --out "$own/xpu-ci-report.html"
 
       - if: ${{ !cancelled() && steps.health.outcome == 'success' }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

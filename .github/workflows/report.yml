@@ -101,5 +101,11 @@ jobs:
             IFS=, read -ra checks <<< "${OLD_CHECKS//, /,}"
             ci github shadow --config "$CONFIG" "${checks[@]/#/--check=}" >> "$GITHUB_STEP_SUMMARY"
           else
-            ci comment --config "$CONFIG" --state-branch "$STATE_BRANCH"
+            ci comment --config "$CONFIG" --state-branch "$STATE_BRANCH" --html "$RUNNER_TEMP/$XPU_CI_RUN/xpu-ci-report.html"
           fi
+
+      - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: xpu-ci-report-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/xpu-ci-report.html
+          if-no-files-found: ignore # a run that passes has none

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,11 +26,12 @@ from ci.github import check
 from ci.github.client import Client, author, text_of
 from ci.github.comment import Memo, latest_memo
 from ci.github.retry import GitHubError
+from ci.github.site import own_run_url
 from ci.text.safe import prose
 from ci.text.words import some
 from ci.triage.markdown import Occasion
 from ci.triage.report import Report
-from ci.triage.request import Request
+from ci.triage.request import Judged, Request
 from ci.triage.selection import so_far
 
 RERUN_DAYS = 30  # for which GitHub allows a rerun
@@ -47,6 +48,7 @@ class Bot:
     state_branch: str = ""  # in place of `state`: each report pulls the state of its base branch
     shadow: bool = False
     dry_run: bool = False
+    show: Callable[[Judged], None] | None = None  # writes the HTML report of a run that does not pass
 
     def report_run(self, number: int) -> BotResult:
         """Reports on a run as it is now, whichever attempt the caller heard of."""
@@ -154,8 +156,18 @@ class _Reporting:
         self._notices: list[str] = []
         self._previous = Memo()
         self._accepting: list[IssueComment] = []
+        self._judged: Judged | None = None  # for the HTML report
+        self._pulled = contextlib.ExitStack()  # holds the state until that is written
 
     def report(self, asked: Commands) -> BotResult:
+        """The HTML report comes last, so that nothing in it can hold the verdict back."""
+        with self._pulled:
+            result = self._report(asked)
+            if self._bot.show and self._judged and result.text:
+                self._bot.show(self._judged)
+        return result
+
+    def _report(self, asked: Commands) -> BotResult:
         run, result = self._run, self._result
         position = run.id, run.run_attempt, time.time()
         try:
@@ -190,7 +202,8 @@ class _Reporting:
 
     def report_early(self, later_jobs: int) -> BotResult:
         run, result, change = self._run, self._result, self._change
-        found, report = self._judge(is_early=True)
+        with self._pulled:
+            found, report = self._judge(is_early=True)
         occasion = Occasion(commit=change.head, run_url=run.html_url, logs=found.log_urls, shadow=self._bot.shadow)
         # With the time 0, it gives way to the report on the whole run, whichever is written first.
         memo = Memo(position=(run.id, run.run_attempt, 0), origin="run", commit=change.head)
@@ -221,13 +234,16 @@ class _Reporting:
         self._previous, self._accepting = self._conversation()
         accepted = commands.accepted(self._accepting)
         with contextlib.ExitStack() as stack:
-            state = stack.enter_context(base_state(change, bot.state_branch)) if bot.state_branch else bot.state
+            state = self._pulled.enter_context(base_state(change, bot.state_branch)) if bot.state_branch else bot.state
             state = state and state.absolute()
             config = stack.enter_context(base_config(change, bot.config))
             if found.plan and not is_early:
                 found.gaps += uncovered(found.plan, config, change.labels, change.changed)
-            request = Request(config=config, rules=Rules(config.rules), state=state, accepted=accepted)
+            request = Request(config=config, rules=Rules(config.rules), state=state, accepted=accepted, show=self._keep)
             return found, judge(found, change, request)
+
+    def _keep(self, judged: Judged) -> None:
+        self._judged = judged if self._bot.show and judged.report.status != "pass" else None
 
     def _conversation(self) -> tuple[Memo, list[IssueComment]]:
         """What the comment says so far, and the acceptances. Without them the verdict can only be stricter."""
@@ -262,6 +278,7 @@ class _Reporting:
             run_url=self._run.html_url,
             attempt=self._run.run_attempt,
             logs=found.log_urls,
+            page_url=own_run_url().partition("/job/")[0] if self._judged else "",
             queue=bool(self._change.queued_onto),
             shadow=self._bot.shadow,
             rerunning=rerunning,

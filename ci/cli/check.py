@@ -8,7 +8,7 @@ import click
 
 from ci.check import Check, check
 from ci.cli import _options as options
-from ci.cli._report import finish
+from ci.cli._report import finish, html_writer
 from ci.cli._rerun import base_option, base_python_option, base_wheels_option, require_base
 from ci.config.find import matrix_config
 from ci.formats.changed import read_changed
@@ -29,6 +29,7 @@ from ci.formats.changed import read_changed
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="At a time.  [default: one for each core; 1 on a GPU]"
 )
+@options.html_option
 @options.format_option("text", "json", "markdown")
 def command(
     config_path: Path | None,
@@ -43,6 +44,7 @@ def command(
     python: str | None,
     out: Path | None,
     jobs: int | None,
+    html: Path | None,
     style: str,
 ) -> None:
     """Plan, run and triage one platform on this machine.
@@ -71,6 +73,7 @@ def command(
             changed=read_changed(changed_files) or None if changed_files else None,
             python=python,
             parallel=jobs,
+            show=html_writer(html),
         )
         report = check(request, options.say)
     finish(report, style, request.config.github.template)

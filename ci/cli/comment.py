@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--run", metavar="ID_OR_URL", help="The run to report on.  [default: the event's]")
 @click.option("--report", type=options.PATH, metavar="FILE", help="Post this, from `ci triage --format json`.")
 @click.option("--pr", type=click.IntRange(1), metavar="N", help="Where to post --report.  [default: the event's]")
+@click.option("--html", type=options.PATH, metavar="FILE", help="Unless the run passes, write the HTML report too.")
 @click.option("--shadow", is_flag=True, help="Comment, and never block: the check is neutral.")
 @click.option("--dry-run", is_flag=True, help="Print the comment, and write nothing. With --report it needs no token.")
 def command(
@@ -36,6 +37,7 @@ def command(
     run: str | None,
     report: Path | None,
     pr: int | None,
+    html: Path | None,
     shadow: bool,
     dry_run: bool,
 ) -> None:
@@ -52,15 +54,15 @@ def command(
     """
     if state and state_branch:
         raise click.UsageError("give --state or --state-branch, not both")
-    if report and (run or state or state_branch):
-        raise click.UsageError("--report is already judged, so it takes neither --run nor --state")
+    if report and (run or state or state_branch or html):
+        raise click.UsageError("--report is already judged, so it takes neither --run nor --state nor --html")
     if pr and not report:
         raise click.UsageError("--pr goes with --report; a run knows its own pull request")
     gc.disable()  # as in `ci triage`
     if report:
         results: Iterable[BotResult] = [_post(report, optional_config(config_path), pr, shadow, dry_run)]
     else:
-        results = _act(run, config_path, state, state_branch, shadow, dry_run)
+        results = _act(run, config_path, state, state_branch, html, shadow, dry_run)
     error = None
     for result in results:
         if result.text and (dry_run or result.warnings):
@@ -91,10 +93,17 @@ def _post(path: Path, config: Config, pr: int | None, shadow: bool, dry_run: boo
 
 
 def _act(
-    run: str | None, config_path: Path | None, state: Path | None, state_branch: str, shadow: bool, dry_run: bool
+    run: str | None,
+    config_path: Path | None,
+    state: Path | None,
+    state_branch: str,
+    html: Path | None,
+    shadow: bool,
+    dry_run: bool,
 ) -> Iterable["BotResult"]:
     from ci.bot.publish import BotResult
     from ci.bot.report import Bot
+    from ci.cli._report import html_writer
     from ci.github.client import Client
 
     event = read_event()
@@ -110,6 +119,7 @@ def _act(
         state_branch=state_branch,
         shadow=shadow or config.github.shadow,
         dry_run=dry_run,
+        show=html_writer(html) if number or not event.schedule else None,  # a sweep reports on many runs
     )
     if number:
         return [bot.report_early(number) if event.action == "requested" and not run else bot.report_run(number)]

@@ -125,6 +125,7 @@ def publish(
 @branch_option
 @for_option
 @run_id_option
+@options.html_option
 def judge(
     results: tuple[str, ...],
     plan_path: Path,
@@ -135,6 +136,7 @@ def judge(
     name: str,
     source: str,
     run_id: int | None,
+    html: Path | None,
 ) -> None:
     """Say what got worse in the checked-out branch's run since its accepted one, as Markdown.
 
@@ -162,6 +164,11 @@ def judge(
         good = [(each.platform, each.suite) for each in suites if each.is_accepted]
         accepted.accept(url, name, State(state), good, "Accept, as nothing got worse")
     click.echo(changes_markdown(suites, on_demand=on_demand))
+    if html:
+        from ci.views.html.write import write_report
+
+        against = {(each.platform, each.suite): (each.base, each.failures) for each in suites}
+        write_report(html, results if on_demand else (), state, config, against=against)
     sys.exit(Exit.REGRESSION if is_red(suites) else Exit.OK)
 
 

@@ -35,6 +35,7 @@ class Occasion:
     run_url: str = ""
     attempt: int = 1
     logs: Mapping[str, str] = field(default_factory=dict)  # job -> the address of its log
+    page_url: str = ""  # of the workflow run that has the HTML report as an artifact
     earlier: Collection[str] | None = None  # the clusters of the previous push, where they are known
     queue: bool = False
     shadow: bool = False

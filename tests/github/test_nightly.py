@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ci.model import Environment
 from tests.builders import MOVED, NINJA, SKIP, flaky, trace
 from tests.github.world import ADD, HALF, MUL, OTHER, TESTS, git, job_run, stored
+from tests.views.html.world import marked
 
 WRONG = trace("AssertionError: 3 != 4")
 NO_SCIPY = trace("ModuleNotFoundError: No module named 'scipy'")
@@ -32,12 +33,12 @@ class Nights:
             )
         return self.folder / "results", "--plan", self.folder / "plan.json"
 
-    def run(self, tests=TESTS, jobs=(HALF, OTHER), branch="main"):
+    def run(self, tests=TESTS, jobs=(HALF, OTHER), branch="main", options=()):
         """Records and judges one night. Gives its exit code, and keeps its summary."""
         given = *self.results(tests, jobs, self.world.plan()), "--state", self.folder / "state", "--for", branch
         published = self.world.ci("state", "publish", *given, "--commit", "HEAD")
         assert published.code == 0, published.err
-        done = self.world.ci("state", "judge", *given)
+        done = self.world.ci("state", "judge", *given, *options)
         self.summary = done.out
         return done.code
 
@@ -70,6 +71,17 @@ def test_what_got_worse_stays_red_until_it_is_accepted(world, nights, tests, wor
         assert word in nights.summary and ADD in nights.summary and MUL not in nights.summary
     assert nights.accept().code == 0
     assert nights.run(tests | {MUL: WRONG}) == 0, nights.summary
+
+
+@pytest.mark.parametrize("commits", [True, False], ids=["main moves", "main stands still"])
+def test_the_page_of_a_second_red_night_compares_with_the_accepted_run(world, nights, tmp_path, commits):
+    assert nights.run() == 0
+    for night in range(2):
+        if commits:
+            world.commit({"README.md": str(night)}, branch="main")
+        assert nights.run(WITHOUT_ADD | {MUL: WRONG}, options=["--html", tmp_path / "r.html"]) == 1
+    marks = marked(tmp_path / "r.html")
+    assert (marks["stopped"], marks.get("new") or marks["regression"]) == ([ADD], [MUL])
 
 
 def test_a_fix_turns_it_green_and_is_then_held_to(nights):

@@ -1,7 +1,7 @@
 """Writes the HTML report."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,9 +11,11 @@ from ci.errors import InputError
 from ci.formats.versioned import write_atomically
 from ci.known.failures import KnownFailures
 from ci.known.load import load_known
+from ci.state.bases import Key
 from ci.state.folder import State
 from ci.state.model import History
-from ci.triage.report import Report
+from ci.state.snapshots import same_commit
+from ci.triage.report import Finding, Report
 from ci.views.coverage.counts import coverage
 from ci.views.histories import recorded, with_results
 from ci.views.html.comparison import Comparison, Excuses
@@ -24,13 +26,32 @@ from ci.views.html.rows import Rows
 from ci.views.html.section import section_of
 from ci.views.html.summary import BEHIND_SECONDS, Summary, summary_of, summary_of_change
 
+EARLIER = "earlier"  # in place of the commit of a base that is the newest run's too
+
 
 def write_report(
-    out: Path, results: Sequence[str], state: Path | None, config: Config, platform: str = "", suite: str = ""
+    out: Path,
+    results: Sequence[str],
+    state: Path | None,
+    config: Config,
+    platform: str = "",
+    suite: str = "",
+    against: Mapping[Key, tuple[str, Sequence[Finding]]] | None = None,
 ) -> Summary:
-    """The page of a state's newest runs, or of results. Replaces `out`, or leaves it as it was."""
+    """The page of a state's newest runs, or of results. Replaces `out`, or leaves it as it was.
+
+    `against` has the commit of each suite's base, and the failures that triage found to be new since.
+    """
     check_target(out, state)
-    comparisons = [Comparison(each) for each in _histories(results, state, config, platform, suite) if each.runs]
+    comparisons = []
+    for history in (each for each in _histories(results, state, config, platform, suite) if each.runs):
+        since, new = (against or {}).get((history.platform, history.suite), ("", ()))
+        if since and same_commit(since, history.runs[-1].commit):  # records of one commit would be joined into one run
+            earlier = (
+                replace(run, commit=EARLIER) if same_commit(since, run.commit) else run for run in history.runs[:-1]
+            )
+            history, since = replace(history, runs=(*earlier, history.runs[-1])), EARLIER
+        comparisons.append(Comparison(history, since, [replace(each, blocks=True) for each in new]))
     return write_page(out, comparisons, config, load_known(config), only=(platform, suite), current=bool(results))
 
 

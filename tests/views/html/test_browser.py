@@ -8,6 +8,7 @@ import pytest
 from ci.formats.job import write_run
 from ci.model import Environment, Failure, Result, Run
 from tests.builders import SKIP, trace
+from tests.select.project import Backend
 from tests.state.runs import NO_DEVICE, history, invoke, save, sha
 from tests.views.html.world import CONFIG, MODELS, job, log, name, nightly, passes, recent, report, samples, timed, week
 
@@ -335,6 +336,18 @@ def test_a_change_has_triages_verdicts(show, tmp_path):
     said = detail(page, "test_pad")
     assert re.search("Why .* the base 0202020202.* sample input 3 new .* failed in 3 runs", said)
     assert log(7) in links(page, "#detail")
+
+
+def test_a_check_says_why_each_test_was_selected_and_takes_none_that_it_left_out_for_lost(show, tmp_path, ci):
+    Backend(tmp_path, "only-selected: true").edit("go(1)", "wrong(1)")
+    assert ci("check", "--state", "state", "--html", "r.html").returncode == 1
+    page = show(tmp_path / "r.html")
+    assert "and no others ran" in page.inner_text(".notes")
+    assert not re.search("lost|gone|at zero", page.inner_text(".card"))
+    page.click(".cluster")
+    said = detail(page, "Selected")
+    assert "yes: it calls aten::abs, which the change reaches (src/Kernels.cpp: magnitude → abs_stub" in said
+    assert re.search("Traceback .*def test_abs.* Reproduce on cpu", said)
 
 
 def test_each_model_has_its_times_and_its_band(show, tmp_path):

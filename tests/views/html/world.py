@@ -129,6 +129,12 @@ def data(path, part="data"):
     return json.loads(gzip.decompress(base64.b64decode(packed, validate=True)))
 
 
+def marked(path):
+    """The tests with each mark, of a page with one section."""
+    found = data(path)
+    return {mark: [found["tests"][row] for row in rows] for mark, rows in found["sections"][0]["marks"].items() if rows}
+
+
 def cells(path, suite=""):
     [heat] = [each for each in data(path)["heat"]["maps"] if each["suite"] == suite]
     return {
