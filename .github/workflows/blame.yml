@@ -182,7 +182,7 @@ jobs:
       # Else the runner cannot delete what root wrote, and the next job meets it.
       - name: Give the files back to the runner's account
         if: always() && job.container.id
-        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
+        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP" "$RUNNER_TOOL_CACHE"; fi
 
   track:
     needs: [find, bisect]

@@ -168,7 +168,7 @@ jobs:
             --setup-minutes "$SETUP_MINUTES" --plan-out "$out/plan.json" --format github)"
           if grep -qx count=0 <<< "$planned"; then echo "This run has no jobs" > "$out/unrecorded.txt"; fi
           if [ -d .github/actions/xpu-ci-build ]; then outputs+=(has-build=true); fi
-          if grep -qrs xpu-ci-wheels .github/actions/xpu-ci-build; then outputs+=(has-wheels=true); fi
+          if git grep -q xpu-ci-wheels "$base" -- .github/actions/xpu-ci-build; then outputs+=(has-wheels=true); fi
           printf '%s\n' "$planned" "options=--base-commit $base $options" "attempt=$GITHUB_RUN_ATTEMPT" \
             "branch=$branch" "${outputs[@]}" >> "$GITHUB_OUTPUT"
 
@@ -236,7 +236,7 @@ jobs:
         name: Give the files back to the runner's account
         if: always() && job.container.id
         shell: bash
-        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP"; fi
+        run: if [ "$(id -u)" = 0 ]; then chown -R --reference="$RUNNER_TEMP" "$GITHUB_WORKSPACE" "$RUNNER_TEMP" "$RUNNER_TOOL_CACHE"; fi
 
   test:
     name: ${{ matrix.id }} # the report finds a job's log by this

@@ -26,9 +26,10 @@ from ci.model import Run
 from ci.plan.model import Job, Plan
 from ci.results.model import Gap
 
-MAX_EARLY_LOGS = 10
+MAX_OTHER_LOGS = 10
 MAX_CANCELLED = 20  # jobs of which GitHub is asked why; a person's cancellation can end hundreds
 
+_AFTER_TESTS = ("wanted", "base (", "rerun (")  # the jobs of test.yml that rerun failures at a build of the base
 _TIMED_OUT = "GitHub ended it at its time limit"
 _PLAN = re.compile(r"xpu-ci-plan-([0-9]{1,4})")
 _RESULT = re.compile(r"xpu-ci-result-(.+)-([0-9]{1,4})")
@@ -121,7 +122,7 @@ def collect(
         found.jobs[last_word if last_word in planned else name] = execution
     _take_results(client, run.id, artifacts, planned, rules, found)
     _take_logs(client, planned, rules, found)
-    _take_early_failures(client, planned, rules, found)
+    _take_other_failures(client, run.run_attempt, planned, rules, found)
     logs = found.log_urls  # in place of those that the results claim
     found.runs = [replace(each, url=logs.get(each.job, run.html_url)) for each in found.runs]
     for name in (name for name, each in found.jobs.items() if each.ran.id in found.timed_out):
@@ -146,7 +147,7 @@ def _take_plan(
 ) -> None:
     plans = {int(name[1]): each for each in artifacts if (name := _PLAN.fullmatch(each.name))}
     found.first_attempt = min(plans, default=1)
-    planners = [each.ran for name, each in ran.items() if name.rpartition("/ ")[2].casefold() == "plan"]
+    planners = [each.ran for each in ran.values() if _own_name(each.ran).casefold() == "plan"]
     if any(has_failed(job) for job in planners):
         found.gaps.append(Gap("the plan job did not succeed, so it is not known what should have run"))
     elif not plans:
@@ -211,19 +212,33 @@ def _take_logs(client: Client, planned: dict[str, Job], rules: Rules, found: Wor
         found.runs.append(_as_job(run, job, ran.run_attempt))
 
 
-def _take_early_failures(client: Client, planned: dict[str, Job], rules: Rules, found: WorkflowResults) -> None:
-    """Where tests never started, the reason is in a job before them: the plan, or a build."""
+def _take_other_failures(
+    client: Client, attempt: int, planned: dict[str, Job], rules: Rules, found: WorkflowResults
+) -> None:
+    """Where tests never started, the reason is in a job before them. A job after them owes evidence from the base."""
     waiting = [job for job in planned.values() if job.id not in found.jobs]
-    if found.plan and not waiting:
-        return
-    failed = [each.ran for name, each in found.jobs.items() if name not in planned and has_failed(each.ran)]
-    for ran, download in read_all(client, failed[:MAX_EARLY_LOGS], rules):
+    failed = [
+        ran
+        for name, (ran, listed) in found.jobs.items()
+        if name not in planned and has_failed(ran) and listed.run_attempt == attempt
+    ]
+    if found.plan and not waiting:  # the reruns fail with their base, so only the first stage that failed is asked
+        stages = ([job for job in failed if _own_name(job).startswith(stage)] for stage in _AFTER_TESTS)
+        failed = next(filter(None, stages), [])
+    for ran, download in read_all(client, failed[:MAX_OTHER_LOGS], rules):
         run, found.infra[ran.name] = _log_run(ran, download, rules, ran.id in found.timed_out)
         if waiting:
             job = next((job for job in waiting if job.os in ran.name), waiting[0])
             found.runs.append(replace(run, platform=job.platform, suite=job.suite, job=ran.name))
+        elif found.plan:
+            found.warnings.append(f"job {_own_name(ran)}, for the reruns at the base: {run.gaps[0]}")
         else:
             found.gaps.append(Gap(f"job {ran.name}: {run.gaps[0]}", job=ran.name))
+
+
+def _own_name(job: WorkflowJob) -> str:
+    """Without that of the job which called the workflow."""
+    return job.name.rpartition("/ ")[2]
 
 
 def _log_run(job: WorkflowJob, download: Download, rules: Rules, timed_out: bool) -> tuple[Run, bool]:

@@ -85,6 +85,24 @@ def test_a_failed_build_explains_the_jobs_that_never_started(world, log, verdict
     assert ("1 regression" in world.comment) == (log == NO_COMPILE)
 
 
+@pytest.mark.parametrize(
+    ("base", "rerun", "again", "said"),
+    [
+        ("", None, True, "its runner was lost"),
+        (DISK_FULL, "Artifact not found", True, "No space left on device"),
+        (NO_COMPILE, DISK_FULL, False, "expected ';' before 'return'"),
+    ],
+    ids=["rerun lost", "base's machine", "base's code"],
+)
+def test_the_jobs_that_owe_the_bases_evidence_run_again_if_the_machine_stopped_them(world, base, rerun, again, said):
+    run = world.run({ADD: NINJA})
+    world.dead_job(run, "base (linux-new)", base, "failure" if base else "success")
+    world.dead_job(run, f"rerun ({HALF})", rerun)
+    world.report(run)
+    assert (world.verdict, len(world.hub.reruns)) == (("in_progress", 1) if again else ("failure", 0))
+    assert said in world.comment
+
+
 def test_a_refused_rerun_fails_the_check(world):
     run = world.start()
     world.job(run, HALF)

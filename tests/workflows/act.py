@@ -60,6 +60,7 @@ class Act:
             "TTY_COMPATIBLE": "0",  # act gives steps a terminal, and GitHub does not
             "LANG": "C.UTF-8",
             "ACT_DISABLE_VERSION_CHECK": "1",
+            "GOMAXPROCS": "1",  # the jobs of a matrix race for act's map of local repositories, which can kill it
             "POWERSHELL_TELEMETRY_OPTOUT": "1",
             "POWERSHELL_UPDATECHECK": "Off",
         }

@@ -146,9 +146,10 @@ def test_a_job_in_a_container_can_use_git_and_gives_its_files_back():
 
 @pytest.mark.skipif(sys.platform != "linux" or os.getuid() != 0, reason="only root can give files away")
 def test_the_files_go_to_whoever_owns_the_runners_folder(tmp_path, write):
-    files = [write("temp/results/a.json", ""), write("work/build/b.o", "")]
+    files = [write("temp/results/a.json", ""), write("work/build/b.o", ""), write("tools/uv/uv", "")]
     os.chown(tmp_path / "temp", 1234, 5678)
     env = os.environ | {"RUNNER_TEMP": str(tmp_path / "temp"), "GITHUB_WORKSPACE": str(tmp_path / "work")}
+    env["RUNNER_TOOL_CACHE"] = str(tmp_path / "tools")
     subprocess.run(["bash", "-ec", read(OWN / "test.yml")["jobs"]["test"]["steps"][-1]["run"]], env=env, check=True)
     assert {(each.stat().st_uid, each.stat().st_gid) for file in files for each in (file, file.parent)} == {
         (1234, 5678)
