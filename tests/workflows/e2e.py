@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -172,8 +173,9 @@ def main():
         inside = [sys.executable, "-m", "tests.workflows.e2e", "--inside", *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *inside])
     with tempfile.TemporaryDirectory(prefix="xpu-ci-e2e-") as folder, ThreadPoolExecutor() as pool:
-        for each in [pool.submit(play, Path(folder, name), *PLAYS[name]) for name in sys.argv[2:] or PLAYS]:
-            each.result()
+        plays = [pool.submit(play, Path(folder, name), *PLAYS[name]) for name in sys.argv[2:] or PLAYS]
+        if errors := [error for each in plays if (error := each.exception())]:
+            sys.exit("".join(line for error in errors for line in traceback.format_exception(error)))
 
 
 if __name__ == "__main__":

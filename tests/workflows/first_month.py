@@ -53,6 +53,22 @@ jobs:
           pytest
 """,
 }
+LACKING = {
+    "test/ops/test_extra.py": "import never_installed\n",
+    "test/ops/test_machine.py": """\
+import os
+
+
+def test_compiles():
+    raise RuntimeError("Ninja is required to load C++ extensions")
+
+
+def test_device():
+    if (once := os.environ.get("E2E_ONCE")) and not os.path.exists(once):
+        os.mkdir(once)
+        raise RuntimeError("Native API failed. Native API returns: 20 (UR_RESULT_ERROR_DEVICE_LOST)")
+""",
+}
 
 
 def new_world(folder, hub, server):
@@ -115,16 +131,20 @@ def a_lost_runner_is_rerun_and_then_a_regression_is_blocked(world):
 
 def a_release_branch_has_its_own_upstream_base_and_state(world):
     before = git(world.origin, "rev-parse", "xpu-ci-state")
-    world.merge({"src/double.cpp": "2 * x + (x == 3)\n"}, "release/2.9")
-    expect(world.test_branch(branch="release/2.9")[1], [*RUN, "record"])
+    world.merge({"src/double.cpp": "2 * x + (x == 3)\n"} | LACKING, "release/2.9")
+    jobs = world.test_branch(branch="release/2.9")[1]
+    expect(jobs, [*RUN, "record", "worse"], failed=["worse"])
+    assert "Not installed" in jobs["record"].log and "never_installed" in jobs["record"].log
     [record] = records(world, "xpu-ci-state-release/2.9")
     assert record.environment.upstream == git(world.upstream, "rev-parse", "release/2.9")
     assert git(world.origin, "rev-parse", "xpu-ci-state") == before
 
+
+def a_one_off_and_what_the_base_lacks_too_stop_no_pull_request(world):
     pull = world.open({"src/double.cpp": "x * 2 + (x == 3)\n"}, base_branch="release/2.9")
-    run, jobs = world.test_pull(pull)
+    run, jobs = world.test_pull(pull, E2E_ONCE=world.folder / "once")
     expect(jobs, [*RUN, "wanted"])
-    reported(world, run, pull, "success", "test_double_3", "unrelated")
+    reported(world, run, pull, "success", "test_double_3", "never_installed", "Ninja", "did not come back")
 
 
 def a_base_with_no_wheels_is_built_once_and_only_then_excuses_what_main_broke(world):
@@ -152,6 +172,7 @@ SCENES = (
     a_run_on_demand_takes_a_pattern_and_an_upstream_and_is_not_recorded,
     a_lost_runner_is_rerun_and_then_a_regression_is_blocked,
     a_release_branch_has_its_own_upstream_base_and_state,
+    a_one_off_and_what_the_base_lacks_too_stop_no_pull_request,
     a_base_with_no_wheels_is_built_once_and_only_then_excuses_what_main_broke,
     mains_own_wheels_prove_a_regression_with_no_build,
 )
