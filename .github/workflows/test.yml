@@ -416,13 +416,16 @@ jobs:
           BUILDS: ${{ needs.plan.outputs.builds }}
         run: |
           python3 -I - "$RUNNER_TEMP/$XPU_CI_RUN/wanted" >> "$GITHUB_OUTPUT" <<'END'
-          import json, os, pathlib, sys
+          import json, os, pathlib, re, sys
 
-          ids = {file.read_text().strip() for file in pathlib.Path(sys.argv[1]).rglob("wants-base.txt")}
+          notes = (file.read_text() for file in pathlib.Path(sys.argv[1]).rglob("wants-base.txt"))
+          tested = dict(re.match(r"(.*)\n?([0-9a-f]{40}|)", note).groups() for note in notes)
           again = {"wants-base": True, "attempt": os.environ["GITHUB_RUN_ATTEMPT"]}
-          jobs = [{**job, **again} for job in json.loads(os.environ["MATRIX"])["include"] if job["id"] in ids]
-          wanted = {(job["os"], job["upstream"]) for job in jobs}
-          builds = [each for each in json.loads(os.environ["BUILDS"])["include"] if (each["os"], each["upstream"]) in wanted]
+          jobs = [{**job, **again} for job in json.loads(os.environ["MATRIX"])["include"] if job["id"] in tested]
+          # With no record to pin it, upstream may have moved on since the change was built.
+          wanted = {(job["os"], job["upstream"]): job["upstream"] or tested[job["id"]] for job in jobs}
+          builds = json.loads(os.environ["BUILDS"])["include"]
+          builds = [{**each, "tested": wanted[key]} for each in builds if (key := (each["os"], each["upstream"])) in wanted]
           for name, entries in [("matrix", jobs), ("builds", builds)] * bool(jobs):
               print(f"{name}={json.dumps({'include': entries})}")
           END
@@ -458,17 +461,30 @@ jobs:
           run-id: ${{ needs.plan.outputs.wheels-run }}
           github-token: ${{ github.token }}
 
+      - name: See that they hold the upstream that was tested
+        id: fits
+        if: steps.kept.outcome == 'success'
+        shell: bash
+        env:
+          TESTED: ${{ matrix.tested }}
+        run: |
+          if [ ! -f xpu-ci-wheels/upstream.txt ] || grep -qF "$TESTED" xpu-ci-wheels/upstream.txt; then
+            echo fits=true >> "$GITHUB_OUTPUT"
+          else
+            rm -r xpu-ci-wheels
+          fi
+
       - name: Build
-        if: steps.kept.outcome != 'success'
+        if: ${{ !steps.fits.outputs.fits }}
         uses: ./.github/actions/xpu-ci-build
         env:
           XPU_CI_BUILD: base-${{ matrix.os }}-${{ matrix.upstream || 'new' }}
-          XPU_CI_UPSTREAM_COMMIT: ${{ matrix.upstream }}
+          XPU_CI_UPSTREAM_COMMIT: ${{ matrix.tested }}
           XPU_CI_BRANCH: ${{ needs.plan.outputs.branch }}
           XPU_CI_SETUP_TOKEN: ${{ secrets.setup-token }}
 
       - name: Name the wheels' commit
-        if: steps.kept.outcome != 'success'
+        if: ${{ !steps.fits.outputs.fits }}
         run: git rev-parse HEAD > xpu-ci-wheels/commit.txt
 
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -31,7 +31,7 @@ from ci.triage.context import Context
 from ci.triage.experiment import assess
 from ci.triage.request import Request, gather_facts
 
-WANTS_BASE = "wants-base.txt"  # in a job's folder, with its id
+WANTS_BASE = "wants-base.txt"  # in a job's folder, with its id and the commit of upstream that it tested
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,9 +146,9 @@ def _experiment(
         return
     say(f"the rest needs the base's wheels in {wheels}")
     for each in left:
-        each.set_problem("it needs the base's wheels, which were not there")
+        each.set_problem("it needs the base's wheels, which are still to come or did not build")
         for run in each.context.head.runs:
-            write_atomically(Path(run.source, WANTS_BASE), run.job.encode())
+            write_atomically(Path(run.source, WANTS_BASE), f"{run.job}\n{run.environment.upstream}\n".encode())
 
 
 def _ask(

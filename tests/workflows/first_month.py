@@ -1,5 +1,7 @@
 """A backend that has never heard of xpu-ci goes through its first month with what `ci init` writes, unedited."""
 
+from datetime import datetime, timezone
+
 from ci.state.folder import State
 from tests.workflows.world import World, commit, expect, git, reported
 
@@ -72,6 +74,7 @@ def test_device():
 
 
 def new_world(folder, hub, server):
+    hub.epoch = datetime.now(timezone.utc)  # Only recent runs still have their wheels.
     world = World(folder, hub, server, FILES, {"test/test_ops.py": UPSTREAM, "third_party/cpu.txt": "0" * 40})
     git(world.upstream, "branch", "release/2.9")
     commit(world.upstream, {"version.txt": "2.10\n"})
