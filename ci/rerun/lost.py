@@ -94,7 +94,7 @@ def answer(question: LostTests, sides: Sides) -> None:
 def may_be_hidden(question: LostTests, sides: Sides) -> bool:
     """Whether the change's build may decide which tests there are, and no record says which there were."""
     job, root = question.job, Path(sides.head.suite.root)
-    if question.context.base or not sides.doubt():
+    if question.context.base or not (sides.head.suite.uses_pytest and sides.doubt()):
         return False
     with_parameters = {file_of(each.test) for each in job.results if each.test.endswith("]")}
 
@@ -125,7 +125,8 @@ def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:
     unreached = job.collected.keys() - sides.reached_tests(job) - files if sides.base.suite.uses_pytest else set()
 
     def needed(test: str) -> bool:
-        if test in wanted or (test in head.skipped_places and file_of(test) not in unreached):
+        on_record = base and base.results.thorough and base.results.statuses.get(test) in RAN
+        if test in wanted or (test in head.skipped_places and not on_record and file_of(test) not in unreached):
             return True
         if test in unreached or test in head.failures or head.statuses.get(test) in RAN:
             return False
