@@ -71,7 +71,8 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Install xpu-ci
+      - &install
+        name: Install xpu-ci
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
@@ -202,13 +203,7 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Install xpu-ci
-        env:
-          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
-        run: |
-          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
-          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
+      - *install
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

@@ -99,7 +99,7 @@ jobs:
         run: |
           if [ "$GITHUB_EVENT_NAME" = workflow_dispatch ]; then
             IFS=, read -ra checks <<< "${OLD_CHECKS//, /,}"
-            ci github shadow --config "$CONFIG" "${checks[@]/#/--check=}" >> "$GITHUB_STEP_SUMMARY"
+            ci github shadow --config "$CONFIG" "${checks[@]/#/--check=}" | tee -a "$GITHUB_STEP_SUMMARY"
           else
             ci comment --config "$CONFIG" --state-branch "$STATE_BRANCH" --html "$RUNNER_TEMP/$XPU_CI_RUN/xpu-ci-report.html"
           fi

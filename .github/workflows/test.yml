@@ -103,7 +103,8 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Install xpu-ci
+      - &install
+        name: Install xpu-ci
         env:
           PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
         run: |
@@ -205,7 +206,8 @@ jobs:
         with:
           persist-credentials: false
 
-      - name: Let the container's user read the checkout
+      - &safe-directory
+        name: Let the container's user read the checkout
         if: job.container.id
         run: git config --global --add safe.directory "*"
 
@@ -258,16 +260,16 @@ jobs:
           fetch-depth: 1000 # back to the nearest recorded commit
           persist-credentials: false
 
-      - name: Let the container's user read the checkout
-        if: job.container.id
-        run: git config --global --add safe.directory "*"
+      - *safe-directory
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      - &get-plan
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: xpu-ci-plan-${{ needs.plan.outputs.attempt }}
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plan
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      - &get-state
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
           path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
@@ -446,9 +448,7 @@ jobs:
           ref: ${{ needs.plan.outputs.base }}
           persist-credentials: false
 
-      - name: Let the container's user read the checkout
-        if: job.container.id
-        run: git config --global --add safe.directory "*"
+      - *safe-directory
 
       - name: Take the wheels of the base's own run
         id: kept
@@ -532,23 +532,11 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Install xpu-ci
-        env:
-          PACKAGE: ${{ inputs.package || (job.workflow_sha && format('git+{0}/{1}@{2}', github.server_url, job.workflow_repository, job.workflow_sha)) }}
-        run: |
-          python -I -m venv "$RUNNER_TEMP/$XPU_CI_RUN/venv"
-          "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin/python" -I -m pip install --quiet "${PACKAGE:?set the input package}"
-          echo "$RUNNER_TEMP/$XPU_CI_RUN/venv/bin" >> "$GITHUB_PATH"
+      - *install
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: xpu-ci-plan-${{ needs.plan.outputs.attempt }}
-          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/plan
+      - *get-plan
 
-      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: xpu-ci-state-${{ needs.plan.outputs.attempt }}
-          path: ${{ runner.temp }}/${{ env.XPU_CI_RUN }}/state
+      - *get-state
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

@@ -169,6 +169,14 @@ def mains_own_wheels_prove_a_regression_with_no_build(world):
     reported(world, run, pull, "failure", "test_double_5", "1 regression", "1 unrelated")
 
 
+def the_summary_of_shadow_mode_names_what_the_old_ci_let_through(world):
+    pull = [each for each in world.hub.issues.values() if hasattr(each, "head")][-1]
+    world.hub.add_check(pull.head, "old tests", "success")
+    world.hub.add_check(pull.head, "lint", "failure")
+    summary = world.report(("workflow_dispatch", {"inputs": {"checks": "old*, windows*"}}))["report"].log
+    assert f"#{pull.number} at" in summary.partition("Only xpu-ci stopped these")[2], summary
+
+
 SCENES = (
     the_first_push_records_a_base_and_the_next_takes_no_accelerator,
     a_nightly_that_loses_a_test_is_red_until_someone_accepts_it,
@@ -178,4 +186,5 @@ SCENES = (
     a_one_off_and_what_the_base_lacks_too_stop_no_pull_request,
     a_base_with_no_wheels_is_built_once_and_only_then_excuses_what_main_broke,
     mains_own_wheels_prove_a_regression_with_no_build,
+    the_summary_of_shadow_mode_names_what_the_old_ci_let_through,
 )
