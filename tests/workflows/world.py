@@ -113,6 +113,7 @@ class World:
 
     def report(self, event):
         """Runs the report workflow, which must succeed whatever the verdict is."""
+        shutil.rmtree(self.artifacts(None), ignore_errors=True)  # each report is a run of its own
         jobs = self._act("xpu-ci-report.yml", event, self.main, None, {})
         assert not any(job.failed for job in jobs.values()), jobs["report"].log
         return jobs
