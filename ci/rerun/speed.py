@@ -32,13 +32,13 @@ class Timed:
 
 
 def to_time(context: Context, commit: str) -> list[Timed]:
-    """What the record blames, then what looks slower than a short record, then what has no record of the base."""
+    """What the record blames, then what it leaves in doubt, then what has no record of the base."""
     speed, differences = context.diff.speed, context.diff.failures
     if context.reaches_no_test:
         return []
     slow = (each for test in speed.slower for each in differences[test] if each.slow)
     modes = {each.test: each.place.labels for each in slow if rule_on(Case(context, each)).verdict != "unrelated"}
-    modes |= {test: MODES for test in speed.doubtful() if test not in speed.slower}
+    modes |= {test: own for test, own in speed.doubtful().items() if test not in speed.slower}
     unrecorded = [test for test in speed.now if not (context.exact or (test, MODES[0]) in speed.bands)]
     means = [file + MEAN for file in dict.fromkeys(map(file_of, unrecorded)) if file + MEAN not in modes]
     found = []

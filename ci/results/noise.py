@@ -6,7 +6,6 @@ Times are compared by their logarithms, since noise is a share of the time.
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from itertools import pairwise
 from statistics import fmean, median
 from typing import Literal, NamedTuple
@@ -22,9 +21,12 @@ MODEL_FLOOR, MEAN_FLOOR = 1.10, 1.03  # a time must be more than this many times
 UNJUDGED_MODEL, UNJUDGED_MEAN = 2.0, 1.25  # the same, where there are too few runs to tell the noise
 LEAST_RUNS, WINDOW = 5, 30  # of the newest runs that timed a model
 LEAST_MODELS = 3  # for a mean
-FALSE_ALARMS = 0.002  # of unchanged runs, for all models together, and as many again for all means
+FALSE_ALARMS = 0.003  # of unchanged runs, for all models together, and as many again for all means
 JUMP = 7  # a step between two runs that is this many times the ordinary ones is no noise
+FAR = 4  # times its noise: a time that stops nothing, and is worth a look
 LEAST_NOISE = 0.001
+NOISES = [LEAST_NOISE * 1.25**step for step in range(32)]  # those that a series may truly have, up to 100%
+UNSEEN = 4  # so many series count as having any noise, beside those on record
 
 
 class Band(NamedTuple):
@@ -44,7 +46,7 @@ class Band(NamedTuple):
 
     def is_far(self, time: float) -> bool:
         """Whether a time is well above the noise, though it may be within `limit`."""
-        return bool(self.noise and math.log(time / self.usual) > JUMP * self.noise)
+        return bool(self.noise and math.log(time / self.usual) > FAR * self.noise)
 
 
 Bands = Mapping[tuple[str, Mode], Band]
@@ -55,7 +57,7 @@ class Spread(NamedTuple):
 
     level: float
     noise: float
-    error: float  # of the next value's distance from `level`, which is itself an estimate
+    widening: float  # of the noise, in the next value's distance from `level`, which is itself an estimate
     freedom: int  # degrees of it in `noise`
 
 
@@ -120,23 +122,64 @@ def _bands(
     series: Mapping[tuple[str, Mode], list[float]], floor: float, unjudged: float
 ) -> dict[tuple[str, Mode], Band]:
     spreads = {key: spread(values) for key, values in series.items() if len(values) >= LEAST_RUNS}
-    chance = _share([tail(math.log(floor) / each.error, each.freedom) for each in spreads.values()])
+    likely = dict(zip(spreads, _likely_noises(list(spreads.values())), strict=True))
+    chance = _share([_exceeds(math.log(floor) / each.widening, likely[key]) for key, each in spreads.items()])
     found = {}
     for key, values in series.items():
         if key not in spreads:
             found[key] = Band(math.exp(median(values)), math.exp(max(values)) * unjudged, None, len(values))
             continue
-        found[key] = _band(values, spreads[key], floor, chance)
+        margin = _margin(likely[key], chance, math.log(floor) / spreads[key].widening)
+        found[key] = _band(values, spreads[key], floor, margin)
         if len(values) - 1 in _jumps(values) and values[-1] > values[-2]:
-            found[key] = found[key]._replace(before=_band(values[:-1], spread(values[:-1]), floor, chance))
+            found[key] = found[key]._replace(before=_band(values[:-1], spread(values[:-1]), floor, margin))
     return found
 
 
-def _band(values: Sequence[float], own: Spread, floor: float, chance: float) -> Band:
-    limit = own.level + max(math.log(floor), quantile(chance, own.freedom) * own.error)
+def _band(values: Sequence[float], own: Spread, floor: float, margin: float) -> Band:
+    limit = own.level + max(math.log(floor), margin * own.widening)
     # What the newest run shows is not the next one's fault, even where the level has not followed it yet.
     limit = max(limit, values[-1] + math.log(floor) / 2)
     return Band(math.exp(own.level), math.exp(limit), own.noise, len(values))
+
+
+def _likely_noises(spreads: Sequence[Spread]) -> list[list[float]]:
+    """For each series, the chance of each of `NOISES`: by its own runs, and by the noises that the others have.
+
+    Among hundreds of models, some noisy ones look steady in a few runs. How many does, the others tell.
+    """
+    fits = [
+        _as_shares([(ratio * math.exp((1 - ratio**2) / 2)) ** own.freedom for ratio in (own.noise / n for n in NOISES)])
+        for own in spreads
+    ]
+    likely = fits
+    for _ in range(3):
+        totals = [sum(column) + UNSEEN / len(NOISES) for column in zip(*likely, strict=True)]
+        likely = [
+            _as_shares([each * (total - own) for each, total, own in zip(fit, totals, before, strict=True)])
+            for fit, before in zip(fits, likely, strict=True)
+        ]
+    return likely
+
+
+def _as_shares(weights: list[float]) -> list[float]:
+    total = sum(weights)
+    return [each / total for each in weights] if total else [0] * (len(weights) - 1) + [1]
+
+
+def _exceeds(distance: float, likely: Sequence[float]) -> float:
+    """The chance that noise alone goes beyond `distance`."""
+    pairs = zip(likely, NOISES, strict=True)
+    return sum(weight * math.erfc(distance / noise / math.sqrt(2)) for weight, noise in pairs if weight > 1e-12) / 2
+
+
+def _margin(likely: Sequence[float], chance: float, least: float) -> float:
+    """The distance that noise alone exceeds with at most this chance."""
+    low, high = least, least if _exceeds(least, likely) <= chance else 10.0
+    while high > low * 1.002:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if _exceeds(middle, likely) > chance else (low, middle)
+    return high
 
 
 def _share(at_floor: list[float]) -> float:
@@ -157,7 +200,7 @@ def spread(values: Sequence[float]) -> Spread:
     noise = max(math.sqrt(squares / freedom), LEAST_NOISE)
     newest = median(stretches[-1])
     alike = [value for each in stretches if abs(median(each) - newest) <= 3 * noise for value in each]
-    return Spread(median(alike), noise, noise * math.sqrt(1 + 1.5 / len(alike)), freedom)
+    return Spread(median(alike), noise, math.sqrt(1 + 1.5 / len(alike)), freedom)
 
 
 def _jumps(values: Sequence[float]) -> Iterator[int]:
@@ -178,13 +221,3 @@ def tail(distance: float, freedom: int) -> float:
         term *= square * step / (step + 1)
     within = (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
     return max((1 - within) / 2, 0.0)
-
-
-@cache
-def quantile(chance: float, freedom: int) -> float:
-    """The distance that Student's t exceeds with this chance."""
-    low, high = 0.0, 1e4
-    while high - low > 1e-4:
-        middle = (low + high) / 2
-        low, high = (middle, high) if tail(middle, freedom) > chance else (low, middle)
-    return high

@@ -57,16 +57,20 @@ class Speed:
         found = self._slower_models | _beyond(*self._means)
         for test, experiment in self._experiments():
             floor = floor_of(test) if experiment.head.timings else UNJUDGED_MODEL
-            modes = tuple(mode for mode, each in in_turn(experiment).items() if each.ratio > floor)
+            # What is within a known noise needs proof. With no such record, two looks are enough for doubt.
+            unjudged = any(self.noise_of(model) is None for run in self.runs_of(test) for model in timed_in(run, test))
+            shown = (each for each in in_turn(experiment).items() if each[1].answer or unjudged)
+            modes = tuple(mode for mode, each in shown if each.ratio > floor)
             if modes and test not in found:
                 found[test] = Slowdown(modes, f"{name_of(test)} looks slower than at the base", judged=False)
         return found
 
-    def doubtful(self) -> list[str]:
-        """The models and means that are over their floor, by too few runs to tell."""
+    def doubtful(self) -> dict[str, tuple[Mode, ...]]:
+        """The models and means that are over their floor and may be beyond their noise, if more runs could tell."""
         bands, times = self.bands | self._means[0], self._times | self._means[1]
-        short = (key for key, band in bands.items() if band.noise is None and key in times)
-        return list(dict.fromkeys(key[0] for key in short if times[key] > bands[key].usual * floor_of(key[0])))
+        far = (key for key in times if key in bands and (bands[key].noise is None or bands[key].is_far(times[key])))
+        over = [key for key in far if times[key] > bands[key].usual * floor_of(key[0])]
+        return {test: tuple(mode for mode in MODES if (test, mode) in over) for test, _ in over}
 
     def noise_of(self, test: str, modes: Sequence[Mode] = MODES) -> float | None:
         """The greatest in these modes; None with too few runs."""
@@ -88,7 +92,7 @@ class Speed:
             )
         steady = [key for key, band in self.bands.items() if key[0] in rest and band.is_far(self._times[key])]
         if slow := self._slower_by(steady, math.sqrt(MODEL_FLOOR)):
-            yield f"slower beyond their noise, but within the limit of {MODEL_FLOOR - 1:.0%}: {slow}"
+            yield f"slower than their noise explains, but within their limits: {slow}"
 
     @cached_property
     def _times(self) -> dict[tuple[str, Mode], float]:

@@ -5,7 +5,7 @@ import pytest
 
 from ci.diagnose.engine import Rules
 from ci.model import Environment, Result, Run, Timing
-from ci.results.noise import MEAN, bands, quantile, tail
+from ci.results.noise import MEAN, bands, tail
 from ci.results.suite import join_runs
 from ci.state.model import History
 from ci.state.timings import timed_series
@@ -32,7 +32,7 @@ def history_of(*runs):
 
 @pytest.mark.parametrize(("chance", "freedom", "table"), [(0.05, 1, 6.314), (0.005, 4, 4.604), (0.001, 9, 4.297)])
 def test_students_t_is_that_of_the_tables(chance, freedom, table):
-    assert quantile(chance, freedom) == pytest.approx(table, abs=0.001)
+    assert tail(table, freedom) == pytest.approx(chance, rel=0.01)
     assert tail(-table, freedom) == pytest.approx(1 - chance, abs=1e-4)
 
 

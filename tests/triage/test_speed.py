@@ -59,7 +59,7 @@ def test_a_faster_eager_mode_is_no_regression(judge):
 def test_a_loss_under_the_floor_is_shown(judge):
     report = judge(run_of(m3=1.08))
     assert report.status == "pass"
-    assert "within the limit of 10%: m3 by" in report.warnings[0]
+    assert "within their limits: m3 by" in report.warnings[0]
 
 
 def test_the_rules_for_any_failure_apply(judge):
