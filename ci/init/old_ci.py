@@ -87,6 +87,14 @@ class OldCI:
         """The words that look like labels which turn tests off."""
         return sorted(set(re.findall(r"\bdisable[_-][a-z]+\b", self.text)))
 
+    def given_inputs(self) -> Iterator[tuple[str, list[str]]]:
+        """For each job or step that calls another, its condition and the values that it gives."""
+        jobs = [_mapping(job) for file in self._files.values() for job in _mapping(file.get("jobs")).values()]
+        steps = [_mapping(step) for job in jobs if isinstance(job.get("steps"), list) for step in job["steps"]]
+        for each in (*jobs, *steps):
+            values = [value for given in _mapping(each.get("with")).values() for value in _strings(given)]
+            yield _text(each, "if"), [value for value in values if "${{" not in value]
+
     def suite_steps(self, folder: PurePosixPath) -> dict[str, dict[str, str]]:
         """The steps that are named in one word and change into a test folder, each with the variables that it sets."""
         enters = re.compile(rf"(?m)^\s*cd (?:\S*/)?{re.escape(str(folder))}/?\s*$")

@@ -15,7 +15,7 @@ import yaml
 from ci.errors import InputError
 from ci.formats.versioned import write_atomically
 from ci.git import commands as git
-from ci.init import choose, pin
+from ci.init import choose, models, pin
 from ci.init.choose import InitOptions, NewPlatform, Notes
 from ci.init.detect import Detected, detect
 from ci.init.old_ci import BuildScript
@@ -33,7 +33,8 @@ def init(top: Path, given: InitOptions) -> Iterator[str]:
     config, found, notes = choose.inside(top, given.config, "--config"), detect(top), Notes()
     platforms = choose.choose_platforms(given, found, notes)
     calls, copies = _remote_calls(given, found, notes) if given.uses else _local_calls(notes)
-    values = _configuration(top, given, found, platforms, config, notes) | _actions(found, platforms, notes)
+    values = _configuration(top, given, found, platforms, config, notes)
+    values |= _actions(found, platforms, values["models"], notes)
     values |= {"calls": calls, "branches": [found.branch, *(found.old_ci.release_branches() or ["release/**"])]}
     templates = {str(config): "ci.yaml", SETUP_ACTION: "setup.yml", BUILD_ACTION: "build.yml", CALLER: "xpu-ci.yml"}
     templates[".github/workflows/xpu-ci-report.yml"] = "xpu-ci-report.yml"
@@ -100,6 +101,8 @@ def _configuration(
     }
     above = "/".join([".."] * (len(config.parent.parts) + len(PurePosixPath(found.nested_at).parts)))
     taken = {label for platform in platforms for label in platform.labels}
+    upstream = above if found.nested_at else found.upstream and choose.relative(config, PurePosixPath(found.upstream))
+    benchmarks = [] if given.suites else models.choose_models(found.old_ci, platforms, upstream, notes)
     return {
         "config": str(config),
         "shadow": given.shadow,
@@ -111,13 +114,16 @@ def _configuration(
         "issue_labels": choose.choose_issue_labels(found, platforms, notes),
         "off_labels": choose.choose_off_labels(found, platforms, notes),
         "docs": docs,
-        "upstream": above
-        if found.nested_at
-        else found.upstream and choose.relative(config, PurePosixPath(found.upstream)),
+        "upstream": upstream,
+        "models": benchmarks,
+        "model_packages": models.packages_of(benchmarks),
+        "models_label": "disable_e2e" * ("disable_e2e" in found.old_ci.text and bool(benchmarks)),
     }
 
 
-def _actions(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) -> dict[str, Any]:
+def _actions(
+    found: Detected, platforms: Sequence[NewPlatform], benchmarks: Sequence[models.ModelSuite], notes: Notes
+) -> dict[str, Any]:
     """What the build and set-up actions do, and what the caller tells the workflow about the build."""
     scripts = {platform.os: found.old_ci.build_script(platform.os) for platform in platforms}
     known = {system: script for system, script in scripts.items() if script}
@@ -132,7 +138,8 @@ def _actions(found: Detected, platforms: Sequence[NewPlatform], notes: Notes) ->
     if uses_torch and not built:
         notes.guessed.append(f"the tests run on the released torch; to test another, edit {SETUP_ACTION}")
     index = ["--extra-index-url", "https://download.pytorch.org/whl/xpu"] * (platforms[0].device == "xpu" and not built)
-    libraries = sorted({name for files in found.device_folders().values() for file in files for name in file.libraries})
+    imported = {name for files in found.device_folders().values() for file in files for name in file.libraries}
+    libraries = sorted(imported | {"torchvision" for each in benchmarks if each.script != "huggingface"})
     if libraries and built and found.nested_at:
         notes.found.append(f"tests that import {' and '.join(libraries)}, which the build adds at PyTorch's pin")
     elif libraries and built:

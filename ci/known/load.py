@@ -92,9 +92,11 @@ def parse_source(data: bytes, path: str, name: str, config: Config) -> SourceCon
 
 
 def suites_of(source: SkipListSource, config: Config) -> tuple[str, ...]:
-    """The suites that are named; else those whose root the list lies in; else none, which means all."""
+    """The suites that are named; else those whose root the list lies in; else all but models, or none for all."""
     folder = Path(source.file).resolve().parent
-    return source.suites or tuple(name for name, each in config.suites.items() if Path(each.root).resolve() == folder)
+    tests = {name: Path(each.root).resolve() for name, each in config.suites.items() if not each.models}
+    own = tuple(name for name, root in tests.items() if root == folder)
+    return source.suites or own or tuple(tests if len(tests) < len(config.suites) else ())
 
 
 def unknown_names(entries: Sequence[Entry], config: Config) -> Iterator[tuple[Entry, str]]:

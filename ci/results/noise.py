@@ -164,7 +164,7 @@ def _likely_noises(spreads: Sequence[Spread]) -> list[list[float]]:
 
 def _as_shares(weights: list[float]) -> list[float]:
     total = sum(weights)
-    return [each / total for each in weights] if total else [0] * (len(weights) - 1) + [1]
+    return [each / total for each in weights] if total else [0.0] * (len(weights) - 1) + [1.0]
 
 
 def _exceeds(distance: float, likely: Sequence[float]) -> float:
