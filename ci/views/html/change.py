@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ci.model import file_of
 from ci.plan.route import Router
 from ci.results.completeness import gaps_by_suite
 from ci.results.diff import Diff
@@ -16,11 +17,10 @@ from ci.state.model import History
 from ci.state.recorded import base_runs
 from ci.state.update import add_run
 from ci.triage.context import Context
+from ci.triage.loss import is_asked_for
 from ci.triage.request import Judged
-from ci.views.html.comparison import Comparison
+from ci.views.html.comparison import BASE, CHANGE, Comparison
 from ci.views.html.write import write_page
-
-BASE, CHANGE = "base", "change"  # in place of commits that are not known
 
 
 def write_change(out: Path, judged: Judged) -> None:
@@ -51,13 +51,23 @@ def _comparison(context: Context, judged: Judged, now: float, *, whole: bool) ->
     selection = (
         next((each for each in plan.selections if (each.platform, each.suite) == head.key), None) if plan else None
     )
+    findings = [each for each in judged.report.failures if (each.platform, each.suite) == head.key]
+    blocking = {each.test for each in findings if each.blocks}
     return Comparison(
         history=add_run(history, head, commit=CHANGE, now=now, whole=whole, keep=len(history.runs) + 1),
         since=history.runs[-1].commit if history.runs else "",
-        findings=[each for each in judged.report.failures if (each.platform, each.suite) == head.key],
+        findings=findings,
+        accounted={
+            test: _account(context, test) for test in context.diff.lost if blocking.isdisjoint([test, file_of(test)])
+        },
         judged=context.diff,
         why_selected=reasons_for(selection, recorded) if selection and recorded.runs else None,
     )
+
+
+def _account(context: Context, test: str) -> str:
+    asked = is_asked_for(context, test, context.diff.lost_places.get(test, ()))
+    return "the change asks for this by name" if asked else "triage does not hold the loss against the change"
 
 
 def _renamed(history: History, diff: Diff) -> History:

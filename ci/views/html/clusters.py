@@ -51,10 +51,8 @@ def clusters_in(rows: Rows) -> Iterator[Cluster]:
         failures[id_of(failure)].append(failure)
     told = {each.id for each in rows.clusters}
     for way, places in rows.stopped.items():
-        diagnosis = lost_diagnosis(way)
-        told.add(name := cluster_id(diagnosis))
-        since = min(len(rows.past[at].rstrip(SKIPPED + ABSENT)) % len(rows.runs) for at in places)
-        yield Cluster(name, "lost", diagnosis.cause, rows.of(places), since=since, reasons=_reasons(findings[name]))
+        told.add(name := cluster_id(lost_diagnosis(way)))
+        yield _of_losses(rows, lost_diagnosis(way), places, findings[name])
     for slow in dict.fromkeys(map(diagnosis_of, rows.slower)):
         told.add(name := cluster_id(slow))
         yield _of_slowdowns(rows, slow, findings[name])
@@ -85,6 +83,20 @@ def _of_failures(
         excuses=_first([*excuses, *(each.reason for each in findings if not each.blocks)]),
         since=min((onset.bad for onset in rows.comparison.timeline.waves(cluster.tests, cluster.id)), default=0),
         verdict=_verdict(findings),
+        reasons=_reasons(findings),
+    )
+
+
+def _of_losses(rows: Rows, diagnosis: Diagnosis, places: list[int], findings: list[Finding]) -> Cluster:
+    accounts = {at: why for at in places if (why := rows.comparison.accounted.get(rows.history.tests[at]))}
+    return Cluster(
+        id=cluster_id(diagnosis),
+        category="lost",
+        cause=diagnosis.cause,
+        rows=rows.of(places),
+        excused=rows.of(accounts),
+        excuses=_first(accounts.values()),
+        since=min(len(rows.past[at].rstrip(SKIPPED + ABSENT)) % len(rows.runs) for at in places),
         reasons=_reasons(findings),
     )
 

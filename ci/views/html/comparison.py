@@ -1,7 +1,7 @@
 """What the page is told of one suite on one platform: its runs, its base, and triage's findings if there are any."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ci.known.failures import KnownFailures
@@ -16,6 +16,8 @@ from ci.state.timeline import Timeline
 from ci.state.timings import timed_up_to
 from ci.triage.report import Finding
 
+BASE, CHANGE = "the base", "the change"  # in place of the commits of runs that were never recorded
+
 
 @dataclass
 class Comparison:
@@ -25,6 +27,7 @@ class Comparison:
     since: str = ""
     findings: Sequence[Finding] = ()
     judged: Diff | None = None  # triage's own, which knows what the change edits
+    accounted: Mapping[str, str] = field(default_factory=dict)  # why a lost test does not block the change
     why_selected: Callable[[str], str] | None = None
 
     @property

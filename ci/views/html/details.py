@@ -66,7 +66,7 @@ def details_of(rows: Rows) -> Details:
     texts: dict[str, list[FailureText]] = defaultdict(list)
     for text in texts_of(rows.history):
         texts[text.test].append(replace(text, test="", url=link(text.url)))
-    reasons = [""] * len(tests)
+    reasons = [rows.comparison.accounted.get(test, "") for test in tests]
     for finding in rows.comparison.findings:
         for at in rows.places([finding.test]):
             for each in at, *rows.behind.get(at, ()):

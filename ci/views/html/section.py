@@ -14,6 +14,7 @@ from ci.text.words import day, some
 from ci.triage.recorded import greatest
 from ci.views.coverage.columns import dtypes_of
 from ci.views.html.clusters import Cluster, clusters_in, mark_of
+from ci.views.html.comparison import BASE, CHANGE
 from ci.views.html.models import Model, models_in
 from ci.views.html.rows import MAX_TEXT, Column, Rows
 
@@ -154,7 +155,7 @@ def _point(before: RecordedRun, run: RecordedRun) -> Point:
     pair = before.environment, run.environment
     return Point(
         commit=plain(run.commit[:10]),
-        day=day(run.recorded),
+        day="" if run.commit in (BASE, CHANGE) else day(run.recorded),
         whole=run.whole,
         seconds=sum(job.seconds for job in run.jobs),
         changes=plain(some(differences(*pair) + lesser_differences(*pair)), MAX_TEXT),

@@ -126,10 +126,11 @@ def _suite_card(section: Section, counted: Coverage) -> SuiteCard:
     for row in counted.rows:
         if (row.platform, row.suite) == place:
             counts.update({column: getattr(row, column) for column in COLUMNS})
-    newest = section.runs[-1]
-    run = f"{newest.commit} of {newest.day}" if newest.commit else "the given results"
-    if section.base is not None:
-        run += f", against {section.runs[section.base].commit} of {section.runs[section.base].day}"
+    compared = [section.runs[number] for number in (-1, section.base) if number is not None]
+    names = (
+        each.commit + f" of {each.day}" * bool(each.day) if each.commit else "the given results" for each in compared
+    )
+    run = ", against ".join(names)
     return SuiteCard(*place, counts, [], False, run, section.environment, section.tally.lacks)
 
 

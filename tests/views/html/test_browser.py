@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -299,18 +300,18 @@ def test_the_keyboard_alone_does_it_all(show, night):
     press(page, "j", "j", "k")
     detail(page, "test_op2_")
     page.go_back()
-    assert name("op1", "float16") in focused(page)
+    assert "test_op1_xpu_float16" in focused(page)
 
 
 def test_pages_reach_every_test_once_and_keep_the_focus(show, night):
     page = show(night, "#platform=pvc&order=name")
-    seen = texts(page, ".id")
+    seen = page.locator(".id").all_text_contents()
     page.locator("#tests").get_by_role("button", name="Next").focus()
     press(page, "Enter")
-    assert seen + texts(page, ".id") == sorted(nightly()[0].tests)
+    assert seen + page.locator(".id").all_text_contents() == sorted(nightly()[0].tests)
     assert focused(page) == "Next"
     show(night, f"#platform=pvc&order=name&test={name('sort')}")
-    assert texts(page, "[aria-current] .id") == [name("sort")]
+    assert page.locator("[aria-current] .id").all_text_contents() == [name("sort")]
     assert in_sight(page, ".test[aria-current]")
 
 
@@ -338,6 +339,30 @@ def test_a_change_has_triages_verdicts(show, tmp_path):
     assert log(7) in links(page, "#detail")
 
 
+def test_a_change_keeps_the_past_of_a_test_that_it_renames_and_may_delete_one(show, tmp_path, ci, write):
+    Backend(tmp_path)
+    source = tmp_path / "test/test_ops.py"
+    source.write_text(
+        re.sub(r"def test_sin\b.*\n(    .*\n)*", "", source.read_text()).replace("test_abs(", "test_size(")
+    )
+    assert ci("check", "--state", "state", "--html", "r.html").returncode == 0
+    page = show(tmp_path / "r.html")
+    assert (page.get_attribute("h1", "class"), page.inner_text("#cluster-count")) == (
+        "passed",
+        "1 cluster, 0 not excused",
+    )
+    page.click(".cluster")
+    assert "Why the change asks for this by name" in detail(page, "test_sin")
+    assert "passed in 2 runs" in detail(show(tmp_path / "r.html", "#q=test_size"), "History")
+
+
+def test_a_state_of_the_first_release_gives_a_page(show, tmp_path):
+    stored = Path(__file__).parents[2] / "stored/v1"
+    invoke("report", "--state", stored / "state", "--config", stored / "matrix/ci.yaml", "--out", tmp_path / "r.html")
+    page = show(tmp_path / "r.html", "#outcome=failed")
+    assert re.search("Its traceback is not kept.* Reproduce on ", detail(page, "Cause"))
+
+
 def test_a_check_says_why_each_test_was_selected_and_takes_none_that_it_left_out_for_lost(show, tmp_path, ci):
     Backend(tmp_path, "only-selected: true").edit("go(1)", "wrong(1)")
     assert ci("check", "--state", "state", "--html", "r.html").returncode == 1
@@ -347,14 +372,14 @@ def test_a_check_says_why_each_test_was_selected_and_takes_none_that_it_left_out
     page.click(".cluster")
     said = detail(page, "Selected")
     assert "yes: it calls aten::abs, which the change reaches (src/Kernels.cpp: magnitude → abs_stub" in said
-    assert re.search("Traceback .*def test_abs.* Reproduce on cpu", said)
+    assert re.search("Traceback .*AssertionError.* Reproduce on cpu", said)
 
 
 def test_each_model_has_its_times_and_its_band(show, tmp_path):
     page = show(report(tmp_path, timed({"t5": 1.2}), config="version: 1"))
     assert texts(page, "h1, #heat .cell") == ["✕ 1 slow-down", "100% ✕ 1 slower"]
     page.get_by_role("link", name="Models").click()
-    assert texts(page, ".model code")[:2] == ["performance::t5", "performance::(geometric mean)"]
+    assert page.locator(".model code").all_text_contents()[:2] == ["performance::t5", "performance::(geometric mean)"]
     said = (
         r"slower pvc compiled 2[34]\S* ms \(\+(19|20)\S*%\) usual (19|20)\S* ms, limit 2[12]\S* ms, noise 0.\d% eager"
     )
@@ -364,7 +389,7 @@ def test_each_model_has_its_times_and_its_band(show, tmp_path):
       return [y, height, [...chart.querySelectorAll("circle")].map((dot) => dot.cy.baseVal.value)];
     }""")
     assert [top < dot < top + height for dot in dots] == [True] * 11 + [False]
-    page.get_by_role("link", name="performance::t5").click()
+    page.get_by_role("link", name="t5").click()
     assert "slower when compiled" in detail(page, "Time")
 
     page = show(report(tmp_path, timed(dict.fromkeys(MODELS, 1.06)), config="version: 1"))
@@ -402,10 +427,10 @@ def test_any_text_stays_text(show, tmp_path):
     }
     for control, selectors in steps.items():
         page.click(control)
-        assert [selector for selector in selectors if odd not in page.inner_text(selector)] == []
+        assert [selector for selector in selectors if odd not in page.text_content(selector)] == []
         assert page.locator("#x, a:not([href^='#'])").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 320
-    assert texts(page, ".id") == [failed.test, "test_a.py::test_b __proto__"]
+    assert page.locator(".id").all_text_contents() == [failed.test, "test_a.py::test_b  __proto__"]
 
 
 def test_the_policy_forbids_the_page_to_load_anything(show, night):

@@ -1,12 +1,12 @@
 // The clusters, joined across platforms. Their counts, and what their members share, follow the filters.
 
-const CLUSTERS_A_PAGE = 10;
+const CLUSTERS_A_PAGE = 15;
 const EXAMPLES = 3;
 const NEWS = ["regression", "unknown", "new", "worse", "slower"];
 
 function drawClusters(results, rows) {
   const clusters = [...results.clusters.values()].map((parts) => clusterOf(results, parts, rows)).filter((each) => each.parts.length);
-  clusters.sort((a, b) => a.rank - b.rank || b.members.length - a.members.length);
+  clusters.sort((a, b) => a.rank - b.rank || b.open.length - a.open.length || b.members.length - a.members.length);
   const unlisted = results.sections.filter(inScope).reduce((sum, { tally }) => sum + tally.unlisted, 0);
   const open = clusters.filter((each) => each.standing).length;
   byId("cluster-count").textContent =
@@ -29,9 +29,9 @@ function clusterOf(results, all, rows) {
   const where = (test) => parts.flatMap((part) => part.members.filter((row) => test(part, row)));
   const members = where(() => true);
   const excused = where((part, row) => part.excused.has(row)).length;
-  const open = where((part, row) => !part.excused.has(row) && FATE_NAMES[results.fate[row]] !== "lacking");
+  const open = where((part, row) => !part.excused.has(row) && (FATE_NAMES[results.fate[row]] !== "lacking" || !isExcused(results, row)));
   const faults = parts.filter((part) => !part.rows.length && !["unrelated", "allowed"].includes(part.verdict));
-  const bearing = (name) => open.filter((row) => results.marks[row] & BITS[name]).length + faults.filter((part) => part.verdict === name).length;
+  const bearing = (name) => open.filter((row) => shownMarks(results, row) & BITS[name]).length + faults.filter((part) => part.verdict === name).length;
   const news = NEWS.map((name) => [name, bearing(name)]).filter(([, number]) => number);
   const standing = open.length + faults.length > 0;
   const rank = news.length ? NEWS.indexOf(news[0][0]) : NEWS.length + (parts[0]?.category === "lost" ? 0 : standing ? 1 : 2);
@@ -56,7 +56,7 @@ function clusterItem(results, cluster) {
 function clusterTags({ members, open, excused, news, standing, machine, lacks, category, verdict }) {
   const part = (number, word) => (number >= members.length ? word : `${thousands(number)} ${word}`);
   return [
-    news.map(([name, number]) => markTag(name, part(number, MARKS[name].label))),
+    news.map(([name, number]) => markTag(name, part(number, MARKS[name].label + (name === "regression" && number > 1 && number < members.length ? "s" : "")))),
     standing && machine && tag("incomplete", "!", "machine fault"),
     standing && !machine && !news.length && (category === "lost" ? markTag("stopped") : tag("failing", "✕", part(open.length, "not excused"))),
     excused > 0 && tag("excused", "≈", part(excused, "excused")),

@@ -10,7 +10,7 @@ const KINDS = {
   same: ["excused", "same", ""],
 };
 // The lines of a traceback that say what went wrong.
-const TELLING = /^(E {3}.*|(?:\w+\.)*\w*(?:Error|Exception)\b.*|Mismatched elements: .*|Greatest \w+ difference: .*)$/m;
+const TELLING = /^((?:E +)?(?:[\w.]*(?:Error|Exception)\b|assert |Mismatched elements: |Greatest \w+ difference: |Caused by ).*)$/m;
 let drawn = 0;
 
 // Only the newest call fills the pane, as unpacking takes a moment.
@@ -20,6 +20,13 @@ async function fillDetail(kind, make) {
   if (turn !== drawn) return;
   byId("detail").className = `panel ${kind}`;
   fill("detail", children);
+}
+
+// A long traceback starts out at its last error.
+function toTheError({ target }) {
+  const block = target.querySelector("pre");
+  const last = [...block.querySelectorAll("mark")].at(-1);
+  block.scrollTop = last ? last.offsetTop - block.clientHeight / 2 : block.scrollHeight;
 }
 
 function drawDetail(results, row) {
@@ -107,5 +114,5 @@ function printed({ where, traceback, stdout, stderr }, open) {
   const block = (label, text) => el("pre", { tabindex: 0, role: "group", "aria-label": label }, text.split(TELLING).map((piece, at) => (at % 2 ? el("mark", {}, piece) : piece)));
   const streams = Object.entries({ "Standard output": stdout, "Standard error": stderr }).map(([name, text]) => text && [el("h4", {}, name), block(name, text)]);
   const label = where ? `Traceback of ${where}` : "Traceback";
-  return el("details.printed", open ? { open } : {}, el("summary", {}, el("b", {}, label)), block(label, traceback || "(the report holds none)"), streams);
+  return el("details.printed", { ontoggle: toTheError, ...(open && { open }) }, el("summary", {}, el("b", {}, label)), block(label, traceback || "(the report holds none)"), streams);
 }

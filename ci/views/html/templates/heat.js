@@ -1,13 +1,13 @@
 // The heat map, which is one stop for Tab and is walked with the arrow keys, its legend, and the list of what is at zero.
 
 const CELLS = {
-  passed: { sign: "✓", meaning: "no failure, nothing lost" },
-  failing: { sign: "✕", meaning: "failed or slower; deeper if many" },
-  lost: { sign: "−", meaning: "tests that passed no longer run" },
+  passed: { sign: "✓", meaning: "passed, or excused" },
+  failing: { sign: "✕", meaning: "failed, or slower" },
+  lost: { sign: "−", meaning: "tests were lost" },
   incomplete: { sign: "!", meaning: "results are missing" },
   thin: { sign: "»", meaning: "at most half passed" },
-  zero: { sign: "∅", meaning: "nothing is really tested" },
-  lacking: { sign: "⊘", meaning: "the platform lacks the capability" },
+  zero: { sign: "∅", meaning: "nothing is tested" },
+  lacking: { sign: "⊘", meaning: "lacks a capability" },
 };
 
 function drawHeat({ heat }) {

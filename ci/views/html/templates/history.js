@@ -19,7 +19,8 @@ function onset({ runs }, found) {
   if (good === null) return `by ${runName(runs[bad])}; no kept run shows the test free of this failure`;
   const changes = distinct(runs.slice(good + 1, bad + 1).map((run) => run.changes)).join(", ");
   const ago = runs.length - 1 - bad;
-  return [`${ago ? `${count(ago, "run")} ago` : "in this run"}: first bad `, runLink(runs[bad]), ", last good ", runLink(runs[good]), changes && el("div", {}, `The environment changed too: ${changes}`)];
+  const first = runs[bad].day ? [`${ago ? `${count(ago, "run")} ago` : "in this run"}: first bad `, runLink(runs[bad]), ","] : `with ${runs[bad].commit};`;
+  return [first, " last good ", runLink(runs[good]), changes && el("div", {}, `The environment changed too: ${changes}`)];
 }
 
 // `errors` has the first run of each stretch with one cause.

@@ -2,7 +2,7 @@
 
 const TESTS_A_PAGE = 25;
 const URGENT = [BITS.regression, BITS.unknown, BITS.new | BITS.worse, BITS.slower, BITS.stopped];
-const isExcused = (results, row) => ["excused", "lacking"].includes(FATE_NAMES[results.fate[row]]);
+const isExcused = (results, row) => ["excused", "lacking"].includes(FATE_NAMES[results.fate[row]]) && !(results.marks[row] & (BITS.regression | BITS.unknown));
 let listed = { order: [], at: -1 };
 
 function drawTests(results, rows) {
@@ -99,10 +99,14 @@ function fateTag(results, row) {
   return kind === "passed" && results.value(row, "past").endsWith("K") ? tag("incomplete", "↻", "on retry") : tag(kind, sign, label);
 }
 
-// An excused test that is new is no news.
+// That a test is new says nothing beside an excuse or a verdict.
+function shownMarks(results, row) {
+  const marks = results.marks[row];
+  return marks & ~(isExcused(results, row) ? BITS.new | BITS.worse : marks & BITS.regression ? BITS.new : 0);
+}
+
 function tags(results, row) {
-  const hidden = isExcused(results, row) ? BITS.new | BITS.worse : 0;
-  return [fateTag(results, row), Object.keys(MARKS).filter((name) => results.marks[row] & BITS[name] & ~hidden).map((name) => markTag(name))];
+  return [fateTag(results, row), Object.keys(MARKS).filter((name) => shownMarks(results, row) & BITS[name]).map((name) => markTag(name))];
 }
 
 function idOf(name) {
@@ -114,6 +118,6 @@ function testItem(results, row, open) {
   const section = results.sectionOf(row);
   const [time, difference] = [results.milliseconds[row], results.differences.get(row)];
   const line = present([section.title, difference && `differs by ${difference}`, time > 0 && duration(time / 1000)]).join(" · ");
-  const label = [el("span.id", {}, idOf(results.name(row))), el("span.about", {}, tags(results, row), el("span.soft", {}, line), strip(results.value(row, "past")))];
+  const label = [el("span.id", {}, idOf(results.name(row))), strip(results.value(row, "past")), el("span.about", {}, tags(results, row), el("span.soft", {}, line))];
   return link(`test ${row}`, opening(results, row), label, { class: "test", ...(open && { "aria-current": true }) });
 }
