@@ -68,6 +68,7 @@ def clusters_in(rows: Rows) -> Iterator[Cluster]:
 def _of_failures(
     rows: Rows, cluster: RecordedCluster, failures: list[RecordedFailure], findings: list[Finding]
 ) -> Cluster:
+    """A new flake, or a victim of a poisoned device, is a member only where it blocks a change."""
     run, excused = rows.runs[-1], set(cluster.excused)
     members = ((each, at) for each in failures for at in standing(run, each) if at in excused)
     excuses = (excuse_of(rows.history, run, each, at, rows.known) for each, at in members)
@@ -75,7 +76,7 @@ def _of_failures(
         id=cluster.id,
         category=cluster.category,
         cause=plain(cluster.cause, MAX_TEXT),
-        rows=rows.of(cluster.tests),
+        rows=rows.of([*cluster.tests, *rows.places(each.test for each in findings if each.blocks)]),
         lacks=plain(cluster.lacks, MAX_TEXT),
         machine=cluster.machine,
         runners=[plain(runner, MAX_TEXT) for runner in cluster.runners],

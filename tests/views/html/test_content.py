@@ -1,15 +1,35 @@
 """What the page says, read without a browser."""
 
 import json
+import random
 
 import pytest
 from msgspec.structs import replace
 
+from ci.change.files import Change
 from ci.model import Environment, Failure, Result, Run
+from ci.results.base import base_of
+from ci.triage.conclude import conclude
+from ci.triage.context import Facts
+from ci.triage.request import Judged
 from ci.views.html import section
-from tests.builders import FP64, MOVED, SKIP, run, trace
+from ci.views.html.change import write_change
+from tests import builders
+from tests.builders import FP64, KERNEL, MOVED, SKIP, STICKY, flaky, mismatch, run, sheet, trace
 from tests.state.runs import ERROR, NO_DEVICE, history, sha
-from tests.views.html.world import CONFIG, cells, data, headline, name, nightly, passes, recent, report, unplanned
+from tests.views.html.world import (
+    CONFIG,
+    cells,
+    data,
+    headline,
+    marked,
+    name,
+    nightly,
+    passes,
+    recent,
+    report,
+    unplanned,
+)
 
 ONE = "platforms: {pvc: {runs-on: pvc}}\nsuites: {ops: {root: .}}"
 GOOD = passes("float32", size=40)
@@ -154,3 +174,18 @@ def test_no_secret_reaches_the_page(tmp_path):
     page = report(tmp_path, recent(history([job], platform=token)), config="version: 1")
     assert data(page)["tests"] == ["test_a.py::test_a[***]", "test_a.py::test_b"]
     assert token not in page.read_text(encoding="utf-8") + json.dumps([data(page), data(page, "details-0")])
+
+
+def test_every_test_that_blocks_a_change_is_marked_and_in_a_cluster(tmp_path):
+    rng, outcomes = random.Random(0), [None, None, SKIP, ERROR, flaky(ERROR), STICKY, FP64, NO_DEVICE, mismatch(1)]
+    for _ in range(10):
+        base, head = (sheet(run({test: rng.choice(outcomes) for test in passes()}, "arc")) for _ in range(2))
+        facts = Facts(config=builders.CONFIG, bases={base.key: base_of(base, whole=True)}, change=Change(KERNEL))
+        judged = conclude([head], facts)
+        write_change(page := tmp_path / "r.html", Judged(judged, [head], facts, None))
+        found, marks = data(page), marked(page)
+        blocking = {each.test for each in judged.failures if each.blocks}
+        clusters = found["sections"][0]["clusters"]
+        assert {*marks.get("regression", ()), *marks.get("unknown", ())} == blocking
+        assert blocking <= {found["tests"][row] for each in clusters for row in {*each["rows"]} - {*each["excused"]}}
+        assert headline(page)[1] == judged.headline
