@@ -1,5 +1,6 @@
 """The frozen records that the layers hand to each other. Results, plans and the state store them by field name."""
 
+import functools
 import hashlib
 from typing import Literal
 
@@ -239,5 +240,9 @@ class Diagnosis(Record, frozen=True):
 
 def cluster_id(diagnosis: Diagnosis) -> str:
     """A short name that a person can type. All that fail for one missing capability share it."""
-    key = f"lacks {diagnosis.lacks}" if diagnosis.lacks else diagnosis.signature
+    return _short_name(f"lacks {diagnosis.lacks}" if diagnosis.lacks else diagnosis.signature)
+
+
+@functools.lru_cache(maxsize=4096)
+def _short_name(key: str) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:8]

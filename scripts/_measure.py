@@ -20,7 +20,8 @@ JUNITPARSER = (
 _PEAK = (
     "import resource, subprocess, sys\n"
     "code = subprocess.call(sys.argv[1:])\n"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)\n"
+    "used = resource.getrusage(resource.RUSAGE_CHILDREN)\n"
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)\n"
     "sys.exit(code)"
 )
 
@@ -29,6 +30,7 @@ class Measured(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu: float  # seconds
 
 
 def measure(*command: object, cwd: Path, repeats: int = 1, codes: Iterable[int] = (0,)) -> Measured:
@@ -40,17 +42,22 @@ def measure(*command: object, cwd: Path, repeats: int = 1, codes: Iterable[int] 
         done = subprocess.run(words, cwd=cwd, capture_output=True, text=True)
         if done.returncode not in codes:
             sys.exit(f"{command} exited with {done.returncode}:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        runs.append(Measured(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout))
+        cpu, kilobytes = map(float, done.stderr.split()[-2:])
+        runs.append(Measured(time.perf_counter() - start, kilobytes / 1024, done.stdout, cpu))
     return min(runs)
 
 
-def write_junit(path: Path, cases: Iterable[tuple[str, float, str]]) -> Path:
-    """A report as pytest writes it, from (`file.py::Class::name`, seconds, the failure's text or nothing)."""
+def write_junit(path: Path, cases: Iterable[tuple]) -> Path:
+    """A report as pytest writes it, from (`file.py::Class::name`, seconds, the failure's text or nothing).
+
+    A fourth item is what the test printed.
+    """
     with path.open("w", encoding="utf-8") as out:
         out.write('<?xml version="1.0" encoding="utf-8"?><testsuites><testsuite name="pytest">')
-        for test, seconds, failure in cases:
+        for test, seconds, failure, *printed in cases:
             file, scope, name = test.split("::")
             body = f"<failure>{escape(failure)}</failure>" if failure else ""
+            body += "".join(f"<system-err>{escape(text)}</system-err>" for text in printed if text)
             classname = f"{file.removesuffix('.py').replace('/', '.')}.{scope}"
             out.write(f'<testcase classname="{classname}" name="{name}" time="{seconds:.3f}">{body}</testcase>')
         out.write("</testsuite></testsuites>")

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from ci.config.schema import Upstream
@@ -101,8 +101,8 @@ class Change:
 
     def touches(self, path: str) -> str | None:
         """The changed file that `path` may be. Tracebacks start from other folders, so ends are compared."""
-        tail = "/" + re.sub(r"^(\.\./|/)+", "", posixpath.normpath(path.replace("\\", "/"))).lower()
-        for changed in self._by_name.get(posixpath.basename(tail), ()):
+        tail, name = _tail_of(path)
+        for changed in self._by_name.get(name, ()):
             if tail.endswith(own := "/" + changed.lower()) or own.endswith(tail):
                 return changed
         return None
@@ -184,3 +184,10 @@ def _may_be_loaded(path: str, kind: Kind, loaded: frozenset[str] | None) -> bool
     if kind == "test":
         return path in loaded if loaded is not None else bool(_HELPER.search(path))
     return kind == "python" and (loaded is None or path in loaded)
+
+
+@lru_cache(maxsize=4096)
+def _tail_of(path: str) -> tuple[str, str]:
+    """What `path` says of where its file is, from a slash on, and the file's name."""
+    tail = "/" + re.sub(r"^(\.\./|/)+", "", posixpath.normpath(path.replace("\\", "/"))).lower()
+    return tail, posixpath.basename(tail)

@@ -48,7 +48,8 @@ def format_option(*formats: str) -> Callable[[F], F]:
 def print_json(value: object, *, indent: int = 2) -> None:
     """Prints data. With `indent=0` it takes one line. `##[` is escaped, as a runner obeys it anywhere in a line."""
     data = msgspec.json.format(msgspec.json.encode(value), indent=indent)
-    click.echo(data.decode().replace("##[", "##\\u005b"))
+    click.echo(data.replace(b"##[", b"##\\u005b"), nl=False)
+    click.echo()
 
 
 def say(message: str) -> None:

@@ -6,6 +6,8 @@ import itertools
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ci.diagnose import facts
 from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.ending import ending, reason_for
@@ -13,12 +15,13 @@ from ci.diagnose.extent import extent
 from ci.diagnose.matcher import Hit, Matcher
 from ci.diagnose.output import Output, split
 from ci.diagnose.rule import Rule, Shipped
-from ci.diagnose.signature import earlier_signature, signature
+from ci.diagnose.signature import MAX_SIGNATURE, earlier_signature, signature
+from ci.diagnose.template import BLANK, template_of
 from ci.diagnose.tracebacks import StackFrame, parse
 from ci.diagnose.unwrap import chains, root, worst
 from ci.diagnose.wrappers import inside
 from ci.formats.junit_case import WORKER_CRASH
-from ci.model import NO_MESSAGE, Diagnosis, Failure, Frame
+from ci.model import NO_MESSAGE, Diagnosis, Extent, Failure, Frame
 from ci.text.secrets import redact
 
 MAX_CAUSE = 600  # characters
@@ -60,7 +63,21 @@ class Rules:
 
     def diagnose(self, failure: Failure) -> Diagnosis:
         """Finds the root cause of `failure`."""
-        text, stderr, stdout = map(_capped, (failure.text, failure.stderr, failure.stdout))
+        template, figures, made_up = template_of(text := _capped(failure.text))
+        found = self._cached(template, failure)
+        if template is text:
+            return found
+        if found.hidden or BLANK in found.cause or BLANK in found.signature or len(found.signature) > MAX_SIGNATURE - 9:
+            return self._cached(text, failure)
+        if not figures:
+            return found
+        if found.extent != _extent_of(made_up):
+            return self._cached(text, failure)
+        difference = facts.difference([figures])
+        return replace(found, difference=difference, extent=extent([figures], difference))
+
+    def _cached(self, text: str, failure: Failure) -> Diagnosis:
+        stderr, stdout = _capped(failure.stderr), _capped(failure.stdout)
         of_runner = failure.phase == "runner"
         key = _key(text), _key(stderr), _key(stdout), failure.ended, of_runner
         if (found := self._cache.get(key)) is None:
@@ -197,6 +214,11 @@ def _diagnosis(cause: Cause, earlier: list[str]) -> Diagnosis:
         taints=cause.has_role("taints"),
         not_installed=cause.has_role("not-installed"),
     )
+
+
+@functools.lru_cache(maxsize=64)
+def _extent_of(figures: str) -> Extent:
+    return extent([figures], facts.difference([figures]))
 
 
 @functools.lru_cache(maxsize=4096)

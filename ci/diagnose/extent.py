@@ -11,7 +11,7 @@ _NUMBER = r"[-+]?(?:nan|inf|(?:\d{1,320}(?:\.\d{0,40})?|\.\d{1,40})(?:e[-+]?\d{1
 _NUMBERS = re.compile(rf"(?<![\w.:/\\-]){_NUMBER}(?![\w/\\]|\.[\w])(?! ?(?:[KMGTk]i?B|bytes|m?s|sec\w*|minutes)\b)")
 _COUNTS = re.compile(r"Mismatched elements: +(?:(\d{1,20}) / ([1-9]\d{0,20}))?")
 _ABSOLUTE, _RELATIVE = (
-    re.compile(rf"(?i)\b{kind} difference(?: among violations)?: +({_NUMBER}(?![\w,]|\.\d))?")
+    re.compile(rf"{kind} difference(?: among violations)?: +({_NUMBER}(?![\w,]|\.\d))?")
     for kind in ("absolute", "relative")
 )
 _TOLERANCE = re.compile(r"± \S+|\b(?:[ar]tol|delta|places)=\S+| within .*| at index .*")
@@ -24,7 +24,8 @@ _MEASURES_ERROR = re.compile(r"(?i)(?<![a-z])(?:err|diff|mismatch|loss|deviat|of
 def extent(message: Sequence[str], difference: float | None) -> Extent:
     """The extent that the lines of an error's message give. `difference` is its greatest absolute one, if stated."""
     text = "\n".join(line[:MAX_LINE] for line in message)
-    counts, absolute, relative = (pattern.search(text) for pattern in (_COUNTS, _ABSOLUTE, _RELATIVE))
+    counts, lower = _COUNTS.search(text), text.lower()
+    absolute, relative = _ABSOLUTE.search(lower), _RELATIVE.search(lower)
     if not (counts or absolute or relative or difference is not None):
         return _of_any_message(text.split("\n"))
     return Extent(

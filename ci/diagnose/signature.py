@@ -181,6 +181,7 @@ def _callers(check: StackFrame, frames: list[StackFrame]) -> list[StackFrame]:
     return list(dict.fromkeys([*direct, *test[-1:]]))
 
 
+@functools.lru_cache(maxsize=4096)
 def _statement(frame: StackFrame) -> str:
     if frame.source and not _BARE_SOURCE.match(frame.source):
         return _source(frame)
@@ -190,6 +191,7 @@ def _statement(frame: StackFrame) -> str:
     return f"{name}: {_source(frame)}".rstrip(": ")
 
 
+@functools.lru_cache(maxsize=4096)
 def _only_checks(frame: StackFrame) -> bool:
     return frame.function.startswith(("assert", "_assert")) or bool(_CHECKS.search(_path(frame)))
 

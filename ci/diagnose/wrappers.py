@@ -43,11 +43,11 @@ def _exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
     """A check of a child's exit status fails as a comparison of two numbers."""
     if cause.category != "code":
         return None
-    said = [cause.line.partition(": ")[2], *cause.detail[:8]]
+    said = [line for line in (cause.line.partition(": ")[2], *cause.detail[:8]) if "exit code" in line]
     if rank := next(filter(None, map(_RANK_EXIT.fullmatch, said)), None):
         line, statuses = f"{cause.kind}: {rank[1]}", _STATUS.findall(rank[1])
-    elif any(EXIT_STATUS.search(frame.source) for frame in cause.frames):
-        line, statuses = cause.line, _SIGNAL.findall(cause.line[:40])
+    elif (statuses := _SIGNAL.findall(cause.line[:40])) and any(EXIT_STATUS.search(at.source) for at in cause.frames):
+        line = cause.line
     else:
         return None
     statuses.sort(key=lambda status: (status == _TERMINATED, not status.startswith("-")))

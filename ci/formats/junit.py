@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from itertools import pairwise
+from itertools import compress, pairwise, repeat, takewhile
+from operator import concat
 from xml.parsers import expat
 
 from msgspec.structs import replace
@@ -44,10 +45,13 @@ _OUTPUTS = frozenset({"system-out", "system-err"})
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
 # A pass or a skip as pytest writes it. `[^"]` is by far the fastest class, so the name is checked afterwards.
 _PLAIN_CASE = re.compile(
-    r'<testcase classname="([^"]*)" name="([^"]*)"(?: file="([^"]*)"(?: line="[0-9]+")?|) time="([0-9.]+)"'
+    r'(<testcase classname="([^"]*)" name="([^"]*)"(?: file="([^"]*)"(?: line="[0-9]+")?|) time="([0-9.]+)"'
     r"""(?: />|/>|></testcase>|><skipped(?: type="pytest\.skip")? message="(?!collection)([ !#-%'-;=-~]{1,1000})\""""
-    r"(?: ?/>|>[ -%'-;=?-~]*</skipped>)</testcase>)[ \t\r\n]*"
+    r"(?: ?/>|>[ -%'-;=?-~]*</skipped>)</testcase>)[ \t\r\n]*)"
 )
+_COLUMNS = _PLAIN_CASE.groups + 1
+_PIECE = 1 << 16  # bytes that are read at once, so that their strings stay in the cache of the processor
+_ROW = 256  # plain cases that are taken at once
 _CUT_SHORT = {
     expat.errors.codes[message]
     for message in (
@@ -98,6 +102,13 @@ class _SuiteElement:
     prefixes: dict[tuple[str | None, str | None], str] = field(default_factory=dict)  # by class name and file
 
 
+class _Times(dict[str | None, float]):
+    """Seconds by how they are written, so that equal ones share an object."""
+
+    def __missing__(self, text: str | None) -> float:
+        return self.setdefault(text, _seconds(text))
+
+
 class _JUnitReader:
     """The handlers of one parse. A case is added as a pass when it opens, and corrected if it holds more."""
 
@@ -110,7 +121,7 @@ class _JUnitReader:
         self._headers: list[dict[str, str]] = []  # of the outermost `<testsuite>` elements
         self._suites: list[_SuiteElement] = []
         self._prefixes: dict[tuple[str | None, str | None], str] = {}
-        self._times: dict[str | None, float] = {}
+        self._times = _Times()
         self._fed = 0
         self._lines_bypassed = 0
         self._case_offset = -1  # where the last case started, among the bytes that were fed
@@ -131,7 +142,10 @@ class _JUnitReader:
         parser.StartDoctypeDeclHandler = _refuse_declarations
         try:
             for block in blocks:
-                self._read(block if self._fed else block.lstrip())
+                block = block if self._fed else block.lstrip()
+                step = _PIECE if self._fed - parser.CurrentByteIndex <= _PIECE else len(block) + 1
+                for start in range(0, len(block), step):
+                    self._read(block[start : start + step])
                 if self._fed - parser.CurrentByteIndex > MAX_TAG_BYTES:
                     raise BrokenFileError(f"one XML tag is over the limit of {MAX_TAG_BYTES >> 20} MB")
                 if len(self.results) > MAX_CASES:
@@ -154,30 +168,41 @@ class _JUnitReader:
 
         Nearly all of a report is such rows. Through expat's callbacks, triage of a large one takes half as long again.
         """
-        text = block.decode("latin-1")  # so that offsets in it are those of the bytes
-        add, times, prefixes = self.results.append, self._times, self._prefixes
-        parsed = done = 0
-        in_row = False
-        for case in _PLAIN_CASE.finditer(text):
-            start, end = case.span()
-            classname, name, file, time, skip = case.groups()
-            verbatim = name.isascii() and name.isprintable() and "&" not in name and "<" not in name
-            if in_row and start == done and verbatim and (prefix := prefixes.get((classname, file))) is not None:
-                if (seconds := times.get(time)) is None:
-                    seconds = times[time] = _seconds(time)
-                test = prefix + name
-                add(Result(test, "skipped", seconds, (), sys.intern(skip)) if skip else Result(test, "passed", seconds))
-            elif self._fed - self._parser.CurrentByteIndex > _LONG_TOKEN:
-                break  # in a long comment, which each feed scans anew
-            else:
-                self._lines_bypassed += text.count("\n", parsed, done)
-                offset = self._fed + start - done
-                self._feed(block[done:end])
-                in_row = self._case_offset == offset and not (self._case_depth or self._texts)
-                parsed, prefixes = end, self._prefixes
-            done = end
-        self._lines_bypassed += text.count("\n", parsed, done)
+        parts = _PLAIN_CASE.split(block.decode("latin-1"))  # so that lengths in it are those of the bytes
+        between, cases, *columns = (parts[column::_COLUMNS] for column in range(_COLUMNS))
+        ends = iter([*compress(range(len(cases)), between), len(cases)])
+        at = end = done = 0
+        while at < len(cases) and self._fed - self._parser.CurrentByteIndex <= _LONG_TOKEN:  # else each feed rescans
+            offset, size = self._fed + len(between[at]), len(between[at]) + len(cases[at])
+            self._feed(block[done : done + size])
+            at, done = at + 1, done + size
+            while end < at:
+                end = next(ends)
+            if at < end and self._case_offset == offset and not (self._case_depth or self._texts):
+                added = self._add_row(*(column[at : min(end, at + _ROW)] for column in columns))
+                row = "".join(cases[at : at + added])
+                self._lines_bypassed += row.count("\n")
+                at, done = at + added, done + len(row)
         self._feed(block[done:])
+
+    def _add_row(
+        self, classes: list[str], names: list[str], files: list[str], times: list[str], skips: list[str]
+    ) -> int:
+        """Adds plain cases up to the first of a new class or with an escape in its name, and gives their number.
+
+        Ids are interned, as those of a change and of its base are the same and would be a quarter of the memory.
+        """
+        prefixes = map(self._prefixes.get, zip(classes, files, strict=True))
+        verbatim = names if _is_verbatim("".join(names)) else takewhile(_is_verbatim, names)
+        tests = list(map(sys.intern, map(concat, takewhile(bool, prefixes), verbatim)))  # type: ignore[arg-type]
+        seconds = map(self._times.__getitem__, times)
+        if any(skips):
+            notes = [sys.intern(skip or "") for skip in skips]
+            outcomes = ["skipped" if skip else "passed" for skip in skips]
+            self.results += map(Result, tests, outcomes, seconds, repeat(()), notes)  # type: ignore[arg-type]
+        else:
+            self.results += map(Result, tests, repeat("passed"), seconds)  # type: ignore[arg-type]
+        return len(tests)
 
     def _feed(self, data: bytes) -> None:
         self._fed += len(data)
@@ -231,9 +256,7 @@ class _JUnitReader:
             test = self._prefixes[get("classname"), get("file")] + attributes["name"]
         except KeyError:
             test = self._name(attributes)
-        if (seconds := self._times.get(get("time"))) is None:
-            seconds = self._times[get("time")] = _seconds(get("time"))
-        self.results.append(Result(test, "passed", seconds))
+        self.results.append(Result(test, "passed", self._times[get("time")]))
         if "status" in attributes or "result" in attributes:
             self._case = CaseElement(attributes)
 
@@ -364,10 +387,15 @@ class _JUnitReader:
             return
         uncounted = 0 < _count(suite, "tests") < len(self.results) - suite.first  # pytest's header leaves reruns out
         if suite.pytest or (uncounted and ".py::" in self.results[-1].test):
-            cases = self.results[suite.first :]
+            cases = self.results[suite.first :] if suite.first else self.results
             seen = functools.cache(lambda: any(a.test == b.test and not a.failures for a, b in pairwise(cases)))
-            self.results[suite.first :] = repeats.fold(cases, lambda group: repeats.reruns(group, seen=seen()))
+            if (folded := repeats.fold(cases, lambda group: repeats.reruns(group, seen=seen()))) is not cases:
+                self.results[suite.first :] = folded
             self._folded = len(self.results) - suite.first
+
+
+def _is_verbatim(name: str) -> bool:
+    return name.isascii() and name.isprintable() and "&" not in name and "<" not in name
 
 
 def _scope(classname: str, file: str, suite: _SuiteElement, python: bool) -> str:

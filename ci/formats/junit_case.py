@@ -37,7 +37,8 @@ class _Element:
         return self._captured("system-err")
 
     def _captured(self, tag: str) -> str:
-        return _CAPTURE_BANNER.sub("", self.outputs[tag].text()).strip("\n").rstrip() if tag in self.outputs else ""
+        text = self.outputs[tag].text() if tag in self.outputs else ""
+        return (_CAPTURE_BANNER.sub("", text) if " Captured " in text else text).strip("\n").rstrip()
 
 
 @dataclass
@@ -80,7 +81,8 @@ def result_of(case: CaseElement, passed: Result) -> Result:
 def failure_of(child: ChildElement, case: CaseElement, attempt: int = 1) -> Failure:
     """The evidence that a `<failure>`, or one of its kin, holds."""
     message, phase = _unwrap(child.attributes.get("message", ""))
-    stdout, stderr = child.stdout or case.stdout, child.stderr or case.stderr
+    printed = child.outputs or case.outputs
+    stdout, stderr = (child.stdout or case.stdout, child.stderr or case.stderr) if printed else ("", "")
     if case.from_ctest and not child.text.strip():
         return ctest_failure(message, stdout)
     text = _with_message(child.text.strip("\n").rstrip(), message, child.attributes.get("type", ""))

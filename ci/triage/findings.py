@@ -115,4 +115,4 @@ def _line_to_review(context: Context, test: str, failure: DiagnosedFailure) -> t
     if not own.endswith(".py") or own.startswith(("/", "../")):
         return "", 0
     name = posixpath.basename(own)
-    return own, next((frame.line for frame in frames if posixpath.basename(frame.file) == name), 0)
+    return own, next((frame.line for frame in frames if frame.file.rpartition("/")[2] == name), 0)
