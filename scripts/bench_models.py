@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ci.model import Environment, Experiment, Timing, Trial
 from ci.results.base import Base
 from ci.results.diff import Diff
-from ci.results.noise import MEAN, MODES
+from ci.results.noise import MEAN, MODES, model_bands
 from ci.results.speed import MOST_MEAN_PAIRS, MOST_PAIRS, diagnosis_of
 from ci.results.suite import SuiteResults
 from ci.triage.experiment import assess
@@ -44,11 +44,12 @@ class Machine:
         return 100 * math.exp(self.rng.gauss(shift, self.noise[test])) * spike
 
 
-def judged(machine: Machine, history: list, slower: dict) -> tuple[set[str], set[str], set[str], int]:
+def judged(machine: Machine, history: list, bands: dict, slower: dict) -> tuple[set[str], set[str], set[str], int]:
     """What the fixed limit flags, what the record does, what stands after runs in turn, and the pairs of those."""
     now = machine.run(slower)
     head = SuiteResults("p", "s", Environment(), True, timings={test: (each,) for test, each in now.items()})
     speed = Diff(Base(head, True, timings=history), head).speed
+    speed.bands = bands  # the same for both runs of a trial
     fixed = {t for t in now for m in MODES if getattr(history[-1][t], m) / getattr(now[t], m) < FIXED_LIMIT}
     standing, pairs = set(), 0
     for test, modes in (speed.doubtful() | {test: each.modes for test, each in speed.slower.items()}).items():
@@ -74,8 +75,9 @@ def main(trials: int = 500, seed: int = 0) -> None:
             machine = Machine(rng, mixed, disturbed)
             history = [machine.run({}) for _ in range(runs)]
             planted = rng.sample([test for test, noise in machine.noise.items() if noise == STEADY], PLANTED)
-            *unchanged, _ = judged(machine, history, {})
-            *changed, used = judged(machine, history, {(test, rng.choice(MODES)): SLOWER for test in planted})
+            bands = model_bands(history)
+            *unchanged, _ = judged(machine, history, bands, {})
+            *changed, used = judged(machine, history, bands, {(test, rng.choice(MODES)): SLOWER for test in planted})
             pairs += used
             for way in range(3):
                 stopped[way] += bool(unchanged[way])

@@ -44,6 +44,7 @@ _HEADER = re.compile(r'(?im)\A(?:"?sep=.*\n)?[\s,;"]*(?:\w+"? *[,;\t] *"?)*?dev"
 _CONVENTIONAL = re.compile(r".+[_-](?:accuracy|performance)(?![a-z])")
 _SETTING = re.compile(r"huggingface|timm_models|timm|torchbench|amp(?:_[bf][fp]16)?|b?float\d\d|training|inference")
 _AS_WRITTEN = re.compile(r"\d+\.\d{6}")
+_GROUPED = re.compile(r"\d{1,3}([,.'\s])\d{3}(?:\1\d{3})*(?!\1)([,.])(\d+)")
 _SIDE_FILE = re.compile(r".*_(?:compilation_metrics|stats|graph_breaks)\.csv")
 
 
@@ -116,6 +117,8 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, str, dict[str, str] | str
         lowered = [cell.lower() for cell in cells]
         if not any(cells) or lowered[0].startswith("sep="):
             continue
+        if not header and first and sum(map(bool, cells)) <= 2 and not {"dev", "name"} & set(lowered):
+            continue  # a title above the header
         if not header or {"dev", "name"} <= set(lowered):
             header = lowered[: max(at for at, cell in enumerate(cells) if cell) + 1]
             own_name = next((cell for cell in header if cell.endswith(".csv")), name)
@@ -128,13 +131,19 @@ def _rows(text: str, name: str) -> Iterator[tuple[int, str, dict[str, str] | str
         else:
             above.append(cells)
             row = dict(zip(header, cells, strict=False))
-            if delimiter != ",":
-                row |= {key: row[key].replace(",", ".") for key in ("speedup", "abs_latency") if key in row}
-            yield reader.line_num, group, row
+            row |= {key: _plain(row[key], delimiter) for key in ("speedup", "abs_latency") if key in row}
+            yield reader.line_num, group, row | {"dev": row["dev"].lower()}
     if not header:
         raise BrokenFileError("the file is empty")
     if next(reader, None) is not None:
         raise BrokenFileError(f"it is over the limit of {MAX_ROWS:,} rows")
+
+
+def _plain(number: str, delimiter: str) -> str:
+    """Without separators of thousands, and with a decimal point. A comma is one unless it parts the cells."""
+    if grouped := _GROUPED.fullmatch(number):
+        return f"{number[: grouped.start(2)].replace(grouped[1], '')}.{grouped[3]}"
+    return number if delimiter == "," else number.replace(",", ".")
 
 
 def _is_cut(header: list[str], cells: list[str], above: list[list[str]]) -> bool:
@@ -161,7 +170,9 @@ def _value(row: dict[str, str]) -> str | Timing:
     """A status, or the times."""
     model = row["name"]
     if not model or not model.isprintable():
-        raise ValueError("it names no model")
+        raise ValueError(
+            "it names no model" if not model else "its model's name holds a character that cannot be printed"
+        )
     if "accuracy" in row:
         if row["accuracy"].lower() not in _STATUSES:
             raise ValueError(f"{model[:100]} has the status `{row['accuracy'][:100]}`, which is not known")

@@ -51,6 +51,8 @@ SAVED = {
     "utf-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
     "quoted": lambda text: "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines()),
     "empty rows and columns": lambda text: "\n,,\n" + text.replace("\n", ",,\n,,,,,,\n"),
+    "a title": lambda text: "Nightly,,\nmade,today\n\n" + text,
+    "a device in capitals": lambda text: text.replace("xpu,a", "XPU,a"),
     "spaces": lambda text: text.replace(",", " , "),
     "capitals": lambda text: text.replace("dev,name", "Dev,NAME").replace("pass", "Pass"),
     "short numbers": lambda text: text.replace("0000", "").rstrip(),
@@ -113,6 +115,11 @@ def test_a_name_on_each_line_outlasts_renaming_and_joining(tmp_path):
     (tmp_path / "all.csv").write_text("".join(ACCURACY.replace("\n", f",{name}\n") for name in names))
     runs = read_runs([str(tmp_path)], Rules())
     assert [{test.partition("::")[0] + ".csv" for test in outcomes(run)} for run in runs] == [{name} for name in names]
+
+
+@pytest.mark.parametrize("written", ["1,234.5", "1.234,5", "1\xa0234,5", "1'234.5"])
+def test_thousands_may_be_set_apart(read, written):
+    assert read(SPEED.replace("10.500000", f'"{written}"')).results[1].timings[0].compiled == 1234.5
 
 
 def test_only_settings_in_a_name_tell_files_apart():
