@@ -138,6 +138,7 @@ class Trial(Record, frozen=True):
     seen_other: bool = False  # one of those was an error of the test itself
     absent: bool = False  # the test does not exist, or is skipped, on this side
     seen: tuple[FailedPlace, ...] = ()  # what the failures showed, each different one once
+    instead: tuple[FailedPlace, ...] = ()  # the test's other failures, which the experiment's had hidden in the job
     # Results that are not `thorough` have these in place of `seen`.
     largest: float | None = None
     not_finite: bool = False

@@ -103,6 +103,12 @@ def earlier_signature(cause: Cause) -> str:
     return _joined(cause, earlier=True)
 
 
+def with_statement(signature: str, old: str, new: str) -> str:
+    """The signature that a failure has once a statement in its traceback is rewritten."""
+    message, at, place = signature.partition(AT)
+    return message + at + place.replace(_plain(old), _plain(new)) if _plain(old) else signature
+
+
 def _joined(cause: Cause, earlier: bool) -> str:
     text = " & ".join([_single(cause, earlier), *sorted({_single(other, earlier) for other in cause.others})])
     data = text.encode(errors="replace")
@@ -206,9 +212,13 @@ def _where_it_died(cause: Cause) -> str:
     return f"{place} > {last.function}" if cause.category == "crash" and last is not own else place
 
 
-@functools.lru_cache(maxsize=4096)
 def _source(frame: StackFrame) -> str:
-    return redact(" ".join(frame.source.partition("  #")[0].split()))
+    return _plain(frame.source)
+
+
+@functools.lru_cache(maxsize=4096)
+def _plain(source: str) -> str:
+    return redact(" ".join(source.partition("  #")[0].split()))
 
 
 def _path(frame: StackFrame) -> str:

@@ -1,6 +1,6 @@
 """Reads what one rerun shows about each failure that it was made for, by the same comparison as any other run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -12,8 +12,10 @@ from ci.results.diff import as_edited
 from ci.results.match import Places, resembles
 from ci.results.places import CASE
 from ci.results.status import ABSENT, NOT_RUN, PASSED, SKIPPED
-from ci.results.suite import results_of
-from ci.triage.experiment import with_failure
+from ci.results.suite import DiagnosedFailure, results_of
+from ci.triage.experiment import with_failure, with_places
+
+_FAULTS = "infra", "crash", "timeout"
 
 
 class _Sight(NamedTuple):
@@ -50,6 +52,9 @@ class Observer:
     def added(self, suspect: Suspect, trial: Trial) -> Trial:
         """`trial` with this run. With the change any error of the test's own is a failure, and on the base only its."""
         sight = self._see(suspect)
+        if sight.kind != "repeats" and suspect.place.ends and not suspect.experiment.job.passes:
+            own = [at for each in self._failures(suspect) if each.real for at in each.places]
+            trial = replace(trial, instead=with_places(trial.instead, own))
         if sight.passed:
             suspect.place = replace(suspect.place, labels=sight.passed)
             suspect.note(job=replace(suspect.experiment.job, seen=(replace(suspect.place, calls=()),)))
@@ -67,12 +72,16 @@ class Observer:
             self._sights[suspect] = self._compare(suspect, suspect.base_test if self._edits else suspect.test)
         return self._sights[suspect]
 
+    def _failures(self, suspect: Suspect) -> Sequence[DiagnosedFailure]:
+        if not self._edits:
+            return self._results.failures_of(suspect.test)
+        old = self._results.failures_of(suspect.base_test)
+        return old and as_edited(old, suspect.base_test, suspect.test, [suspect.place], self._edits)
+
     def _compare(self, suspect: Suspect, test: str) -> _Sight:
-        failures, place = self._results.failures_of(test), suspect.place
+        failures, place = self._failures(suspect), suspect.place
         if not failures:
             return _Sight("passed") if self._status(test) == PASSED else self._not_run(test)
-        if self._edits:
-            failures = as_edited(failures, test, suspect.test, [place], self._edits)
         lines = self._edits.lines_of if self._edits else lambda frame: [frame.line]
         places = Places((at for each in failures for at in each.places), lines)
         labels = place.labels or ()
@@ -84,12 +93,23 @@ class Observer:
             return _Sight("passed", passed=tuple(passed) if same else ())
         if alike := _alike(place, places):
             return _Sight("repeats", alike)
+        if all(each.diagnosis.category not in _FAULTS for each in failures) and self._survived(suspect, places):
+            return _Sight("passed")
         last = next((each for each in reversed(failures) if each.real), failures[-1])
         if last.real and not suspect.failure.diagnosis.machine:
             return _Sight("differs", words=f"it met another error: {last.diagnosis.cause}")
         return _Sight(
             "machine", words=f"it met {'another error' if last.real else 'a machine fault'}: {last.diagnosis.cause}"
         )
+
+    def _survived(self, suspect: Suspect, places: Places) -> bool:
+        """Whether an ordinary error of the test shows that it came through the suspect's crash or fault.
+
+        The base's error may hide a fault behind it. It counts only against one that ends the process or the device.
+        """
+        place, diagnosis = suspect.place, suspect.failure.diagnosis
+        fault = place.died or diagnosis.poisons or (diagnosis.category == "infra" and not self._edits)
+        return fault and all(places.at(place, label) for label in place.labels or ())
 
     def _status(self, test: str) -> str:
         """A file that was only imported has passed, and so has the start of a run that collected anything."""
@@ -115,6 +135,6 @@ def _alike(place: FailedPlace, places: Places) -> tuple[FailedPlace, ...]:
     labels: dict[FailedPlace, list[str]] = {}
     for label in place.labels or ():
         for each in places.at(place, label):
-            if label.startswith(CASE) or (place.died and not each.died) or resembles(place.signature, each.signature):
+            if (label.startswith(CASE) and each.died == place.died) or resembles(place.signature, each.signature):
                 labels.setdefault(each, []).append(label)
     return tuple(replace(each, labels=tuple(own)) for each, own in labels.items())

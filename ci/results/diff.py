@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ci.change.tests import TestEdits
-from ci.model import EXIT, Diagnosis, FailedPlace, file_of
+from ci.diagnose.signature import with_statement
+from ci.model import EXIT, Diagnosis, FailedPlace, cluster_id, file_of
 from ci.results.base import LONG, Base
 from ci.results.environment import differences
 from ci.results.match import Kind, Lines, Match, Places, no_lines
@@ -120,13 +122,13 @@ class Diff:
         return [test for test in failed if self.head.status_of(test) in PASSING]
 
     @cached_property
-    def worse(self) -> set[str]:
-        """The tests that fail where the base did not, or by more."""
-        return {
-            test
-            for test, found in self.failures.items()
-            if any(each.kind in ("new", "added", "worse") and _stands(each) for each in found)
-        }
+    def worse(self) -> dict[str, set[str]]:
+        """The tests that fail where the base did not, or by more, each with the clusters of those failures."""
+        found: dict[str, set[str]] = {}
+        for each in (each for own in self.failures.values() for each in own):
+            if each.kind in ("new", "added", "worse") and _stands(each):
+                found.setdefault(each.test, set()).add(cluster_id(each.diagnosis))
+        return found
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -231,7 +233,7 @@ def match_failure(before: Places, place: FailedPlace, label: str, failure: Diagn
 def as_edited(
     old: Sequence[DiagnosedFailure], old_id: str, test: str, now: Sequence[FailedPlace], edits: TestEdits
 ) -> Sequence[DiagnosedFailure]:
-    """The base's failures as they would read after the change: under the test's new name, and its samples' new numbers.
+    """The base's failures as they would read after the change: with its names, statements and sample numbers.
 
     Samples count as renumbered where the test is edited, as many fail as before, and the first is described alike.
     """
@@ -240,12 +242,22 @@ def as_edited(
     were, are = (list(dict.fromkeys(label for each in side for label in each.labels or ())) for side in (before, now))
     shifted = were != are and len(were) == len(are) and before[0].sample and before[0].sample == now[0].sample
     labels = dict(zip(were, are, strict=True)) if shifted and edits.edits(old_id) else {}
-    if old_id == test and not labels:
+    stacks = (dict.fromkeys(each.calls for each in side) for side in (before, now))
+    frames = (pair for was, now_is in product(*stacks) for pair in zip(was, now_is, strict=False))
+    rewritten = {
+        (was.source, now_is.source): None
+        for was, now_is in frames
+        if was.source != now_is.source and edits.any and now_is.line in (edits.lines_of(was) or ())
+    }
+    if old_id == test and not (labels or rewritten):
         return old
 
     def moved(place: FailedPlace) -> FailedPlace:
         renumbered = place.labels and tuple(labels.get(label, label) for label in place.labels)
-        return replace(place, signature=place.signature.replace(old_name, name), labels=renumbered)
+        signature = place.signature.replace(old_name, name)
+        for was, now_is in rewritten:
+            signature = with_statement(signature, was, now_is)
+        return replace(place, signature=signature, labels=renumbered)
 
     return [each._replace(places=list(map(moved, each.places))) for each in old]
 

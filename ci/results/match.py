@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from ci.diagnose.signature import AT
 from ci.model import NOT_FINITE, Extent, FailedPlace, Frame
 from ci.results.places import CASE, TURN
 
@@ -24,6 +25,7 @@ Lines = Callable[[Frame], Collection[int] | None]
 
 _SAMPLE = re.compile(r"(.*input) (\d+)$")
 _TOKEN = re.compile(r"\w+|\W")
+_NUMBER = re.compile(r"(?<![\w.])(?:-?\d{1,18}|N|nan|-?inf)(?![\w.])")  # in a signature, N stands for a decimal one
 _MEASURES = {
     "share": "the share of wrong elements",
     "absolute": "its greatest difference",
@@ -85,7 +87,8 @@ class Places:
             return Match("worse", "it now crashes or hangs there")
         if alike := _alike(place, label, there):
             return _by_extent(place, alike)
-        return Match("other", "" if there else "at another place")
+        worse = (match for each in there if (match := _further_off(place, each, label)))
+        return next(worse, Match("other", "" if there else "at another place"))
 
     def _comes_before(self, place: FailedPlace, label: str, end: FailedPlace) -> bool:
         """Whether a test that ended at `end` had been through this place."""
@@ -124,6 +127,23 @@ def _alike(place: FailedPlace, label: str, there: Sequence[FailedPlace]) -> list
         return [each for each, text in zip(there, errors, strict=True) if text == error]
     varying = _varying(errors) if there else None
     return list(there) if varying and _varying([error, *errors]) == varying else []
+
+
+def _further_off(place: FailedPlace, before: FailedPlace, label: str) -> Match | None:
+    """Where the message is the same but for one number, which is now not finite, or far from all the others in it."""
+    texts = [each.detail if label.startswith(CASE) else each.signature.partition(AT)[0] for each in (place, before)]
+    (now, words), (were, old_words) = ((_NUMBER.findall(text), _NUMBER.split(text)) for text in texts)
+    if words != old_words:
+        return None
+    changed = [(new, old) for new, old in zip(now, were, strict=True) if new != old]
+    if changed and all(new in ("nan", "inf", "-inf") and old not in ("nan", "inf", "-inf") for new, old in changed):
+        return Match("worse", "its result is newly not finite")
+    others = [int(new) for new, old in zip(now, were, strict=True) if new == old and new[-1].isdigit()]
+    if len(changed) == 1 and others and all(each[-1].isdigit() for each in changed[0]):
+        new, old = map(int, changed[0])
+        if all(abs(new - each) > WORSE_BY * abs(old - each) > 0 for each in others):
+            return Match("worse", f"its result went from {old} to {new}")
+    return None
 
 
 def _varying(texts: Sequence[str]) -> set[int] | None:

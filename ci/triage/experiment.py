@@ -42,6 +42,8 @@ def assess(experiment: Experiment) -> Assessment:
         found = _weigh(experiment)
     if found.verdict == "unrelated" and _on_base(experiment).failures:
         found = _by_extent(experiment) or found
+    if found.verdict == "unrelated":
+        found = _hidden(experiment) or found
     if found.verdict == "unknown":
         found = found._replace(refutes=(*found.refutes, *_refuted(experiment)))
     if found.wanted and experiment.problem:
@@ -55,8 +57,12 @@ def assess(experiment: Experiment) -> Assessment:
 
 def with_failure(trial: Trial, places: list[FailedPlace]) -> Trial:
     """`trial` with one more run, which failed at these places."""
-    seen = (*trial.seen, *(replace(each, calls=(), sample="") for each in places))
-    return replace(trial, failures=trial.failures + 1, seen=tuple(dict.fromkeys(seen)))
+    return replace(trial, failures=trial.failures + 1, seen=with_places(trial.seen, places))
+
+
+def with_places(seen: tuple[FailedPlace, ...], places: list[FailedPlace]) -> tuple[FailedPlace, ...]:
+    """Each different place once, without what only its own side's files give a meaning."""
+    return tuple(dict.fromkeys((*seen, *(replace(each, calls=(), sample="") for each in places))))
 
 
 def is_one_off(experiment: Experiment) -> bool:
@@ -137,6 +143,18 @@ def _by_extent(experiment: Experiment) -> Assessment | None:
     return Assessment("unknown", reason, more if wanted and match.kind != "unclear" else (), ("unrelated",))
 
 
+def _hidden(experiment: Experiment) -> Assessment | None:
+    """A failure that ended the test may have hidden another, which is excused only if the base has it too."""
+    base = _on_base(experiment)
+    old = Places(base.instead if not experiment.doubt else ())
+    for place in experiment.head.instead:
+        if _worst_match(old, place)[1].kind != "same":
+            reason = f"it hid another failure of the test, which {_base(experiment)} is not seen to have"
+            tried = base.passes + base.failures + base.others >= STEADY or base.absent
+            return Assessment("unknown", f"{reason}: {place.signature}", () if tried else ("base",), ("unrelated",))
+    return None
+
+
 def _worst_match(old: Places, place: FailedPlace) -> tuple[str, Match]:
     """The first label of a place that is not the same on the base, and how it differs."""
     for label in place.labels or ():
@@ -163,6 +181,7 @@ def _on_base(experiment: Experiment) -> Trial:
         other=ordered.other or alone.other,
         absent=alone.absent or ordered.absent,
         seen=tuple(dict.fromkeys(alone.seen + ordered.seen)),
+        instead=alone.instead + ordered.instead,
         seen_other=alone.seen_other or ordered.seen_other,
     )
 
@@ -206,6 +225,8 @@ def _base_passes(experiment: Experiment) -> Assessment | None:
     passes = base.passes + experiment.ordered.passes
     place = some([label for each in job.seen for label in each.labels or () if label])
     reason = f"it passes {f'{place} in ' * bool(place)}{count(passes, 'rerun')} at {_base(experiment)}"
+    if any(set(each.labels or ()) & set(experiment.labels) for each in base.instead):
+        reason = f"the test fails at {_base(experiment)} too, but never in this way in {count(passes, 'rerun')}"
     if base.failures:
         reason += " after the tests that lead up to it, though it fails there on its own"
         return Assessment("regression", reason) if passes >= STEADY else Assessment("unknown", reason, ("ordered",))

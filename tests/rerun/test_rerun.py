@@ -242,3 +242,13 @@ def test_a_job_is_whole_without_a_tool_that_main_lacks_too(project, tmp_path, ne
     project.ci("matrix", "render", "--plan-out", plan := tmp_path / "plan.json")
     done = project.ci("run", "--plan", plan, "--job=cpu.unit.other.1", "--out", tmp_path / "out", "--base=main")
     assert done.returncode == code, done.stderr
+
+
+def test_a_failing_statement_may_be_rewritten_but_not_made_worse(project):
+    project.commit()
+    renamed = {"src/calc.py": CALC.replace("half", "halve"), "tests/test_calc.py": TESTS.replace("half(3)", "halve(3)")}
+    renamed["tests/test_calc.py"] = renamed["tests/test_calc.py"].replace("add, half", "add, halve")
+    project.write(renamed)
+    assert project.check() == {HALF: "unrelated"}
+    project.write({"src/calc.py": renamed["src/calc.py"].replace("a // 2", "a * 2.0")})
+    assert project.check() != {HALF: "unrelated"}

@@ -30,6 +30,7 @@ TESTS = [f"test_{file}.py::test_{number}" for file in "abc" for number in range(
 ONE = TESTS[45]
 WRONG, OTHER = trace("ValueError: wrong"), trace("KeyError: 'other'")
 HANG = "Timeout: the test ran past 600 s"
+LOST = trace("RuntimeError: Native API failed. Native API returns: 20 (UR_RESULT_ERROR_DEVICE_LOST)")
 ABSENT = object()
 
 
@@ -82,18 +83,21 @@ class Play:
         changed="src/ops.py",
         reached=None,
         repeats=100,
+        retry=True,
     ):
         stop = Stop()
         self.reached_tests = lambda job: reached or set(job.collected)
         self.head, self.base = Side(head), Side(base, stop, processes, TestEdits(Change([]), "."))
         self.doubt, self.edited_tests = lambda suspect: doubt, lambda job: []
         job = Side(first or head).run(TESTS)
-        retries = {each.test: each for each in self.head.run([r.test for r in job.results if r.failures]).results}
+        retries = {
+            each.test: each for each in self.head.run([r.test for r in job.results if r.failures and retry]).results
+        }
         self.head.processes.clear()
         job = replace(job, results=[self._joined(each, retries.get(each.test)) for each in job.results])
         facts = Facts(change=Change([changed]), bases=self._stale(record))
         [sheet] = join_runs([job], RULES)
-        clusters = clusters_to_rerun(Context(sheet, facts))
+        clusters = clusters_to_rerun(Context(sheet, facts), must_build=False)
         Rounds(self, clusters, Rerun(repeats=repeats), stop, build_follows=False).run()
         experiments = {
             test: tuple(each.experiment for members in clusters for each in members if each.test == test)
@@ -141,13 +145,25 @@ def by_chance(chance, seed):
         (mismatch(0.3), mismatch(0.1), "regression", "grew from 0.1 to 0.3"),
         (mismatch("nan"), mismatch(0.1), "regression", "newly not finite"),
         (mismatch("?"), mismatch("?"), "unknown", "cannot be read"),
-        (HANG, WRONG, "regression", "now crashes or hangs"),
+        (HANG, WRONG, "regression", "too, but never in this way"),
+        (LOST, WRONG, "regression", "too, but never in this way"),
+        (NINJA, WRONG, "unknown", "another error"),
+        (trace("AssertionError: 160 != 3"), trace("AssertionError: 2 != 3"), "regression", "went from 2 to 160"),
+        (trace("AssertionError: 4 != 3"), trace("AssertionError: 2 != 3"), "unknown", "another error"),
+        (trace("AssertionError: nan != 2.0"), trace("AssertionError: 2.1 != 2.0"), "regression", "not finite"),
     ],
 )
 def test_a_steady_failure(head, base, verdict, why):
     play = Play(fails(ONE, text=head), fails(ONE, text=base))
     assert play.verdicts == {ONE: verdict}
     assert why in play.reasons[ONE]
+
+
+@pytest.mark.parametrize("fault", [LOST, HANG])
+@pytest.mark.parametrize(("base", "verdict"), [(WRONG, "unrelated"), (OTHER, "unknown"), (None, "unknown")])
+def test_a_one_off_excuses_what_it_hid_only_if_the_base_has_that_too(fault, base, verdict):
+    play = Play(fails(ONE), fails(ONE, text=base), first=fails(ONE, text=fault), retry=False)
+    assert play.verdicts == {ONE: verdict}
 
 
 def test_a_doubt_forbids_an_excuse_and_not_blame():

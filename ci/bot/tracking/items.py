@@ -96,7 +96,7 @@ class _ClusterLister:
             excused=len(excused),
             difference=cluster.difference,
             last_good=good,
-            new=sum(self._history.tests[at] in self._timeline.diff.worse for at in cluster.tests),
+            new=sum(cluster.id in self._timeline.diff.worse.get(self._history.tests[at], ()) for at in cluster.tests),
             culprits=self._culprits(cluster.id),
         )
 

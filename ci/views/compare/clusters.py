@@ -120,7 +120,7 @@ class _View:
 def _cluster(name: str, one: _View, other: _View) -> ComparedCluster:
     cluster = other.clusters.get(name) or one.clusters[name]
     ours, theirs = one.members(name), other.members(name)
-    worse = {test for test in theirs & other.diff.worse if other.diff.before(test) == FAILED}
+    worse = {test for test in theirs if name in other.diff.worse.get(test, ()) and other.diff.before(test) == FAILED}
     tests = [*sorted(ours ^ theirs), *sorted(ours & theirs, key=lambda test: (test not in worse, test))]
     left, right = one.share(name, tests), other.share(name, tests)
     where: Where = "partly" if left.passed or right.passed else "both"

@@ -115,7 +115,7 @@ def _marks(rows: Rows) -> dict[str, list[int]]:
     diff = rows.comparison.diff
     tests: dict[str, list[str | None]] = defaultdict(list, fixed=[*diff.fixed])
     tests["slower"] = [test for test, excuse in rows.slower.items() if not excuse]
-    for test in diff.worse & diff.head.failures.keys():
+    for test in diff.worse.keys() & diff.head.failures.keys():
         tests["worse" if diff.before(test) == FAILED else "new"].append(test)
     for finding in rows.comparison.findings:
         tests[mark_of(finding)].append(finding.test)
