@@ -120,18 +120,17 @@ class Bench:
             self.run("git", *command.split())
         torch = Path(self.run(self.python, "-c", "import torch; print(torch.__file__)")[0].strip()).parent
         symbols = self.run("nm", "-D", "--defined-only", torch / "lib/libtorch_cpu.so")[0]
+        pointers = re.findall(r" (\w*DispatchStubIPFvRNS_\d+TensorIterator\w*E4AVX2E)\n", symbols)
         stubs = {}
         for path in sorted(self.repo.glob("src/**/*.cpp")):
             text = path.read_text()
             for stub, function in re.findall(
                 r"^(?:ALSO_)?REGISTER\w*_DISPATCH\(\s*(\w+),\s*&?(?:\w+::)?(\w+)\)", text, re.M
             ):
-                kernel = re.search(
-                    rf"\w*DispatchStubIPFvRNS_\d+TensorIterator\w*?\d{stub}_DECLARE_DISPATCH_typeEE4AVX2E", symbols
-                )
+                kernel = next((name for name in pointers if re.search(rf"\d{stub}_DECLARE_DISPATCH_type", name)), "")
                 head = re.search(rf"void {function}\(([^()]*)\) *\{{", text)
                 if kernel and head and head[1].count(",") < 5 and f" _ZN2at6native{len(stub)}{stub}E\n" in symbols:
-                    stubs[stub] = {"kernel": kernel[0], "file": str(path), "head": head[0]}
+                    stubs[stub] = {"kernel": kernel, "file": str(path), "head": head[0]}
         return stubs
 
     def main_runs(self) -> dict[str, float]:

@@ -6,6 +6,7 @@ A wheel has no C++ source, and the job that plans has no PyTorch at all, so thes
 traced in the source as a backend's code is. Each further file, as of a newer release, adds its kernels.
 """
 
+import dataclasses
 import re
 import sys
 from collections import defaultdict
@@ -25,11 +26,21 @@ SHARED = re.compile(rf"({QUANTIZER}|{NATIVE}(/(sparse|nested|quantized|transform
 OUT = Path(__file__).resolve().parents[1] / "ci/select/upstream.json"
 
 
+class WithMethods(Registry):
+    """Upstream's operators also call virtual methods of their own name, as `dequantize` does a quantizer's."""
+
+    def operators(self, definition: Definition) -> set[str]:
+        if definition.scope and definition.kind == "function":
+            free = dataclasses.replace(definition, scope="native")
+            return super().operators(definition) | super().operators(free)
+        return super().operators(definition)
+
+
 def main(source: Path, *newer: Path) -> None:
     entries = [
         entry for path in (source / NATIVE / YAML_NAME, *newer) for entry in read_entries(path.read_bytes()) or ()
     ]
-    registry = Registry(entries)
+    registry = WithMethods(entries)
     tree = on_disk(source, [NATIVE, QUANTIZER])
     files = Preprocessor(list(filter(SHARED.fullmatch, tree.files)), tree.read)
     found = [each for path in sorted(files.files) for each in definitions(path, files.source(path))]

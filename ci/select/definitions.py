@@ -37,9 +37,7 @@ class Definition:
     namespace: tuple[str, ...] = ()  # an unnamed one is ""
     names: tuple[str, ...] = ()
     uses: frozenset[Use] = frozenset()
-    variables: frozenset[str] = (
-        frozenset()
-    )  # names that it declares or qualifies with, and never calls: they mean no function
+    variables: frozenset[str] = frozenset()  # names that it declares or qualifies with, and never calls unqualified
     scope: str = ""  # the class or namespace before the name, as in `void Scope::name() {}`
     operators: tuple[str, ...] = ()
     local: bool = False  # it has internal linkage
@@ -252,8 +250,12 @@ def _uses(tokens: Sequence[str]) -> tuple[frozenset[Use], frozenset[str]]:
         uses.add(("::".join(padded[start:index:2]), token))
         if after == "::":
             typed.add(token)
+        elif start < index:
+            continue
         elif after in ("(", "<") or before == "::":
             called.add(token)
-        elif (kind := earlier if before in ("&", "*") else before).isidentifier() and kind not in _NOT_TYPES:
+        elif (kind := earlier if before in ("&", "*") else before) == ">" or (
+            kind.isidentifier() and kind not in _NOT_TYPES
+        ):
             typed.add(token)
     return frozenset(uses), frozenset(typed - called)

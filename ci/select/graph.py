@@ -92,6 +92,8 @@ class Graph:
             for operator in sorted(operators - reach.operators.keys()):
                 reach.operators[operator] = chain
                 users += self._direct_callers(operator)
+            if each.kind == "stub":
+                users += self._helpers_callers(each.label, operators)
             if exported and each not in self.removed:
                 entrances.append(chain)
             callers = [
@@ -141,7 +143,8 @@ class Graph:
         for name in self._names(each):
             found = [("", macro) for pattern, macro in self._pasting if fnmatchcase(name, pattern)]
             for qualifier, user in [*self._users.get(name, ()), *found]:
-                if user is each or (each.kind == "function" and name != each.scope and name in user.variables):
+                is_variable = not qualifier and name in user.variables
+                if user is each or (each.kind == "function" and name != each.scope and is_variable):
                     continue
                 if qualifier and each.kind != "macro" and not self._offers(qualifier, {home, each.scope, *each.names}):
                     continue
@@ -181,6 +184,14 @@ class Graph:
             for qualifier, user in self._users.get(name + suffix, ())
             if qualifier.removeprefix("at::") in ("native", *self._registry.backends)
         ]
+
+    def _helpers_callers(self, stub: str, operators: set[str]) -> list[Definition]:
+        """What calls the function of upstream that a stub is named after, where that is no operator."""
+        name = stub.removesuffix("_stub")
+        if any(operator.endswith(name) for operator in operators):
+            return []
+        uses = [*self._users.get(name, ()), *self._users.get(f"{name}_", ())]
+        return [user for _, user in uses if name not in user.variables]
 
 
 def _head(each: Definition) -> tuple[str, ...]:

@@ -147,6 +147,7 @@ def test_any_backend_is_followed(backend):
         ("struct P {}; inline P operator+(P a, P b) { return go(1); } namespace at::native { void tril_xpu() { P() + P(); } void triu_xpu() {} }", {"tril"}),
         ("static void f_int() { go(1); }\n#define CALL(T) f_##T();\nnamespace at::native { void tril_xpu() { AT_FORALL(CALL) } void triu_xpu() {} }", {"tril"}),
         ("namespace at::native { void tril_xpu() { go(1); } void triu_xpu() { at::xpu::tril(x); } void eye_xpu() { at::tril(x); sycl::native::tril(x); } }", {"tril", "triu"}),
+        ("namespace at::native { int low() { return 1; } void tril_xpu() { low(); } void triu_xpu(const optional<A>& low) { std::low(low); } void eye_xpu(A low) { native::low(low); } }", {"tril", "eye"}),
         ("template <> struct std::hash<A> { int x = 1; }; namespace at::native { void tril_xpu() {} }", {"tril"}),
         ("#define UPSTREAM_FLAG 1\nnamespace at::native { void tril_xpu() {} }", {"tril"}),
         ("#pragma STDC FP_CONTRACT 1\nnamespace at::native { void tril_xpu() {} }", {"tril"}),
@@ -156,6 +157,16 @@ def test_any_backend_is_followed(backend):
 )  # fmt: skip
 def test_what_is_used_without_a_plain_call_is_followed(source, operators):
     assert names(edited("1", "2", {"a.cpp": source})) == operators
+
+
+@pytest.mark.parametrize(
+    ("stub", "operator"), [("flatten_indices_stub", "tril"), ("dequantize_tensor_per_tensor_affine_stub", "dequantize")]
+)
+def test_a_stub_is_reached_through_upstreams_helpers_and_methods(stub, operator):
+    source = (
+        f"static void f() {{ go(1); }} REGISTER_XPU_DISPATCH({stub}, &f); void tril_xpu() {{ flatten_indices(x); }}"
+    )
+    assert operator in names(edited("1", "2", {"a.cpp": f"namespace at::native {{ {source} }}"}))
 
 
 def test_a_header_that_calls_its_includers_code_leads_only_to_that_includer():
