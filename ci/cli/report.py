@@ -1,5 +1,6 @@
 """`ci report`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -20,9 +21,10 @@ from ci.views.html.write import write_report
 def command(
     results: tuple[str, ...], state: Path | None, config_path: Path | None, platform: str, suite: str, out: Path
 ) -> None:
-    """Write one HTML page with the heat map, the clusters, every test, the shards and the trends.
+    """Write one HTML page with the clusters, the heat map, and every test with its traceback and history.
 
-    It describes the newest recorded run, or RESULTS; with both, the state is their past and is not changed.
+    It describes the newest recorded run, or RESULTS; with both, the state is their past and is not changed. For the
+    page of a change, with its verdicts, pass --html to `ci triage` or `ci check`.
 
     \b
     Example:
@@ -31,6 +33,8 @@ def command(
     """
     if not results and not state:
         raise click.UsageError("give --state, RESULTS or both")
+    gc.disable()  # as in `ci why`
+    click.get_current_context().call_on_close(gc.enable)
     summary = write_report(out, results, state, optional_config(config_path), platform, suite)
     options.warn(summary.warnings)
     options.say(f"wrote {out}: {summary.headline}")

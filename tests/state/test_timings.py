@@ -8,7 +8,7 @@ from ci.model import Environment, Result, Run, Timing
 from ci.results.noise import MEAN, bands, tail
 from ci.results.suite import join_runs
 from ci.state.model import History
-from ci.state.timings import timed_series
+from ci.state.timings import timed_up_to
 from ci.state.update import add_run
 
 
@@ -64,11 +64,10 @@ def test_only_times_at_the_newest_batch_size_count():
     assert (round(band.usual), band.runs, band.batch) == (200, 1, 16)
 
 
-def test_a_history_gives_each_models_times_and_band():
+def test_a_history_gives_each_models_band_on_the_same_device():
     usual = {"a": 10, "b": 20, "c": 40}
     history = history_of(("old card", {"a": 99}), *[("card", usual)] * 5, ("card", {"a": 10}))
-    found = timed_series(history)
-    assert found["f::b"]["eager"].values == [None, 40, 40, 40, 40, 40, None]
-    assert found["f::a"]["compiled"].band[:2] == pytest.approx((10, 11))
-    assert found["f::a"]["compiled"].band.runs == 6
-    assert found["f" + MEAN]["compiled"].band[:2] == pytest.approx((1, 1.03))
+    found = bands(timed_up_to(history, history.runs[-1]))
+    assert found["f::a", "compiled"][:2] == pytest.approx((10, 11))
+    assert found["f::a", "compiled"].runs == 6
+    assert found["f" + MEAN, "compiled"][:2] == pytest.approx((1, 1.03))

@@ -84,7 +84,8 @@ def test_an_app_takes_the_place_of_the_reports_token_with_the_same_permissions()
     [app] = [step for step in steps("report.yml") if "create-github-app-token" in step.get("uses", "")]
     asked = {key.removeprefix("permission-"): level for key, level in app["with"].items() if "permission-" in key}
     assert asked == read(OWN / "xpu-ci-report.yml")["jobs"]["report"]["permissions"]
-    assert steps("report.yml")[-1]["env"]["GITHUB_TOKEN"].startswith(f"${{{{ steps.{app['id']}.outputs.token ||")
+    [report] = [step for step in steps("report.yml") if step.get("name") == "Report"]
+    assert report["env"]["GITHUB_TOKEN"].startswith(f"${{{{ steps.{app['id']}.outputs.token ||")
 
 
 def test_every_job_installs_the_commit_that_the_caller_pinned():

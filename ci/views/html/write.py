@@ -1,5 +1,6 @@
 """Writes the HTML report."""
 
+import copy
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -80,7 +81,7 @@ def write_page(
         zeros=[zero for zero in counted.zeros if zero.how == "dropped" or not narrowed],
     )
     sections, details = [], []
-    for rows in (Rows(each, config, known) for each in comparisons):
+    for rows in (Rows(copy.copy(each), config, known) for each in comparisons):  # so that one diff is held at a time
         sections.append(section_of(rows))
         details.append(details_of(rows))
     if report:
