@@ -16,7 +16,7 @@ MAX_TEXT = 32_000
 Sections = dict[str, str]  # what each model printed, the last time that it ran
 
 _NAME = re.compile(r".*(?:huggingface|timm_models|torchbench).*_(?:accuracy|performance)(?![a-z]).*\.log")
-_START = re.compile(r"^\w+ +(?:train|eval) +(\S+) *(?:\S+ *)?$", re.MULTILINE)
+_START = re.compile(r"^\w+ +(?:train|eval) +(\S{1,200})(?: +\S{1,200})? *$", re.MULTILINE)
 _TRACEBACK = re.compile(r"^(?:\[rank\d+\]: ?)?Traceback \(most recent call last\):", re.MULTILINE)
 _CHAINED = re.compile(r"(?:direct cause of the following exception|another exception occurred):\s*\Z")
 _RMSE = re.compile(r"RMSE \(res-fp64\): ([\d.]{1,320}|nan|inf)\b.*")
@@ -30,7 +30,7 @@ def is_models_log(name: str) -> bool:
 
 def sections(log: str) -> Sections:
     """Cuts the log of many models at the line with which each starts."""
-    _, *parts = _START.split(log.replace("\r\n", "\n"))
+    _, *parts = _START.split(log.replace("\r\n", "\n").replace("\r", "\n"))
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
