@@ -53,7 +53,7 @@ class KnownInChange:
         """`report` with the entries that the change edits, and those that name a failure and do not excuse it."""
         return replace(
             report,
-            entries=tuple(self._edits.changes(heads, bases)),
+            entries=tuple(self._edits.changes(heads, bases, report.failures)),
             warnings=(*near_misses(report.failures, heads, self.entries), *report.warnings),
         )
 

@@ -10,6 +10,7 @@ from ci.known.failures import KnownFailures
 from ci.known.index import EntryIndex
 from ci.model import file_of
 from ci.results.base import Base
+from ci.results.speed import diagnosis_of
 from ci.results.status import OUTCOMES, RAN, SKIPPED
 from ci.results.suite import SuiteResults
 from ci.text.words import count
@@ -29,10 +30,10 @@ class EntryEdits:
         self._removed = [entry for key, entry in old.items() if key not in new]
         self._today = today
 
-    def changes(self, heads: Sequence[SuiteResults], bases: Bases) -> list[EntryChange]:
+    def changes(self, heads: Sequence[SuiteResults], bases: Bases, findings: Sequence[Finding]) -> list[EntryChange]:
         """Those that hide most come first. A test counts once on each platform."""
         rows: dict[tuple[Literal["added", "removed"], str, str], tuple[Entry, Counter[str]]] = {}
-        for entry, tests in zip(self.added.entries, self._hidden(heads, bases), strict=True):
+        for entry, tests in zip(self.added.entries, self._hidden(heads, bases, findings), strict=True):
             rows.setdefault(("added", entry.file, str(entry.pattern)), (entry, Counter()))[1]["hidden"] += tests
         for entry, outcomes in zip(self._removed, self._outcomes(heads, bases), strict=True):
             if outcomes or ("added", entry.file, str(entry.pattern)) not in rows:
@@ -44,13 +45,15 @@ class EntryEdits:
         ]
         return sorted(changes, key=lambda each: (each.action, -each.hidden))
 
-    def _hidden(self, heads: Sequence[SuiteResults], bases: Bases) -> list[int]:
+    def _hidden(self, heads: Sequence[SuiteResults], bases: Bases, findings: Sequence[Finding]) -> list[int]:
         """For each added entry, the tests that it skips or excuses."""
         index = EntryIndex(self.added.entries)
         hidden = [0] * len(index.entries)
         for head in heads if index.entries else ():
             unrun = _unrun(head, bases.get((head.platform, head.suite)))
-            selected = index.select({*unrun, *head.failures})
+            own = (each for each in findings if (each.platform, each.suite) == head.key and each.evidence == "known")
+            slow = {each.test for each in own if each.test and each.test not in head.failures}
+            selected = index.select({*unrun, *head.failures, *slow})
             for at, entry in enumerate(index.entries):
                 if entry.covers(head.platform, head.suite) and entry.holds(head.environment, self._today):
                     hidden[at] += _size([test for test in selected[at] if _hides(entry, test, head, unrun)])
@@ -85,7 +88,7 @@ def near_misses(findings: Sequence[Finding], heads: Sequence[SuiteResults], know
                 seen = (each.diagnosis for each in head.failures_of(finding.test))
                 signatures = next((each.signatures for each in seen if each.signature == finding.signature), ())
                 why = entry.out_of_range(head.environment)
-                if not why and not entry.expects(*signatures):
+                if not why and not entry.expects(finding.signature, *signatures):
                     why = f"it expects another error: {' or '.join(entry.signatures)}"
                 why = why or "an entry excuses only what the base fails too, and no more of it"
                 if not entry.expired(known.today):
@@ -103,7 +106,8 @@ def _unrun(head: SuiteResults, base: Base | None) -> set[str]:
 def _hides(entry: Entry, test: str, head: SuiteResults, unrun: Collection[str]) -> bool:
     if test in unrun:
         return entry.skip
-    return any(entry.expects(*seen.diagnosis.signatures) for seen in head.failures[test])
+    diagnoses = [seen.diagnosis for seen in head.failures_of(test)] or [diagnosis_of(test)]
+    return any(entry.expects(*each.signatures) for each in diagnoses)
 
 
 def _size(tests: Sequence[str]) -> int:

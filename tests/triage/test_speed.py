@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from ci.config.load import load_config
 from ci.config.schema import Config
 from ci.diagnose.engine import Rules
 from ci.model import Environment, Experiment, Result, Run, Timing, Trial
@@ -13,7 +14,7 @@ from ci.state.record import record
 from ci.triage.experiment import assess
 from ci.triage.request import Request, triage
 
-RULES, NATIVE = Rules(), ["src/kernel.cpp"]
+RULES, DEFAULTS, NATIVE = Rules(), Config(), ["src/kernel.cpp"]
 MODELS = [f"m{n}" for n in range(10)]
 
 
@@ -28,10 +29,10 @@ def run_of(scale=1.0, eager=1.0, driver="1", batch=8, seed=0, **own):
 def judge(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def judge(head, earlier=None, changed=NATIVE, **more):
+    def judge(head, earlier=None, changed=NATIVE, config=DEFAULTS, **more):
         for n, run in enumerate([run_of(seed=n + 1) for n in range(8)] if earlier is None else earlier):
             record([run], tmp_path / "state", f"{n + 1:x}" * 40, Config(), RULES)
-        request = Request(config=Config(), rules=RULES, state=tmp_path / "state", changed=changed, issues=(), **more)
+        request = Request(config=config, rules=RULES, state=tmp_path / "state", changed=changed, issues=(), **more)
         return triage([head], request)
 
     return judge
@@ -124,3 +125,18 @@ def test_a_base_in_doubt_excuses_nothing():
     same = Trial(timings=(Timing(1, 1),) * 3)
     experiment = Experiment(SLOWER.signature, ("compiled",), kind="speed", head=same, base=same, doubt="not built")
     assert assess(experiment).verdict == "unknown"
+
+
+def test_an_entry_that_the_change_adds_excuses_a_slow_down_and_is_counted(judge, write):
+    entry = "entries: [{tests: ['f::m3'], signature: slower, reason: traded for accuracy}]\n"
+    write("known.yaml", entry)
+    config = load_config(write("ci.yaml", "version: 1\n"))
+    sides = {"read_base": lambda name: None, "read_head": lambda name: entry.encode()}
+    report = judge(run_of(m3=1.2), changed=[*NATIVE, "known.yaml"], config=config, **sides)
+    assert (report.status, report.entries[0].hidden) == ("pass", 1)
+    assert judge(run_of(m3=1.2), [], config=config).status == "regression"
+
+
+def test_why_shows_a_models_times(judge, ci):
+    judge(run_of())
+    assert "eager      20 20 20 20 20 20 20 20 ms" in ci("why", "m3", "--state", "state").stdout

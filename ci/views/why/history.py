@@ -37,6 +37,8 @@ class RunResult(Struct, frozen=True):
     recorded: float
     status: Status
     cause: str = ""
+    compiled_ms: float | None = None  # of a model
+    eager_ms: float | None = None
 
 
 class CurrentFailure(Struct, frozen=True):
@@ -109,7 +111,7 @@ def history_of_test(timeline: Timeline, at: int, known: KnownFailures, blames: S
         skipped_since=skip.since if skip else 0.0,
         failures=[_current_failure(timeline, subject, each, blames, of_file=subject != at) for each in failures],
         entries=mentions(history.tests[subject], history, known, run.environment, failures),
-        history=[_run_result(each, at) for each in history.runs],
+        history=[_run_result(each, at, history.tests[at]) for each in history.runs],
     )
 
 
@@ -138,10 +140,11 @@ def mentions(
     return list(dict.fromkeys(map(mention, known.entries_for(test, history.platform, history.suite))))
 
 
-def _run_result(run: RecordedRun, at: int) -> RunResult:
+def _run_result(run: RecordedRun, at: int, test: str) -> RunResult:
     failures = () if run.outcomes[at] in (PASSED, ABSENT) else run.failures
     cause = next((each.cause for each in failures if at in each.tests), "")
-    return RunResult(run.commit, run.recorded, _STATUSES[run.outcomes[at]], cause)
+    times = (timing.compiled, timing.eager) if (timing := run.timings.get(test)) else (None, None)
+    return RunResult(run.commit, run.recorded, _STATUSES[run.outcomes[at]], cause, *times)
 
 
 def _current_failure(

@@ -8,6 +8,8 @@ from ci.text.safe import plain
 from ci.text.words import count, day, some
 from ci.views.why.history import CurrentFailure, TestHistory, WhyAnswer
 
+MAX_TIMES = 10
+
 _MARKS = {"passed": ".", "flaky": "r", "failed": "F", "skipped": "s", "not_run": "?", "absent": "-"}
 _KEY = "history, oldest first:  . passed  r passed on retry  F failed  s skipped  ? did not run  - no result"
 _STATUSES = {"flaky": "passed on retry", "not_run": "did not run", "absent": "no result"}
@@ -62,11 +64,14 @@ def _facts(found: TestHistory) -> Iterator[tuple[str, str]]:
             "".join(_MARKS[result.status] for result in found.history)
             + f"  (takes {found.seconds:g} s)" * bool(found.seconds),
         )
+    if timed := [result for result in found.history if result.compiled_ms][-MAX_TIMES:]:
+        yield "compiled", " ".join(f"{each.compiled_ms:.4g}" for each in timed) + " ms"
+        yield "eager", " ".join(f"{each.eager_ms:.4g}" for each in timed) + " ms"
     standing = {failure.cause for failure in found.failures}
     earlier = {result.cause: result for result in found.history if result.cause and result.cause not in standing}
     for result in list(earlier.values())[-3:]:
         yield "earlier", f"{result.cause} (last at {result.commit[:10]})"
-    yield "reproduce", found.reproduce
+    yield from [("reproduce", found.reproduce)] * bool(found.reproduce)
 
 
 def _first_bad(found: TestHistory, failure: CurrentFailure) -> str:
