@@ -67,7 +67,8 @@ def a_regression_fails_the_check_and_a_second_push_edits_the_same_comment(world)
     pull = world.open(BROKEN)
     run, jobs = world.test_pull(pull)
     expect(jobs, ["plan", "build linux", *SHARDS])
-    first = reported(world, run, pull, "failure", "test_double[7]", "regression").id
+    first = reported(world, run, pull, "failure", "test_double[7]", "regression", "#artifacts").id
+    assert b"causes 1 regression" in (world.artifacts(None) / "xpu-ci-report-1" / "xpu-ci-report.html").read_bytes()
     assert [each["path"] for each in world.hub.check(pull.head).annotations] == ["test/test_kernel.py"]
 
     world.push(pull, harmless("mended"))
