@@ -1,5 +1,6 @@
 """The keys of `ci.yaml`. docs/reference/configuration.md describes each."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -29,6 +30,8 @@ class Platform(Machine, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.runs_on:
             raise ValueError("`runs-on` needs at least one label")
+        if not re.fullmatch(r"[\w:-]+", self.device.strip(), re.ASCII):
+            raise ValueError(f"`{self.device}` is no device type; write it as PyTorch does, such as `xpu`")
 
     def declares_lack(self, capability: str) -> bool:
         """Whether `lacks` names the capability, or a dtype that needs it."""

@@ -87,7 +87,9 @@ class Output:
         return cause.weight == Weight.TRACED or work <= (1 if phrases.NO_COMMAND.search(cause.line) else MAX_ADVICE)
 
     def _read(self) -> None:
-        traced = {chain[0].start: chain for chain in chains(parse(self.lines, log=True))}
+        raised = parse(self.lines, log=True, earlier=self.matcher.earlier)
+        self.matcher.changed_lines += any(len(each.message) > 1 for each in raised)
+        traced = {chain[0].start: chain for chain in chains(raised)}
         at = 0
         while at < len(self.lines):
             cause = self._traceback(traced[at]) if at in traced else self._line(at)

@@ -31,8 +31,9 @@ _MEMBER = re.compile(r" *(?:\+-)?\+-{8,}")
 # How a message goes on in a log, where nothing marks its end.
 _GOES_ON = re.compile(
     r'\s|$|Original |-- Process |"""|Mismatched el|Greatest |Expected (?:\S+|exit code \d+) but|Max (?:abs|rel)'
-    r"|(?:Absolute|Relative) diff|The following dtypes|Expect(?:ed zero exit code| process \d)|Last error|nccl\w+Error"
+    r"|(?:Absolute|Relative) diff|The following dtypes|Last error|nccl\w+Error"
 )
+_RANK_EXIT = re.compile(r"Expect(?:ed zero exit code| process \d)")
 
 
 class StackFrame(NamedTuple):
@@ -57,15 +58,19 @@ class Raised:
     reported: bool = False  # by pytest, and so not handled
 
 
-def parse(lines: list[str], *, log: bool) -> list[Raised]:
-    """The exceptions in `lines`. In a report a message runs to the end; in a `log` other output follows it."""
-    return _Parser(lines, log).run()
+def parse(lines: list[str], *, log: bool, earlier: bool = False) -> list[Raised]:
+    """The exceptions in `lines`. In a report a message runs to the end; in a `log` other output follows it.
+
+    With `earlier`, a message ends where release 0.1.0 ended it.
+    """
+    return _Parser(lines, log, earlier).run()
 
 
 class _Parser:
-    def __init__(self, lines: list[str], log: bool) -> None:
+    def __init__(self, lines: list[str], log: bool, earlier: bool) -> None:
         self.lines = lines
         self.log = log
+        self.earlier = earlier
         self.pytest = not log and "\nE  " in "\n".join(["", *lines])
         self.found: list[Raised] = []
         self.frames: list[StackFrame] = []
@@ -133,7 +138,8 @@ class _Parser:
         if _GOES_ON.match(line):
             return not line.lstrip().startswith(("File ", "what():", "• ", "- ", "* "))
         last = next((text.rstrip() for text in reversed(raised.message) if text.strip()), "")
-        if CARET.fullmatch(raised.message[-1]):  # Triton gives its reason under the statement
+        # Triton gives its reason under the statement.
+        if not self.earlier and (CARET.fullmatch(raised.message[-1]) or _RANK_EXIT.match(line)):
             return True
         return last.endswith(":") or (
             not last and bool(raised.frames) and self.lines[raised.end - 1].rstrip()[-1:] == ":"

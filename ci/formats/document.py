@@ -178,7 +178,7 @@ def read_text(path: Path) -> str:
 
 def compose(data: bytes, name: str) -> yaml.Node:
     """The node tree of one YAML document. Each node's mark carries `name`."""
-    text = to_text(data)
+    text = to_text(data).replace("\N{NO-BREAK SPACE}", " ")  # as text that was copied from a web page has
     stream = _Named(text)
     stream.name = name
     try:
@@ -189,6 +189,7 @@ def compose(data: bytes, name: str) -> yaml.Node:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         cause = ", ".join(filter(None, [error.context, error.problem]))
         hint = " (indent with spaces, not tabs)" if re.search(r"(?m)^ *\t", text) else ""
+        hint = " (take out Markdown's ``` lines)" if re.search(r"(?m)^```", text) else hint
         raise InputError(name, f"not valid YAML: {cause}{hint}", line) from error
     except yaml.YAMLError as error:
         raise InputError(name, f"not a text file: {str(error).splitlines()[0]}") from error

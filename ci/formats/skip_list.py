@@ -236,7 +236,7 @@ class _Layout:
             if kind == "COMMENT":
                 text = re.sub(r"^#+(?!\d)", "", token.string).strip()
                 comments = self._trailing if self._lines[row - 1][:column].strip() else self._alone
-                comments[row] = "" if _COMMENTED_OUT.fullmatch(text) else text
+                comments[row] = "" if _COMMENTED_OUT.fullmatch(text) else " ".join(text.split())
             elif kind != "NL":
                 if kind in ("STRING", "FSTRING_START") and previous in ("STRING", "FSTRING_END"):
                     self._fusions.append((row, len(self._lines[row - 1][:column].encode())))

@@ -32,6 +32,7 @@ def test_values_keep_the_type_that_is_wanted(write):
     [
         ("\ufeff" + CLEAN.replace("\n", "\r\n\r\n")).encode(),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         CLEAN.replace("runs-on", "Runs_On").replace("linux", "Linux").replace("fp64", "FP64").encode(),
         CLEAN.replace("[float16", "[torch.Float16").replace("4\n", '"4"\n').encode(),
     ],
@@ -70,6 +71,8 @@ BOMB = "a: &a [x, x]\n" + "".join(
         (CLEAN.replace("[float64", "[float16"), 6, "already in the group `half`"),
         (CLEAN.replace("  double:", "  other:"), 6, "built in"),
         (CLEAN.replace("    root", "\troot"), 9, "not tabs"),
+        (f"```yaml\n{CLEAN}```\n", 1, "Markdown"),
+        (CLEAN.replace("runs-on: ubuntu-latest", "runs-on: a, device: xpu."), 3, "no device type"),
         ("- a\n", 1, "key: value"),
         ("a: " + "[" * 100 + "]" * 100, 1, "past the limit"),
         ("a: &a [*a]\n", 1, "past the limit"),

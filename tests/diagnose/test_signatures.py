@@ -160,6 +160,11 @@ def test_a_helpers_assertion_is_told_apart_by_its_caller():
             "AssertionError: Scalars are not equal!",
         ),
         (traced("RuntimeError: Failed to resolve 'a::b'\nmore"), {}, "RuntimeError: Failed to resolve 'a::b'"),
+        (
+            "Process completed with exit code 1.",
+            {"stderr": "CompilationError: at 1:0:\ndef f(x):\n^\nno"},
+            "CompilationError: at 1:0: def f(x): | ^",
+        ),
         ("RuntimeError: memory was 512", {}, "RuntimeError: memory was 512"),
         (
             "worker 'gw1' crashed while running 'a'",
@@ -167,7 +172,7 @@ def test_a_helpers_assertion_is_told_apart_by_its_caller():
             "xdist worker crashed",
         ),
     ],
-    ids=["caller", "mlir", "triton", "rank", "narrowed-rule", "amount", "worker"],
+    ids=["caller", "mlir", "triton", "rank", "narrowed-rule", "printed-triton", "amount", "worker"],
 )
 def test_what_the_first_release_stored_still_matches(text, more, stored):
     found = diagnose(text, **more)

@@ -95,8 +95,7 @@
 
 - id: package-index-stale
   category: infra
-  pattern: |
-    ^E: (Failed to fetch|Unable to fetch some archives|Some index files failed to download)
+  pattern: "^E: Failed to fetch"
   explanation: The mirror no longer has a file that the machine's list of packages names.
   advice: Run `apt-get update` before the install.
   examples: ["E: Failed to fetch http://mirror.example.org/pool/z/zlib_1.2_amd64.deb  404  Not Found"]
@@ -135,7 +134,7 @@
     fatal: unable to access 'https?://|(?i:check(out)? your (internet|network) connection)|download has timed out
     Server error '5\d\d [\w ]+' for url|CONNECT tunnel failed|(?i:error (occurred |happened )?(while|when) downloading|failed to download)
     Unable to (down|up)load (and extract |the )?artifact|Artifact (down|up)load failed|Failed to resolve action download info
-    stream error received: |HTTP/2 stream \d+ was not closed cleanly|(?i:(failed|unable) to (fetch|retrieve|pull|clone|upload):? .?https?://)
+    ^E: Unable to fetch some archives|stream error received: |HTTP/2 stream \d+ was not closed cleanly|(?i:(failed|unable) to (fetch|retrieve|pull|clone|upload):? .?https?://)
   unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found
   explanation: A download or an upload failed, and the message does not say why.
   advice: Run the job again. If it repeats, check the address and the runner's proxy.
