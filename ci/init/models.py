@@ -31,6 +31,11 @@ class ModelSuite(NamedTuple):
     args: list[str]
     platforms: list[str]
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether pip installs all that it needs. Else it is written as a comment, as it would hold up every change."""
+        return bool(PACKAGES[self.script])
+
 
 def choose_models(old_ci: OldCI, platforms: Sequence[NewPlatform], upstream: str, notes: Notes) -> list[ModelSuite]:
     """What pull requests run, where steps say so, and else all that is named. It runs on Linux."""
@@ -53,8 +58,8 @@ def choose_models(old_ci: OldCI, platforms: Sequence[NewPlatform], upstream: str
         notes.to_do.append(f"your CI runs {FOLDER}; add suites with `models`, for which `ci init` needs {lacks}")
         return []
     notes.found.append(f"the model benchmarks {some(list(suites))}")
-    if any(each.script == "torchbench" for each in suites.values()):
-        notes.to_do.append("install TorchBench and its models in the set-up action; `-k` in `args` chooses models")
+    if not all(each.is_ready for each in suites.values()):
+        notes.to_do.append("TorchBench's suites are comments; turn them on once the set-up action installs its models")
     return list(suites.values())
 
 

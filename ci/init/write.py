@@ -117,7 +117,8 @@ def _configuration(
         "upstream": upstream,
         "models": benchmarks,
         "model_packages": models.packages_of(benchmarks),
-        "models_label": "disable_e2e" * ("disable_e2e" in found.old_ci.text and bool(benchmarks)),
+        "models_label": "disable_e2e"
+        * ("disable_e2e" in found.old_ci.text and any(each.is_ready for each in benchmarks)),
     }
 
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,16 @@ def test_it_takes_a_plain_command(models):
     found, _ = models(DIRECT | {"pytorch/README": ""})
     args = "--accuracy --inference --amp --amp-dtype=float16 -x=vit --backend=inductor"
     assert found == {"timm_models-amp_fp16-inference-accuracy": args}
+
+
+def test_a_suite_whose_models_nothing_installs_is_a_comment_to_turn_on(models):
+    files = {name: text.replace("huggingface", '"timm_models,torchbench"') for name, text in WRAPPED.items()}
+    found, said = models(files | {"pytorch/README": "", ".github/labels.txt": "disable_e2e"})
+    assert {name.partition("-")[0] for name in found} == {"timm_models"} and "TorchBench" in said
+
+    path = Path("matrix/ci.yaml")
+    path.write_text(re.sub(r"(?m)^(  +)# ", r"\1", path.read_text()))
+    assert sum("torchbench" in name for name in load_config(path).suites) == len(found)
 
 
 def test_with_no_checkout_of_pytorch_it_says_what_is_left(models):
