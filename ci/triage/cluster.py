@@ -35,7 +35,7 @@ def make_clusters(
     for finding in findings:
         groups[finding.verdict, finding.cluster].append(finding)
     places = _Machines(heads)
-    clusters = [_cluster(members, config, places, advice, accepted) for members in groups.values()]
+    clusters = [_cluster(members, config, heads, places, advice, accepted) for members in groups.values()]
     return sorted(clusters, key=lambda each: (SEVERITY[each.verdict], -each.count - each.fallout, each.cause, each.id))
 
 
@@ -88,6 +88,7 @@ class _Machines:
 def _cluster(
     everyone: Sequence[Finding],
     config: Config,
+    heads: Sequence[SuiteResults],
     places: _Machines,
     advice: Mapping[str, str],
     accepted: Mapping[str, str],
@@ -111,11 +112,21 @@ def _cluster(
         shared=_shared(members, tests, places) if len(members) > 1 else {},
         confined=places.confinement(members),
         difference=_greatest_difference(members),
-        reproduce=reproduce(config, first.platform, first.suite, first.test) if first.test else "",
+        reproduce=reproduce(config, first.platform, first.suite, *_in_order(first, heads)) if first.test else "",
         advice=advice.get(first.cluster, ""),
         blocks=any(finding.blocks for finding in everyone),
         accepted=accepted.get(first.cluster, "") if first.verdict != "unrelated" else "",
     )
+
+
+def _in_order(finding: Finding, heads: Sequence[SuiteResults]) -> list[str]:
+    """Its test, after the one that a rerun showed it to need. Where it needs many, their whole files."""
+    test = finding.test or ""
+    runs = (run for head in heads if head.key == (finding.platform, finding.suite) for run in head.runs)
+    found = next((each for run in runs for each in run.experiments.get(test, ()) if each.after), None)
+    if found and (found.earlier or "::" not in found.after):
+        return list(dict.fromkeys(map(file_of, (found.after, test))))
+    return [found.after, test] if found else [test]
 
 
 def _shared(members: Sequence[Finding], tests: Sequence[str], places: _Machines) -> dict[str, str]:

@@ -149,6 +149,7 @@ def test_a_leak_is_reported_with_the_test_that_leaks(project):
     project.write({"tests/test_calc.py": tests.replace("two(): pass", leak)})
     assert project.check() == {ADD: "regression"}
     assert project.reasons[ADD].startswith("it fails only after test_calc.py::test_two")
+    assert any(each["reproduce"].endswith(f"::test_two {ADD}") for each in project.report["clusters"])
 
 
 def test_code_that_hides_a_tool_from_a_later_test_is_blamed(project):
