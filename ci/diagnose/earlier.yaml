@@ -27,6 +27,10 @@ added:
 - model-left-no-result
 - model-timeout
 changed:
+  disk-fault:
+    unless: ''
+  host-out-of-memory:
+    unless: static TLS block
   cmake-error:
     roles: []
   build-graph-error:

@@ -27,7 +27,7 @@ _MARK = re2.compile(
     rb"|\[Pipeline\] \{ \(Declarative: Post Actions\)|(?:ERROR: )?script returned exit code|Finished: [A-Z_]+$"
     rb"|Build step '.*' marked build as failure|ERROR: Job failed|Job succeeded$"
     rb"|Run [\w.-]+/[\w./-]+@\S+$|Current runner version: |Download action repository '"
-    rb"|##\[group\]Starting \w+ container"
+    rb"|##\[group\]Starting \w+ container|##\[command\]|A job \w+ hook has been configured"
     rb"|##\[debug\]Node Action run completed| *(?:Error: )?The process '.*' failed with exit code)",
     re2_options(),
 )
@@ -90,6 +90,7 @@ class LogScan:
         self._failed: list[tuple[Cause, Failure]] = []
         self._before_post: _StepOutput | None = None  # a Jenkins job's stages, once its clean-up has begun
         self._echoing = False  # in the header that shows a step's script, or in a group that a script named so
+        self._hook = False
         self._finished = False
 
     def feed(self, block: bytes) -> None:
@@ -120,13 +121,16 @@ class LogScan:
         if mark.startswith((b"##[group]Run", b"Run ", b"Post job", b"Cleaning up")):
             self._failed += self._verdict()
             _, runs, command = mark.decode(errors="replace").partition("Run ")
-            owner = owner_of(command.strip(), self._step.owner) if runs else "runner"
+            owner = owner_of(command.strip(), self._step.owner) if runs and not self._hook else "runner"
+            self._hook = False
             self._step, self._before_post, self._finished = _StepOutput(owner), None, not runs
         elif mark == b"##[endgroup]":
             if echoed and _TRACEBACK not in self._step.tail:
                 self._step = _StepOutput(self._step.owner)
-        elif mark.startswith((b"Current runner", b"Download action", b"##[group]Starting")):
+        elif mark.startswith((b"Current runner", b"Download action", b"##[group]Starting", b"##[command]")):
             self._step.owner = self._step.owner or "runner"
+        elif mark.startswith(b"A job "):  # the next step is a script of the runner's administrator
+            self._hook = True
         elif mark.startswith(b"##[debug]") or b"The process '" in mark:  # only an action prints these
             self._step.owner = self._step.owner or "action"
         elif mark.startswith(b"[Pipeline]"):

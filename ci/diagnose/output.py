@@ -8,6 +8,7 @@ from ci.diagnose.cause import Cause, Weight
 from ci.diagnose.matcher import MAX_LINE, Matcher
 from ci.diagnose.tracebacks import EXCEPTION, HEADER, Raised, parse
 from ci.diagnose.unwrap import chains, root
+from ci.diagnose.wrappers import exit_status
 
 FAR = 200  # lines: a program that printed so many after an `infra` or `import` error went on despite it
 MAX_ADVICE = 12  # ordinary lines that may still belong to such an error
@@ -100,6 +101,8 @@ class Output:
 
     def _traceback(self, chain: list[Raised]) -> Cause | None:
         cause = root(chain, self.matcher)
+        if not self.matcher.earlier and (status := exit_status(cause, self.matcher)):
+            cause, self.matcher.changed_lines = status, self.matcher.changed_lines + 1
         above = self.lines[cause.start - 1].lstrip() if cause.start else ""
         if cause.weight == Weight.PRINTED:
             return None if phrases.HANDLED.search(cause.line) else cause

@@ -59,6 +59,7 @@ _IDS = [
         (r"(__compiled_fn_|__resume_at_\d{1,9}_|<eval_with_key>\.)\d+", r"\1N"),
         (r"(?<![\w.-])(?:9|1[234])\d{13}\b", "ID"),  # what `id()` gives
         (r"(?<=[\w\]]):[3-6]\d{4}\b(?!:)", ":PORT"),
+        (r"(?<![\w.])\d+(?= (?:out )?of N\b| more expected)|(?<=\bN of )\d+\b", "N"),  # the rest of a download
         (r" \d+/\d+(?= failed!)", ""),  # run_test.py's shard
     )
 ]

@@ -25,8 +25,8 @@ _REPR = re.compile(rf"({TYPE})\((['\"])(.*)\2\)")
 
 def inside(cause: Cause, matcher: Matcher) -> Cause | None:
     """The error that the message of `cause` wraps, if there is one."""
-    if cause.kind in ASSERTIONS or cause.line.startswith("Exception: Scalars"):
-        return _exit_status(cause, matcher)
+    if status := exit_status(cause, matcher):
+        return status
     if len(cause.detail) > MAX_DETAIL and not (cause.kind or cause.hit or cause.frames):
         return _complaint(cause)
     return _kernel_error(cause, matcher) if _KERNEL_LISTING.match(cause.line) else None
@@ -39,9 +39,9 @@ def _complaint(cause: Cause) -> Cause:
     return Cause(said[at], detail=said[at + 1 :], others=[cause]) if at else cause
 
 
-def _exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
+def exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
     """A check of a child's exit status fails as a comparison of two numbers."""
-    if cause.category != "code":
+    if cause.category != "code" or not (cause.kind in ASSERTIONS or cause.line.startswith("Exception: Scalars")):
         return None
     said = [line for line in (cause.line.partition(": ")[2], *cause.detail[:8]) if "exit code" in line]
     if rank := next(filter(None, map(_RANK_EXIT.fullmatch, said)), None):

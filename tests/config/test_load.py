@@ -57,7 +57,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
         (CLEAN.replace("shards: 4", "shards: many"), 10, "not a whole number"),
         (CLEAN + "    shard-minutes: 5\n", 8, "not both"),
         (CLEAN + "    preload: torch, numpy\n", 8, "takes names of modules"),
-        ("suites: {native: {ctest: build, preload: [torch]}}\n", 1, "is for pytest"),
+        ("suites: {native: {ctest: build, preload: [numpy]}}\n", 1, "is for pytest"),
         (CLEAN + "    platforms: [ark]\n", 11, "did you mean `arc`?"),
         (CLEAN + "exclude: [{dtype: hlaf}]\n", 11, "did you mean `half`?"),
         (CLEAN + "max-lost: 0.5\n", 11, "percentage"),

@@ -27,6 +27,7 @@ def dump(head, *functions):
     ("template", "one", "other"),
     [
         ("FileNotFoundError: no file '{}'", "/home/a/w/data/x.pt", r"C:\\actions runner\\w\\data\\x.pt"),
+        ("ProtocolError: IncompleteRead(9 bytes read, {} more expected)", "12", "100234"),
         ("OSError: bad header in {}", "/tmp/tmpab12_x9z", r"D:\Temp\tmp0q8zzk1m"),
         ("RuntimeError: check failed at {}", "../aten/src/Copy.cpp:12", r"aten\src\Copy.cpp:345"),
         ('RuntimeError: x INTERNAL ASSERT FAILED at "{}, please report', '/a/b/F.cpp":12', 'C:\\a\\F.cpp":99'),

@@ -135,7 +135,7 @@
     Server error '5\d\d [\w ]+' for url|CONNECT tunnel failed|(?i:error (occurred |happened )?(while|when) downloading|failed to download)
     Unable to (down|up)load (and extract |the )?artifact|Artifact (down|up)load failed|Failed to resolve action download info
     ^E: Unable to fetch some archives|stream error received: |HTTP/2 stream \d+ was not closed cleanly|(?i:(failed|unable) to (fetch|retrieve|pull|clone|upload):? .?https?://)
-  unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found
+  unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found|\b(to|from) (the )?(device|gpu|host)\b
   explanation: A download or an upload failed, and the message does not say why.
   advice: Run the job again. If it repeats, check the address and the runner's proxy.
   examples: ["fatal: unable to access 'https://git.example.com/a/': Recv failure"]

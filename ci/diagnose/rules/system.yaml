@@ -15,14 +15,15 @@
 - id: disk-nearly-full
   category: infra
   pattern: |
-    (?i)\b(disk|drive|volume|file ?system) (is|was) full|\b(out of|insufficient|not enough( free)?) (disk|storage) space
+    (?i)\b(disk|file ?system) (is|was) full|\b(out of|insufficient|not enough( free)?) disk space
   explanation: A tool says in its own words that a disk has no room.
   advice: Clear the runner's caches and temporary folders, and run the job again.
-  examples: ["linker: the output was not written, because the volume is full"]
+  examples: ["linker: the output was not written, because the disk is full"]
 
 - id: disk-fault
   category: infra
   machine: true
+  unless: "^RuntimeError: input/output error"  # of a graph or an operator; the system writes a capital
   pattern: |
     (?i)input/output error|stale (NFS )?file handle|structure needs cleaning|transport endpoint is not connected:|I/O device error|\bEIO:
   explanation: A disk or a network file system of the runner failed.
@@ -43,7 +44,7 @@
     (?i)cannot allocate memory|DefaultCPUAllocator: (can't allocate|not enough) memory|std::bad_alloc|bad allocation
     ^([\w.]+\._Array)?MemoryError\b|(UR_RESULT_ERROR|ZE_RESULT_ERROR|PI_ERROR|CL)_OUT_OF_HOST_MEMORY
     Out of memory: Kill(ed)? process|oom-kill|OOMKilled|oom_kill event
-  unless: static TLS block
+  unless: static TLS block|bad allocation \w
   explanation: The host ran out of memory. A busy runner does this, and so does a change that allocates more.
   advice: Run the test again on an idle runner. If it repeats, compare its memory use with the base.
   examples:
