@@ -140,6 +140,7 @@ def _band(values: Sequence[float], own: Spread, floor: float, margin: float) -> 
     limit = own.level + max(math.log(floor), margin * own.widening)
     # What the newest run shows is not the next one's fault, even where the level has not followed it yet.
     limit = max(limit, values[-1] + math.log(floor) / 2)
+    limit = min(limit, max(values) + math.log(UNJUDGED_MODEL))  # No noise excuses more than no record would.
     return Band(math.exp(own.level), math.exp(limit), own.noise, len(values))
 
 

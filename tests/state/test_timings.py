@@ -42,6 +42,10 @@ def test_a_steady_model_has_the_floor_and_a_noisy_one_more():
     assert rough.limit > 140
 
 
+def test_no_noise_excuses_twice_the_slowest_run():
+    assert band_of([100, 200, 130, 260, 90]).limit == pytest.approx(520)
+
+
 def test_one_bad_night_is_no_licence():
     times = noisy(100, 0.01, 10)
     times[4] *= 2
