@@ -188,7 +188,7 @@ def browse(report: Path, tests: list[str], platforms: int, picture: bool) -> flo
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
-        page = browser.new_page(viewport={"width": 1280, "height": 1000})
+        page = browser.new_page(viewport={"width": 1280, "height": 1240})
         page.set_default_timeout(300_000)
         tools = page.context.new_cdp_session(page)
         tools.send("Performance.enable")
@@ -204,6 +204,7 @@ def browse(report: Path, tests: list[str], platforms: int, picture: bool) -> flo
         clock, cpu = timed(lambda: (page.click(".cluster"), page.wait_for_selector("#detail pre")))
         print(f"from there to the first traceback: {clock:.2f} s, {cpu:.2f} s of CPU")
         if picture:
+            page.mouse.move(0, 0)
             page.screenshot(path=Path(__file__).parents[1] / "docs/images/report.png")
         page.click("#clear")
         searches = ["s", "so", "softmax", "softmax float16", "not close", "", tests[-1]]

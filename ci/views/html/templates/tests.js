@@ -106,7 +106,8 @@ function shownMarks(results, row) {
 }
 
 function tags(results, row) {
-  return [fateTag(results, row), Object.keys(MARKS).filter((name) => shownMarks(results, row) & BITS[name]).map((name) => markTag(name))];
+  const slower = results.marks[row] & BITS.slower && FATE_NAMES[results.fate[row]] === "passed";
+  return [!slower && fateTag(results, row), Object.keys(MARKS).filter((name) => shownMarks(results, row) & BITS[name]).map((name) => markTag(name))];
 }
 
 function idOf(name) {
