@@ -52,7 +52,7 @@ def cases(count: int, seed: int, broken: int = -1):
     for n in range(count):
         test = f"test/xpu/test_{n * 130 // count}_xpu.py::TestCommonXPU::test_out_op{n}_xpu_{DTYPES[n % 6]}"
         fails = n % 125 == 0 or n == broken
-        yield test, rng.random(), FAILURE.format(line=rng.randrange(999), size=rng.uniform(1, 2)) if fails else ""
+        yield test, rng.random(), FAILURE.format(line=rng.randrange(500, 999), size=rng.uniform(1, 2)) if fails else ""
 
 
 def broken(count: int, output: int = 0):
