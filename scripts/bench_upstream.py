@@ -31,7 +31,7 @@ FILES = """
 def timed(command: list[str], cwd: Path) -> tuple[float, float]:
     """Wall seconds, and the CPU seconds of the whole process tree."""
     started = time.perf_counter()
-    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL) as process:
         usage = os.wait4(process.pid, 0)[2]
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime
 
@@ -65,8 +65,9 @@ def jobs(
     recorded = (out / "state").exists()
     timed([*ci, "matrix", "render", "--plan-out=plan.json", *state[: 1 + recorded]], out)
     names = [f"cpu.up.other.{shard}" for shard in range(1, shards + 1)]
-    run = [*ci, "run", "--plan=plan.json", "--config=ci.yaml", f"--python={python}"]
-    times = [timed([*run, f"--job={name}", f"--out={name}"], out) for name in names]
+    run = [*ci, "run", "--plan=plan.json", "--config=ci.yaml", f"--python={python}", "--no-progress"]
+    with ThreadPoolExecutor(shards) as pool:
+        times = list(pool.map(lambda name: timed([*run, f"--job={name}", f"--out={name}"], out), names))
     if not recorded:
         timed([*ci, "record", *names, *state, f"--commit={'a' * 40}"], out)
     return outcomes([out / name / "junit.xml" for name in names]), times
@@ -93,7 +94,7 @@ def main() -> int:
     for shards, (found, times) in ours.items():
         differing = sorted(test for test in wanted | found if wanted.get(test) != found.get(test))
         own_wall, own_cpu = map(sum, zip(*times, strict=True))
-        ratios = f"{own_wall / wall:.2f} times the wall time, {own_cpu / cpu:.2f} times the CPU"
+        ratios = f"{own_wall / wall:.2f} times the wall time, " * (shards == 1) + f"{own_cpu / cpu:.2f} times the CPU"
         print(f"{shards} shards: {len(differing)} outcomes differ; {ratios}")
         print("".join(f"  {test}: {found.get(test)}, not {wanted.get(test)}\n" for test in differing[:20]), end="")
         wrong += len(differing)
