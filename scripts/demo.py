@@ -48,9 +48,8 @@ def main() -> None:
 
 def native_changes(repo: Path) -> None:
     """No run of main is recorded here, so all the evidence comes from running the base."""
-    for name in "native", "upstream":
-        shutil.copytree(_venv.ROOT / "examples" / name, repo.with_name(name), ignore=shutil.ignore_patterns("build"))
-    (repo / ".gitignore").write_text("__pycache__/\nbuild/\n")
+    shutil.copytree(_venv.ROOT / "examples/native", repo, ignore=shutil.ignore_patterns("build", "__pycache__"))
+    (repo / ".gitignore").write_text("__pycache__/\n/build/\n/pytorch/\n")
     start(repo)
 
     def change(branch: str, old: str, new: str, expect: int) -> None:
@@ -64,7 +63,7 @@ def native_changes(repo: Path) -> None:
     change("break-relu", "? in[at] : 0", "? in[at] : -in[at]", REGRESSION)
 
     title("5. A harmless change to C meets upstream's rename, which is settled with no build")
-    edit(repo.with_name("upstream") / "test/test_dataloader.py", "TestDataLoaderDeviceType", "TestDataLoaderDevice")
+    edit(repo / "pytorch/test/test_activation.py", "ActivationTests", "ActivationTestBase")
     change("tidy-relu", "in[at] > 0 ? in[at] : 0", "in[at] <= 0 ? 0 : in[at]", MAY_MERGE)
 
 

@@ -5,7 +5,7 @@ suites:
   kernels: {root: ../test}
 
 upstream:
-  root: ../../upstream
+  root: ../pytorch
 
 rerun:
   setup: sh build.sh
