@@ -23,7 +23,7 @@ LEAST_RUNS, WINDOW = 5, 30  # of the newest runs that timed a model
 LEAST_MODELS = 3  # for a mean
 FALSE_ALARMS = 0.003  # of unchanged runs, for all models together, and as many again for all means
 JUMP = 7  # a step between two runs that is this many times the ordinary ones is no noise
-FAR = 4  # times its noise: a time that stops nothing, and is worth a look
+FAR, FAR_FACTOR = 4, 1.5  # times its noise, or its usual time: that is worth a look, even where it stops nothing
 LEAST_NOISE = 0.001
 NOISES = [LEAST_NOISE * 1.25**step for step in range(32)]  # those that a series may truly have, up to 100%
 UNSEEN = 4  # so many series count as having any noise, beside those on record
@@ -45,8 +45,8 @@ class Band(NamedTuple):
         return self.usual**2 / self.limit
 
     def is_far(self, time: float) -> bool:
-        """Whether a time is well above the noise, though it may be within `limit`."""
-        return bool(self.noise and math.log(time / self.usual) > FAR * self.noise)
+        """Whether a time is far above the usual one, though it may be within `limit`."""
+        return bool(self.noise and math.log(time / self.usual) > min(FAR * self.noise, math.log(FAR_FACTOR)))
 
 
 Bands = Mapping[tuple[str, Mode], Band]

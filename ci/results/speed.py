@@ -92,7 +92,7 @@ class Speed:
             )
         steady = [key for key, band in self.bands.items() if key[0] in rest and band.is_far(self._times[key])]
         if slow := self._slower_by(steady, math.sqrt(MODEL_FLOOR)):
-            yield f"slower than their noise explains, but within their limits: {slow}"
+            yield f"slower than usual, but within their limits: {slow}"
 
     @cached_property
     def _times(self) -> dict[tuple[str, Mode], float]:

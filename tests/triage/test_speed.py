@@ -63,6 +63,11 @@ def test_a_loss_under_the_floor_is_shown(judge):
     assert "within their limits: m3 by" in report.warnings[0]
 
 
+def test_a_noisy_record_does_not_hide_a_doubled_time(judge):
+    earlier = [run_of(m3=each, seed=n + 1) for n, each in enumerate([1.94, 1.0, 0.9, 1.1, 0.9])]
+    assert "m3 by 10" in judge(run_of(m3=2.05), earlier).warnings[0]
+
+
 def test_the_rules_for_any_failure_apply(judge):
     slow = run_of(m3=1.2)
     assert verdicts(judge(slow, changed=["README.md"])) == {"m3": "unrelated"}
