@@ -5,7 +5,8 @@ import functools
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice, product
 
 from ci.change.definitions import Definition, Module
 from ci.change.files import Change, supports_tests
@@ -23,6 +24,8 @@ _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 _GTEST = re.compile(  # up to the next one
     r"(?s)(TEST\w*\(\s*(?:DISABLED_)?(\w+)\s*,\s*(?:DISABLED_)?(\w+)\s*\).*?)\s*(?=\n\s*\w*TEST\w*\(|\Z)"
 )
+_IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
+_DECLARATION = re.compile(r"(?m)^\s*(?:\w*(?:TEST|test|CASE)\w* ?\(|NAME ).*")  # of gtest or of CMake
 _LITERAL = re.compile(r"""["']([\w.]+)["']|\btorch\.(\w+)""")
 
 
@@ -58,6 +61,11 @@ class TestEdits:
         """Whether the change touches a file of tests."""
         return bool(self._files)
 
+    @property
+    def may_rename(self) -> bool:
+        """Whether it touches one of those, or one that may declare a native test."""
+        return self.any or bool(self._change.first("native", "setup"))
+
     def path(self, file: str) -> str:
         """Where a file of the suite is in the repository."""
         return file and posixpath.normpath(posixpath.join(self._root, file))
@@ -73,9 +81,12 @@ class TestEdits:
     def asks_for(self, test: str, *, gone: bool, file_skipped: bool) -> bool:
         """Whether the change itself, by name, stops a test that is now `gone`, or skipped alone or with its file."""
         old, new = self._modules(self.path(file_of(test)))
-        if (old.exists and not new.exists) or self.edits(self.old_id(test) or test, parameters=gone):
+        old_id = self.old_id(test) or test
+        deleted = old.exists and not new.exists and self.path(file_of(test)) not in self._moved.values()
+        if (deleted and not old.of_test(test)) or self.edits(old_id, parameters=gone):
             return True
-        if file_skipped and any("skip" in each.lower() for each in new.statements() - old.statements()):
+        before = self._modules(self._moved.get(self.path(file_of(test)), self.path(file_of(old_id))))[0]
+        if file_skipped and any("skip" in each.lower() for each in new.statements() - before.statements()):
             return True
         fewer, more = self._words
         if any(name in more or (gone and name in fewer) for name in _function_names(test)):
@@ -91,6 +102,8 @@ class TestEdits:
 
     def old_id(self, test: str) -> str | None:
         """The id that a test had before its function or its file got another name."""
+        if ".py" not in file_of(test):
+            return old if (old := self.old_name(test)) != test else None
         path = self.path(file_of(test))
         after = self._modules(path)[1].of_test(test) if self._files else None
         before = self._predecessors.get(after[:3]) if after else None
@@ -102,12 +115,18 @@ class TestEdits:
         parts = posixpath.relpath(before.path, self._root), owner, before.name + name.removeprefix(after.name)
         return "::".join(filter(None, parts)) + bracket + parameters
 
+    def old_name(self, name: str) -> str:
+        """What a test of ctest or a case of gtest was called before the change."""
+        own = set(_IDENTIFIER.findall(name.removeprefix("case "))[-2:])
+        swaps = next((swaps for words, swaps in self._redeclared if own <= words and not own.isdisjoint(swaps)), {})
+        return _IDENTIFIER.sub(lambda word: swaps.get(word[0], word[0]), name)
+
     def renames(self, gone: Sequence[str], new: Sequence[str]) -> dict[str, str]:
         """Pairs the ids that only the change has with those that only the base has."""
-        left = dict.fromkeys(test for test in gone if self.path(file_of(test)) in self._change.kinds)
+        left = dict.fromkeys(filter(self._in_changed_file, gone))
         by_name, found = _by_name(left), {}
         unpaired: dict[str, list[str]] = defaultdict(list)
-        for test in (test for test in new if self.path(file_of(test)) in self._change.kinds):
+        for test in filter(self._in_changed_file, new):
             old = self.old_id(test) or by_name.get(_name(test)) or test
             if old in left:
                 found[test] = old
@@ -136,6 +155,32 @@ class TestEdits:
             return [frame.line - before.start + after.start]
         text, lines = before.lines[frame.line - before.start], list(enumerate(after.lines, after.start))
         return [at for at, line in lines if line == text] or [at for at, line in lines if line not in before.lines]
+
+    def _in_changed_file(self, test: str) -> bool:
+        """A native test's id does not say where it is declared."""
+        return self.path(file_of(test)) in self._change.kinds or (".py" not in file_of(test) and bool(self._redeclared))
+
+    @functools.cached_property
+    def _moved(self) -> dict[str, str]:
+        """The old path of each file of tests that is moved with no edit."""
+        contents = {path: self._change.contents(path) for path in self._files}
+        removed = {old: path for path, (old, new) in contents.items() if old and new is None}
+        return {path: removed[new] for path, (old, new) in contents.items() if old is None and new in removed}
+
+    @functools.cached_property
+    def _redeclared(self) -> list[tuple[set[str], dict[str, str]]]:
+        """Each line that declares a native test under new names: its words, and the old name for each new one."""
+        found = []
+        for path in (path for path, kind in self._change.kinds.items() if kind in ("native", "setup")):
+            old, new = (to_text(source or b"") for source in self._change.contents(path))
+            were, are = ({*map(str.strip, _DECLARATION.findall(text))} for text in (old, new))
+            known = set(_IDENTIFIER.findall(old)) if were - are else set()
+            for before, after in islice(product(sorted(were - are), sorted(are - were)), MAX_PAIRS):
+                words = _IDENTIFIER.findall(after)
+                swaps = {now: was for now, was in zip(words, _IDENTIFIER.findall(before), strict=False) if now != was}
+                if _IDENTIFIER.split(before) == _IDENTIFIER.split(after) and not known.issuperset(swaps):
+                    found.append((set(words), swaps))
+        return sorted(found, key=lambda each: len(each[1]))
 
     def _parse(self, path: str) -> tuple[Module, Module]:
         before, after = (
@@ -177,21 +222,27 @@ class TestEdits:
     @functools.cached_property
     def _words(self) -> tuple[set[str], set[str]]:
         """The words that the change takes out of its files, and those that it puts in."""
-        counts = [self._counts(path, _WORD) for path, kind in self._change.kinds.items() if kind != "docs"]
+        counts = self._counts([path for path, kind in self._change.kinds.items() if kind != "docs"], _WORD)
         return {word for old, new in counts for word in old - new}, {word for old, new in counts for word in new - old}
 
     @functools.cached_property
     def _dropped(self) -> set[str]:
         """The strings, dtypes and classes that it takes out of the files of tests, as from a table of operators."""
-        literals = (self._counts(path, _LITERAL) for path in self._files)
-        words = (self._counts(path, _WORD) for path in self._files)
+        literals, words = self._counts(self._files, _LITERAL), self._counts(self._files, _WORD)
         classes = {word for old, new in words for word in old - new if word.startswith("Test")}
         return classes | {word.replace(".", "_") for old, new in literals for word in old - new}
 
-    def _counts(self, path: str, pattern: re.Pattern[str]) -> tuple[Counter[str], Counter[str]]:
-        texts = (_COMMENT.sub("", to_text(source or b"")) for source in self._change.contents(path))
-        old, new = (Counter(_matches(pattern, text)) for text in texts)
-        return old, new
+    def _counts(self, paths: Iterable[str], pattern: re.Pattern[str]) -> list[tuple[Counter[str], Counter[str]]]:
+        """Before and after, for each file. Test files count as one, so that a move or a rename names no test."""
+        counts: dict[str, tuple[Counter[str], Counter[str]]] = defaultdict(lambda: (Counter(), Counter()))
+        for path in paths:
+            sides = counts["" if self._change.kinds[path] == "test" else path]
+            for side, source in zip(sides, self._change.contents(path), strict=True):
+                side.update(_matches(pattern, _COMMENT.sub("", to_text(source or b""))))
+        for before, after in self._pairs if pattern is _WORD else ():
+            counts[""][0][before.name] -= 1
+            counts[""][1][after.name] -= 1
+        return list(counts.values())
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import re
+from collections.abc import Iterable
 
 from ci.diagnose.cause import Cause
 from ci.diagnose.tracebacks import StackFrame
@@ -104,10 +105,12 @@ def earlier_signature(cause: Cause) -> str:
     return _joined(cause, earlier=True)
 
 
-def with_statement(signature: str, old: str, new: str) -> str:
-    """The signature that a failure has once a statement in its traceback is rewritten."""
-    message, at, place = signature.partition(AT)
-    return message + at + place.replace(_plain(old), _plain(new)) if _plain(old) else signature
+def differs_only_in(statements: Iterable[str], old: str, new: str) -> bool:
+    """Whether a signature keeps the message of an `old` one, and all of its place but for these statements."""
+    (message, _, place), (new_message, _, new_place) = old.partition(AT), new.partition(AT)
+    rewritten = list(filter(None, map(_plain, statements)))
+    kept = (part for part in place.split(" < ") if not any(each in part for each in rewritten))
+    return message == new_message and all(part in new_place for part in kept)
 
 
 def _joined(cause: Cause, earlier: bool) -> str:

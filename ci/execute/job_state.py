@@ -90,7 +90,12 @@ class JobState:
         if result.outcome == "failed" or result.test not in self._files:
             self._files.add(result.test)
             self.collected.setdefault(result.test, _collected([], 0, self.selection))
-            self._store(result)
+            self.record(result)
+
+    def loaded(self, file: str) -> None:
+        """A file that an earlier process failed to collect has passed on retry."""
+        if file in self.results and self.results[file].failures:
+            self.record(Result(file, "passed"))
 
     def found(self, tests: Sequence[str], deselected: Sequence[str], seconds: Mapping[str, float]) -> None:
         """Takes the collection of the files in `seconds`, and queues this run's share of `tests`."""

@@ -65,8 +65,8 @@ class Assignment:
     wanted: set[str] | None = None  # what it collects; None for a file's first process, which finds its tests
     held: dict[str, None] = field(default_factory=dict)  # taken from the backlog, and not yet started
     missing: list[str] = field(default_factory=list)  # taken, and not in its collection
-    broken: str = ""  # why its file could not be collected again
-    again: bool = False  # it ended before it had collected its file, through no fault of the file
+    broken: str = ""  # why its file could not be collected
+    again: bool = False  # it ended before it had collected its file, and another process is to try
     imports: tuple[str, dict[str, str | None]] | None = None  # why it must be forked from another parent
 
 
@@ -157,7 +157,8 @@ class Process:
         failure = self._with_output(self._failure(evidence.traceback(event.text), "collect"))
         self._poisoned = self._state.diagnose(failure).poisons and event.file not in self._task.avoided
         self._not_collected(event, failure, fatal=self._poisoned)
-        return not self._poisoned
+        self._task.judges_exit &= not self._task.again
+        return not (self._poisoned or self._task.again)
 
     def _not_collected(self, place: PluginEvent, failure: Failure, *, fatal: bool) -> None:
         """The next process must get further than this one where the failure was `fatal` to it."""
@@ -170,6 +171,9 @@ class Process:
             self._state.gap(f"the folder {place.file} could not be collected: {cause}", failure)
             task.avoided.update([place.file] if fatal and not task.file else [])
         else:
+            steady = self._state.diagnose(failure).category in ("import", "timeout")
+            task.again = bool(self._suite.retries) and not steady and place.file not in self._state.results
+            task.broken = cause
             self._state.record_file(Result(place.file, "failed", failures=(failure,), device=self._device))
 
     def _on_collected(self, event: PluginEvent) -> None:
@@ -179,6 +183,8 @@ class Process:
         if not task.file:
             self._state.found_files(list(filter(self._state.may_open, event.seen)))
         elif task.wanted is None:
+            if not task.broken:
+                self._state.loaded(task.file)
             self._state.found(list(filter(hold, event.tests)), list(filter(hold, event.others)), event.files)
             self._state.left_file(task.file, again=False)
             task.wanted = self._available

@@ -44,7 +44,8 @@ def questions(context: Context) -> list[LostTests]:
     by_job: dict[str | None, list[str]] = {}
     jobs = {run.job for run in head.runs if not run.gaps}
     for test, status in context.diff.lost.items():
-        if status == NOT_RUN or file_of(test) in head.failures or (job := context.job_of(test)) not in jobs:
+        broken = file_of(test) in head.failures and file_of(test) not in head.loaded_on_retry
+        if status == NOT_RUN or broken or (job := context.job_of(test)) not in jobs:
             continue
         asked = is_asked_for(context, test, context.diff.lost_places.get(test, ()))
         if not (asked or known.always_skips(test, *head.key, head.environment)):
@@ -126,7 +127,11 @@ def _what_the_job_did_not_run(question: LostTests, sides: Sides) -> Run:
 
     def needed(test: str) -> bool:
         on_record = base and base.results.thorough and base.results.statuses.get(test) in RAN
-        if test in wanted or (test in head.skipped_places and not on_record and file_of(test) not in unreached):
+        if (
+            test in wanted
+            or test in head.loaded_on_retry
+            or (test in head.skipped_places and not on_record and file_of(test) not in unreached)
+        ):
             return True
         if test in unreached or test in head.failures or head.statuses.get(test) in RAN:
             return False

@@ -111,8 +111,9 @@ def _collection_gaps(results: SuiteResults) -> Iterator[str]:
         for file, collected in run.collected.items():
             views[file].append((run.job, collected))
     found = Counter(file_of(test) for test in results.statuses if not test.endswith(EXIT)) if jobs else Counter()
+    found.subtract(results.loaded_on_retry)
     for file, seen in views.items():
-        if file in results.failures:
+        if file in results.failures and file not in results.loaded_on_retry:
             continue  # it could not be collected, and that failure has its own verdict
         job, first = seen[0]
         if other := next((name for name, each in seen if each.digest != first.digest), None):

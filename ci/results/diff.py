@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ci.change.tests import TestEdits
-from ci.diagnose.signature import with_statement
-from ci.model import EXIT, Diagnosis, FailedPlace, cluster_id, file_of
+from ci.diagnose.signature import differs_only_in
+from ci.model import EXIT, Diagnosis, FailedPlace, Frame, cluster_id, file_of
 from ci.results.base import LONG, Base
 from ci.results.environment import differences
 from ci.results.match import Kind, Lines, Match, Places, no_lines
@@ -133,7 +132,7 @@ class Diff:
     @cached_property
     def renamed(self) -> dict[str, str]:
         """The base's id of each test that the change renames or moves."""
-        if not (self.base and self.edits and self.edits.any):
+        if not (self.base and self.edits and self.edits.may_rename):
             return {}
         before, now = self.base.results.statuses, self.head.statuses
         gone = [test for test in before if test not in now]
@@ -242,24 +241,29 @@ def as_edited(
     were, are = (list(dict.fromkeys(label for each in side for label in each.labels or ())) for side in (before, now))
     shifted = were != are and len(were) == len(are) and before[0].sample and before[0].sample == now[0].sample
     labels = dict(zip(were, are, strict=True)) if shifted and edits.edits(old_id) else {}
-    stacks = (dict.fromkeys(each.calls for each in side) for side in (before, now))
-    frames = (pair for was, now_is in product(*stacks) for pair in zip(was, now_is, strict=False))
-    rewritten = {
-        (was.source, now_is.source): None
-        for was, now_is in frames
-        if was.source != now_is.source and edits.any and now_is.line in (edits.lines_of(was) or ())
-    }
-    if old_id == test and not (labels or rewritten):
+    labels |= {edits.old_name(label): label for label in set(are).difference(were) if label.startswith(CASE)}
+    if old_id == test and not (labels or edits.any):
         return old
+    signatures = {(each.signature, each.calls): None for each in now}
 
     def moved(place: FailedPlace) -> FailedPlace:
         renumbered = place.labels and tuple(labels.get(label, label) for label in place.labels)
         signature = place.signature.replace(old_name, name)
-        for was, now_is in rewritten:
-            signature = with_statement(signature, was, now_is)
-        return replace(place, signature=signature, labels=renumbered)
+        statements = [frame.source for frame in place.calls]
+        rewritten = (
+            new
+            for new, calls in signatures
+            if _is_rewritten(place.calls, calls, edits) and differs_only_in(statements, signature, new)
+        )
+        return replace(place, signature=next(rewritten, signature), labels=renumbered)
 
     return [each._replace(places=list(map(moved, each.places))) for each in old]
+
+
+def _is_rewritten(before: Sequence[Frame], now: Sequence[Frame], edits: TestEdits) -> bool:
+    """Whether the change has put one of these calls in the place of the base's."""
+    pairs = zip(before, now, strict=False)
+    return any(old.source != new.source and new.line in (edits.lines_of(old) or ()) for old, new in pairs)
 
 
 def _as_signed_now(old: Sequence[DiagnosedFailure], now: Sequence[DiagnosedFailure]) -> Sequence[DiagnosedFailure]:

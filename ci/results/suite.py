@@ -73,6 +73,12 @@ class SuiteResults:
         """The files that were run, or tried."""
         return set(map(file_of, self.statuses))
 
+    @cached_property
+    def loaded_on_retry(self) -> set[str]:
+        """The files that one process failed to collect, and a later one ran."""
+        once = (file for file, failures in self.failures.items() if failures[0].failure.phase == "collect")
+        return {file for file in once if self.statuses[file] in PASSING}
+
     def status_of(self, test: str) -> str:
         """A file's import and its process's exit leave a result only when they fail, so its tests speak for them."""
         if test in self.statuses:

@@ -113,6 +113,8 @@ def _by_speed(experiment: Experiment) -> Assessment:
 
 
 def _one_off(experiment: Experiment) -> Assessment:
+    if experiment.kind == "import" and not experiment.job.passes:
+        return Assessment("unknown", "it loads in a rerun with the change, but its tests have not run")
     runs = experiment.in_order
     reason = f"it did not come back in {count(experiment.head.passes, 'rerun')} with the change"
     if runs >= (LEAST_ONE_OFF if experiment.problem else ONE_OFF):
@@ -231,7 +233,7 @@ def _base_passes(experiment: Experiment) -> Assessment | None:
         reason += " after the tests that lead up to it, though it fails there on its own"
         return Assessment("regression", reason) if passes >= STEADY else Assessment("unknown", reason, ("ordered",))
     failures = head.failures + (1 if experiment.after else job.failures)
-    confirmed = experiment.kind == "import" or (head.failures > 0 and failures >= enough)
+    confirmed = failures > 1 if experiment.kind == "import" else head.failures > 0 and failures >= enough
     if confirmed and passes >= enough:
         return Assessment("regression", f"{reason}, and failed {_share(Trial(failures=failures))} with the change")
     steps: dict[Step, bool] = {"base": passes < enough, "head": not confirmed}

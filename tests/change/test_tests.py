@@ -67,6 +67,34 @@ def test_a_change_asks_only_for_what_it_names(made, gone, asked):
     assert {test for test in (SMALL, LARGE, OUT) if edits.asks_for(test, gone=gone, file_skipped=False)} == asked
 
 
+@pytest.mark.parametrize("text", [SOURCE, f"pytest.importorskip('ops')\n{SOURCE}", "from upstream import TestOps"])
+def test_a_move_asks_for_no_loss(text):
+    edits = TestEdits(change(test_a=(text, None), test_b=(None, text)), ".")
+    for test in SMALL, LARGE, OUT:
+        assert not edits.asks_for(test, gone=True, file_skipped=False)
+        assert not edits.asks_for(test.replace("test_a", "test_b"), gone=False, file_skipped=True)
+
+
+def test_a_rename_asks_for_no_loss():
+    edits = TestEdits(edit("test_large", "test_huge"), ".")
+    assert not edits.asks_for("test_a.py::test_huge", gone=False, file_skipped=False)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after", "name", "old_name"),
+    [
+        ("CMakeLists.txt", "add_test(NAME ops COMMAND ops)", "add_test(NAME gemm COMMAND ops)", "gemm", "ops"),
+        ("gemm.cpp", "TEST_P(Gemm, Half) {", "TEST_P(Gemm, Float16) {", "All/Gemm.Float16/2", "All/Gemm.Half/2"),
+        ("gemm.cpp", "TEST_P(Gemm, Half) {", "TEST_P(Gemm, Float16) {", "Conv.Float16", None),
+        ("gemm.cpp", "TEST(Gemm, Half) {", "TEST(Gemm, Half) {\nTEST(Gemm, Float16) {", "Gemm.Float16", None),
+        ("gemm.cpp", "run(Gemm, Half);", "run(Gemm, Float16);", "Gemm.Float16", None),
+    ],
+)
+def test_a_native_test_is_renamed_where_it_is_declared(path, before, after, name, old_name):
+    made = Change([path], contents=lambda _: (before.encode(), after.encode()))
+    assert TestEdits(made, ".").old_id(name) == old_name
+
+
 @pytest.mark.parametrize(
     ("made", "old", "new"),
     [

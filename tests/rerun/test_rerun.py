@@ -253,3 +253,14 @@ def test_a_failing_statement_may_be_rewritten_but_not_made_worse(project):
     assert project.check() == {HALF: "unrelated"}
     project.write({"src/calc.py": renamed["src/calc.py"].replace("a // 2", "a * 2.0")})
     assert project.check() != {HALF: "unrelated"}
+
+
+@pytest.mark.parametrize(("suite", "verdict", "code"), [("", "unrelated", 0), (", retries: 0", "unknown", 3)])
+def test_a_file_that_fails_to_load_once_is_cleared_only_if_its_tests_ran(project, tmp_path, suite, verdict, code):
+    project.configure(suite=suite)
+    fault = tmp_path / "fault"
+    once = f"import os\nif os.path.exists({str(fault)!r}):\n    os.remove({str(fault)!r})\n    raise MemoryError\n"
+    project.commit({"tests/test_calc.py": once + "def test_it(): pass", "tests/test_b.py": "def test_it(): pass"})
+    project.break_add()
+    fault.touch()
+    assert (project.check(), project.done.returncode) == ({"test_calc.py": verdict}, code)
