@@ -135,6 +135,9 @@ def test_the_sample_that_got_worse_comes_first_beside_the_bases(show, six):
         f"sample input 2 same {size(0.5)} {size(0.5)}",
     ]
     assert texts(page, ".printed summary") == [f"Traceback of sample input {n}" for n in (7, 4, 2)]
+    assert re.search(
+        r"It got worse after the base, \S+ 0505050505\. The old failure began by", detail(page, "test_pad")
+    )
 
 
 def test_each_member_has_its_own_difference_and_nan_is_nan(show, six):

@@ -69,7 +69,7 @@ function testDetail(results, row, section, details) {
       ["Excused by", !reason && distinct(parts.filter((part) => part.excused.has(row)).map((part) => part.excuses)).join("; ")],
       ["Note", section.notes.filter((note) => has(note) && !reason.includes(note.text)).map((note) => el("div", {}, note.text))],
       ["Differs by", !own.places.some(({ now }) => now) && results.differences.get(row)],
-      ["Began", onset(section, own.onset)],
+      ["Began", began(section, own.onset, results.marks[row] & BITS.worse)],
       ["Job", own.texts.length ? origin(own.texts[0], job) : ran && origin({ origin: job.job, ...job }, job)],
       ["Selected", column(details.selected)],
       ["Elsewhere", elsewhere(results, row, section)],

@@ -13,6 +13,13 @@ function strip(past) {
   return el("span.strip", { role: "img", "aria-label": `History: ${story}`, title: story }, [...shown].map((letter) => el(`i.is${letter}`, {})));
 }
 
+// Where an old failure got worse, that has a beginning of its own.
+function began(section, found, worse) {
+  const old = onset(section, found);
+  if (!old || !worse || section.base === null || found[1] > section.base) return old;
+  return [el("div", {}, "It got worse after the base, ", runLink(section.runs[section.base]), "."), el("div", {}, "The old failure began ", old)];
+}
+
 function onset({ runs }, found) {
   if (!found || runs.length < 2) return null;
   const [good, bad] = found;
