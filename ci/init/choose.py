@@ -172,6 +172,18 @@ def choose_off_labels(found: Detected, platforms: Sequence[NewPlatform], notes: 
     return chosen
 
 
+def choose_release_branches(found: Detected, notes: Notes) -> list[str]:
+    """The patterns that start the old workflows, or else the usual one and those that the remote's branches show."""
+    if patterns := found.old_ci.release_branches():
+        notes.found.append(f"the release branches {', '.join(patterns)}")
+        return patterns
+    starts = (re.match(r"(?:(?:release|stable)[/_-]|[vr](?=\d+\.\d))", name) for name in found.other_branches)
+    seen = {start[0] + {"/": "**", "v": "[0-9]*", "r": "[0-9]*"}.get(start[0][-1], "*") for start in starts if start}
+    patterns = sorted(seen | {"release/**"})
+    notes.guessed.append(f"the release branches are {', '.join(patterns)}")
+    return patterns
+
+
 def inside(top: Path, path: Path, option: str) -> PurePosixPath:
     """`path` from the top of the repository, or an error about `option`."""
     whole = (top / path).resolve()

@@ -18,6 +18,7 @@ _FOREIGN = ("third_party", "node_modules", "site-packages", "build", "dist", "__
 _DEVICE = re.compile(r"(?<![a-z])(xpu|cuda|hpu|npu|musa|mlu|mtia)(?![a-z])")
 _BY_DTYPE = re.compile(r"""instantiate_device_type_tests|parametrize\(\s*["'][^"']*dtype""")
 _LIBRARY = re.compile(r"(?m)^(?:import|from) (torchvision|torchaudio)\b")
+_INSTALLS_TORCH = re.compile(r"pip3? install .*?(?<![\w-])torch(?:==|-)(\d+\.\d+\.\d+)(?![.\w])")
 _NATIVE = (".cpp", ".cc", ".c", ".cu", ".mu")
 
 
@@ -38,10 +39,13 @@ class Detected:
     tests: list[TestFile]
     skip_lists: list[PurePosixPath]
     branch: str
+    other_branches: list[str]  # of the remotes
     owner: str
     upstream: str  # the folder of upstream's checkout, where the repository holds one
     nested_at: str  # the repository's own folder in upstream's checkout, where it is built and tested there
     requirements: list[str]  # files for pip
+    pins_torch: bool  # one of them does
+    readme_torch: str  # the version of torch that the README installs, if it names just one
     packaged: bool
     native: bool
     submodules: bool
@@ -85,14 +89,21 @@ def detect(top: Path) -> Detected:
     local = _ask(top, "branch", "--list", "--format=%(refname:short)", "main", "master").split()
     owner = re.search(r"[/:]([\w.-]+)/[\w.-]+/?$", _ask(top, "remote", "get-url", "origin"), re.ASCII)
     wanted = [f"{folder}requirements{kind}.txt" for folder in ("", "test/", "tests/") for kind in ("", "-dev", "-test")]
+    branch = branch or next(iter(local), "") or _ask(top, "branch", "--show-current") or "main"
+    remote = _ask(top, "branch", "--remotes", "--format=%(refname:lstrip=3)").split()
+    readme = text_at(top / "README.md")
+    versions = set(_INSTALLS_TORCH.findall(readme))
     return Detected(
         tests=[_test_file(top, file) for file in files if _TEST_FILE.fullmatch(file.name)],
         skip_lists=[file for file in lists if re.search(r"(?m)^skip_dict\b[^=\n]*= *\{", text_at(top / file))],
-        branch=branch or next(iter(local), "") or _ask(top, "branch", "--show-current") or "main",
+        branch=branch,
+        other_branches=[name for name in remote if name != branch],
         owner=owner[1] if owner else "",
         upstream=next((name for name in ("pytorch", "third_party/pytorch") if (top / name).is_dir()), ""),
-        nested_at=_nested_at(top, old_ci.text + text_at(top / "README.md")),
+        nested_at=_nested_at(top, old_ci.text + readme),
         requirements=[name for name in wanted if (top / name).is_file()],
+        pins_torch=any(re.search(r"(?mi)^torch *[=<>~@]", text_at(top / name)) for name in wanted),
+        readme_torch=versions.pop() if len(versions) == 1 else "",
         packaged=(top / "setup.py").is_file() or "[project]" in text_at(top / "pyproject.toml"),
         native=any(file.suffix in _NATIVE for file in files),
         submodules=(top / ".gitmodules").is_file(),

@@ -16,7 +16,10 @@ _USUAL_SCRIPTS = ("build.sh", "ci/build.sh", "scripts/build.sh", ".ci/build.sh")
 _SCRIPT = re.compile(r"[\w./-]*build[\w-]*\.(?:sh|py|bat)\b")
 _INPUT = re.compile(r"\$\{\{\s*inputs\.([\w-]+)\s*\}\}")
 _EXPORT = re.compile(r"""(?m)^(?:export|set) (\w+)=["']?([\w.,:+/-]*)["']?[ \t]*$""")
-_LOADS = re.compile(r"""(?i)(?:source /|call "?[a-z]:\\|(?:call )?conda (?:create|activate) ).*""")
+_LOADS = re.compile(r"""(?i)(?:source /|call "?[a-z]:\\|(?:call )?conda (?:create|activate|install) ).*""")
+_SOURCED = re.compile(r"source .*?([\w./-]+\.sh)")
+_BUILDS = re.compile(r"(?m)^(?:\w+=\S* )*python3? (?:setup\.py bdist_wheel|-m build\b)[\w =-]*?(?= *(?:\d?>|\||$))")
+_CLONED_FROM = re.compile(r"""\$\{(\w+)_REPO:-["']?\S*/([\w.-]+?)(?:\.git)?["']?\}""")
 _HOSTED = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|\d).*")
 
 
@@ -31,12 +34,17 @@ class _OldStep(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildScript:
-    """A script of the repository that builds wheels, and what its workflow gives it."""
+    """A script of the repository, or a step of a workflow, that builds wheels, and what the workflow gives it."""
 
-    path: str
+    path: str = ""
+    step: str = ""  # the name of a step that builds with no script
+    commands: list[str] = field(default_factory=list)  # that step's, up to the build
     arguments: str = ""
     wants_workspace: bool = False  # it finds its sources below $WORKSPACE
     builds_beside: bool = False  # it builds a PyTorch of its own, beside the checkout
+    clones: bool = False  # it deletes PyTorch's checkout, and gets the sources anew
+    sources: dict[str, str] = field(default_factory=dict)  # for a repository's name, the X of its X_REPO and X_COMMIT
+    checkout: str = ""  # the folder below $WORKSPACE in which it expects the repository
     python: str = ""
     workflow: str = ""
     runs_on: list[str] = field(default_factory=list)
@@ -102,16 +110,18 @@ class OldCI:
         return {step.name: dict(_EXPORT.findall(step.run)) for step in named if enters.search(step.run)}
 
     def build_script(self, system: str) -> BuildScript | None:
-        """The script that a workflow builds wheels with on `system`, or else one that has a usual name."""
-        for step in self._steps:
-            on_windows = step.shell in ("cmd", "powershell") or "windows" in f"{step.file} {step.job.get('runs-on')}"
-            for written in _SCRIPT.findall(step.run) if on_windows == (system == "windows") else ():
-                parts = written.strip("/").split("/")
-                paths = ("/".join(parts[at:]) for at in range(len(parts)) if not {".", ".."} & set(parts[at:]))
-                if "runs-on" in step.job and (path := next(filter(self._builds_wheels, paths), "")):
-                    return self._as_called(path, step)
-        path = next(filter(self._builds_wheels, _USUAL_SCRIPTS), "") if system == "linux" else ""
-        return BuildScript(**self._of_script(path)) if path else None
+        """What builds wheels on `system`: a script that a workflow calls, one with a usual name, or else a step."""
+        steps = [step for step in self._steps if "runs-on" in step.job and _system(step) == system]
+        for step in steps:
+            paths = (path for written in _SCRIPT.findall(step.run) for path in _tails(written))
+            if path := next(filter(self._builds_wheels, paths), ""):
+                return self._as_called(self._of_script(path), step)
+        if system == "linux" and (path := next(filter(self._builds_wheels, _USUAL_SCRIPTS), "")):
+            return BuildScript(**self._of_script(path))
+        for step in steps:
+            if commands := self._build_commands(step):
+                return self._as_called({"step": step.name or commands[-1], "commands": commands}, step)
+        return None
 
     def device_container(self) -> dict[str, Any]:
         """Of the containers that jobs are given a device in, the one whose image they use most; empty if none."""
@@ -128,6 +138,22 @@ class OldCI:
     def _builds_wheels(self, path: str) -> bool:
         return "wheel" in text_at(self._top / path)
 
+    def _build_commands(self, step: _OldStep) -> list[str]:
+        """The lines with which a step builds a wheel on the team's own runner; none if it builds what it has cloned."""
+        resolved, text = self._resolver(step), _text(_raw(step), "run")
+        hosted = any(_HOSTED.fullmatch(resolved(label)) for label in _strings(step.job["runs-on"]))
+        other_shell = _system(step) == "windows" and step.shell != "cmd"
+        if hosted or other_shell or not (build := _BUILDS.search(text)) or "git clone" in text[: build.end()]:
+            return []
+        return [line for line in resolved(text[: build.end()]).splitlines() if line and not line.startswith("cd ")]
+
+    def _loading(self, line: str, step: _OldStep) -> str:
+        """A line that loads a compiler or an environment, with its path or inputs filled in; else nothing."""
+        named = _SOURCED.fullmatch(line)
+        if own := named and next((path for path in _tails(named[1]) if (self._top / path).is_file()), ""):
+            return f'source "$GITHUB_WORKSPACE/{own}"'
+        return self._resolver(step)(line) if _LOADS.fullmatch(line) else ""
+
     def _of_script(self, path: str) -> dict[str, Any]:
         text = text_at(self._top / path)
         version = re.search(r"(?m)^PY\w*VERSION=[\"']?(3\.\d+)", text)
@@ -136,30 +162,32 @@ class OldCI:
             "arguments": " --wheel" * bool(re.search(r"(?m)^[\s\w|-]*--wheel\)", text)),
             "wants_workspace": bool(re.search(r"\bWORKSPACE\b", text)),
             "builds_beside": "../pytorch" in text,
+            "clones": bool(re.search(r"""(?m)^rm -rf (?:\S*/)?pytorch["']?$""", text)) and "git clone" in text,
+            "sources": {name: stem for stem, name in _CLONED_FROM.findall(text) if f"{{{stem}_COMMIT:-" in text},
             "python": version[1] if version else "",
         }
 
-    def _as_called(self, path: str, call: _OldStep) -> BuildScript:
+    def _as_called(self, script: dict[str, Any], call: _OldStep) -> BuildScript:
         inputs, resolved = self._inputs(call), self._resolver(call)
         raw = [_mapping(step) for step in call.job["steps"]]
         steps = [step for step in self._steps if step.job is call.job]
-        at = next(at for at, step in enumerate(raw) if _code(step) == call.run)
-        lines = (
-            line.rstrip() for step in raw[: at + 1] if "if" not in step for line in _text(step, "run").splitlines()
-        )
+        earlier = raw[: raw.index(_raw(call)) + ("path" in script)]
+        lines = (line.rstrip() for step in earlier if "if" not in step for line in _text(step, "run").splitlines())
+        checkouts = (_mapping(step.get("with")) for step in earlier if "actions/checkout" in _text(step, "uses"))
+        folders = (_text(given, "path") for given in checkouts if "repository" not in given)
         env = _mapping(call.workflow.get("env")) | _mapping(call.job.get("env")) | dict(_EXPORT.findall(call.run))
         container, minutes = call.job.get("container", ""), _text(call.job, "timeout-minutes")
         labels = [resolved(label) for label in _strings(call.job["runs-on"])]
-        script = self._of_script(path)
-        script["python"] = next((value for name, value in inputs.items() if "python" in name), script["python"])
+        python = next((value for name, value in inputs.items() if "python" in name), script.get("python", ""))
         return BuildScript(
-            **script,
+            **script | {"python": python},
+            checkout=next(filter(re.compile(r"\w[\w.-]*", re.ASCII).fullmatch, folders), ""),
             workflow=call.file,
             runs_on=labels if all(labels) else [],
             container=resolved(container if isinstance(container, str) else _text(_mapping(container), "image")),
             minutes=int(minutes) if minutes.isdecimal() else 0,
             env={name: value for name in env if (value := resolved(_text(env, name)))},
-            before=list(dict.fromkeys(filter(None, map(resolved, filter(_LOADS.fullmatch, lines))))),
+            before=list(dict.fromkeys(filter(None, (self._loading(line, call) for line in lines)))),
             other_steps=[each.name for each in steps if each is not call and re.match("(?i)build|prepare", each.name)],
         )
 
@@ -198,6 +226,21 @@ def text_at(path: Path) -> str:
         return read_text(path).replace("\r\n", "\n") if path.is_file() else ""
     except InputError:
         return ""
+
+
+def _system(step: _OldStep) -> str:
+    on_windows = step.shell in ("cmd", "powershell") or "windows" in f"{step.file} {step.job.get('runs-on')}"
+    return "windows" if on_windows else "linux"
+
+
+def _tails(written: str) -> list[str]:
+    """What a path that a workflow writes may be from the top of the repository, the longest first."""
+    parts = written.strip("/").split("/")
+    return ["/".join(parts[at:]) for at in range(len(parts)) if not {"", ".", ".."} & set(parts[at:])]
+
+
+def _raw(step: _OldStep) -> dict[str, Any]:
+    return next(each for each in map(_mapping, step.job["steps"]) if _code(each) == step.run)
 
 
 def _code(step: dict[str, Any]) -> str:

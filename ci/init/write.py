@@ -35,7 +35,7 @@ def init(top: Path, given: InitOptions) -> Iterator[str]:
     calls, copies = _remote_calls(given, found, notes) if given.uses else _local_calls(notes)
     values = _configuration(top, given, found, platforms, config, notes)
     values |= _actions(found, platforms, values["models"], notes)
-    values |= {"calls": calls, "branches": [found.branch, *(found.old_ci.release_branches() or ["release/**"])]}
+    values |= {"calls": calls, "branches": [found.branch, *choose.choose_release_branches(found, notes)]}
     templates = {str(config): "ci.yaml", SETUP_ACTION: "setup.yml", BUILD_ACTION: "build.yml", CALLER: "xpu-ci.yml"}
     templates[".github/workflows/xpu-ci-report.yml"] = "xpu-ci-report.yml"
     if not values["built"] or (os.path.lexists(top / SETUP_ACTION) and not given.force and not _downloads(top)):
@@ -133,11 +133,19 @@ def _actions(
     (notes.found if python else notes.guessed).append(f"Python {python or '3.11'}, which uv installs on the runners")
     if found.nested_at:
         notes.found.append(f"this repository is built and tested inside PyTorch's checkout, at {found.nested_at}")
+    own_name = PurePosixPath(found.nested_at).name
     for system, script in scripts.items() if built else ():
         _note_build(system.title(), script, notes)
+        if script and script.clones and own_name and not {"pytorch", own_name} <= set(script.sources):
+            notes.to_do.append(f"{script.path} clones the sources itself; in {BUILD_ACTION}, give it those in pytorch/")
     uses_torch = any(file.uses_torch for file in found.tests)
-    if uses_torch and not built:
-        notes.guessed.append(f"the tests run on the released torch; to test another, edit {SETUP_ACTION}")
+    beside = any(each.builds_beside for each in known.values())
+    torch = "torch"
+    if uses_torch and not (built and (found.nested_at or beside)) and not found.pins_torch:
+        torch += f"=={found.readme_torch}" * bool(found.readme_torch)
+        which = f"torch {found.readme_torch}, which the README installs" if found.readme_torch else "the newest torch"
+        places = f"{SETUP_ACTION}{f' and {BUILD_ACTION}' * built}"
+        notes.guessed.append(f"the tests run on the index's release of {which}; to test another, edit {places}")
     index = ["--extra-index-url", "https://download.pytorch.org/whl/xpu"] * (platforms[0].device == "xpu" and not built)
     imported = {name for files in found.device_folders().values() for file in files for name in file.libraries}
     libraries = sorted(imported | {"torchvision" for each in benchmarks if each.script != "huggingface"})
@@ -145,14 +153,15 @@ def _actions(
         notes.found.append(f"tests that import {' and '.join(libraries)}, which the build adds at PyTorch's pin")
     elif libraries and built:
         notes.to_do.append(f"tests import {' and '.join(libraries)}; install what fits your torch in {SETUP_ACTION}")
-    requirements = ["pytest", *["torch", *libraries * (not built), "numpy", "expecttest", *index] * uses_torch]
+    requirements = ["pytest", *[torch, *libraries * (not built), "numpy", "expecttest", *index] * uses_torch]
     requirements += [word for name in found.requirements for word in ("-r", name)]
     minutes = min(max((each.minutes for each in known.values()), default=0), MAX_STEP_MINUTES)
     return {
         "built": built,
         "scripts": scripts,
         "libraries": libraries,
-        "beside": any(each.builds_beside for each in known.values()),
+        "beside": beside,
+        "own_name": own_name,
         "python": python or "3.11",
         "nested_at": found.nested_at,
         "device": platforms[0].device,
@@ -185,7 +194,7 @@ def _note_build(system: str, script: BuildScript | None, notes: Notes) -> None:
     else:
         place = f", on the runner {', '.join(script.runs_on)}" * bool(script.runs_on)
         place += f", in {script.container}" * bool(script.container)
-        notes.found.append(f"the {system} build in {script.workflow}: {script.path}{place}")
+        notes.found.append(f"the {system} build in {script.workflow}: {script.path or f'“{script.step}”'}{place}")
         if script.other_steps:
             steps = ", ".join(f"“{name}”" for name in script.other_steps)
             notes.to_do.append(

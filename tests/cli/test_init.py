@@ -359,6 +359,112 @@ def test_a_backends_build_is_taken_from_its_workflow(backend):
     assert read(WRITTEN[1])["outputs"]["directory"]["value"] == "pytorch/third_party/mine"
 
 
+CLONING = """\
+PYTORCH_REPO=${PYTORCH_REPO:-"https://example.invalid/pytorch/pytorch.git"}
+PYTORCH_COMMIT=${PYTORCH_COMMIT:-"main"}
+OPS_REPO=${OPS_REPO:-"https://example.invalid/team/mine.git"}
+OPS_COMMIT=${OPS_COMMIT:-"main"}
+rm -rf ${WORKSPACE}/pytorch
+git clone ${PYTORCH_REPO} ${WORKSPACE}/pytorch
+python setup.py bdist_wheel
+"""
+OTHER_BUILDS = """\
+jobs:
+  release: {runs-on: windows-latest, steps: [{shell: cmd, run: python setup.py bdist_wheel}]}
+  linux:
+    runs-on: builder
+    steps:
+      - {uses: actions/checkout@v4, with: {repository: team/tools, path: tools}}
+      - {uses: actions/checkout@v4, with: {path: mine}}
+      - run: |
+          source ${{ github.workspace }}/mine/ci/env.sh
+          ${{ github.workspace }}/mine/ci/build_all.sh --OPS_COMMIT="${{ github.sha }}"
+  other:
+    runs-on: win-builder
+    steps:
+      - shell: cmd
+        run: |
+          call conda install -y libuv
+          git clone https://example.invalid/vision
+          python setup.py bdist_wheel
+      - name: Build it
+        shell: cmd
+        run: |
+          call "C:\\VC\\vcvars64.bat"
+          cd ../pytorch
+          pip install mkl
+          python setup.py bdist_wheel > build.log 2>&1
+          pip install dist\\torch.whl
+"""
+
+
+@pytest.fixture
+def built_with(init, write):
+    def built_with(script):
+        files = {"ci/build_all.sh": script, "ci/env.sh": "", ".github/workflows/build.yml": OTHER_BUILDS}
+        for name, text in (BACKEND | files).items():
+            write(name, text)
+        return init(platforms=PLATFORMS), {step.get("name"): step for step in read(flow.BUILD_ACTION)["runs"]["steps"]}
+
+    return built_with
+
+
+def test_a_script_that_clones_the_sources_is_pointed_at_the_tested_commits(built_with):
+    said, steps = built_with(CLONING)
+    assert [line for line in steps["Build on Linux"]["run"].splitlines() if not line.startswith("#")] == [
+        'source "$GITHUB_WORKSPACE/ci/env.sh"',
+        'export PYTORCH_COMMIT="$(git -C pytorch rev-parse HEAD)"',
+        'export OPS_REPO="$PWD" OPS_COMMIT="$(git rev-parse HEAD)"',
+        "git -c advice.detachedHead=false clone --quiet . mine",
+        "bash ci/build_all.sh",
+    ]
+    assert "clones the sources itself" not in said
+
+
+def test_a_script_that_cannot_be_pointed_at_them_is_left_to_do_and_its_wheels_are_refused(built_with):
+    said, steps = built_with(CLONING.replace("OPS_COMMIT", "BRANCH"))
+    assert "ci/build_all.sh clones the sources itself" in said.partition("Left to do:")[2]
+    assert "another commit into pytorch/third_party/mine" in steps["Gather the wheels"]["run"]
+
+
+def test_a_build_with_no_script_is_taken_from_its_step(built_with):
+    said, steps = built_with(CLONING)
+    assert steps["Build on Windows"]["working-directory"] == "pytorch"
+    assert steps["Build on Windows"]["run"].splitlines() == [
+        "call conda install -y libuv",
+        'call "C:\\VC\\vcvars64.bat"',
+        "pip install mkl",
+        "python setup.py bdist_wheel",
+    ]
+    assert "“Build it”, on the runner win-builder" in said
+
+
+@pytest.mark.parametrize(
+    ("files", "torch", "said"),
+    [
+        ({"README.md": "pip install torch-2.1.0-cp310-cp310-linux_x86_64.whl"}, "torch==2.1.0", "torch 2.1.0"),
+        ({"README.md": "pip3 install pytorch-torch==1.0.0 torch==2.4.1+cpu"}, "torch==2.4.1", "torch 2.4.1"),
+        ({"README.md": "pip install torch==2.1.0\npip install torch==2.3.0"}, "torch", "the newest torch"),
+        ({"README.md": "pip install torch==2.1.0", "requirements.txt": "torch==2.3.0"}, "torch", None),
+    ],
+)
+def test_an_extension_is_built_and_tested_with_the_torch_that_it_is_for(init, write, files, torch, said):
+    for name, text in ({"setup.py": "", "a.cpp": "", "test/test_a.py": "import torch\n"} | files).items():
+        write(name, text)
+    which = re.search(r"the tests run on the index's release of ([\w .]+)", init())
+    assert (which and which[1]) == said
+    assert all(f'"pytest", "{torch}",' in Path(name).read_text() for name in (flow.SETUP_ACTION, flow.BUILD_ACTION))
+
+
+def test_release_branches_are_those_of_the_remote_where_no_workflow_names_any(init, git):
+    git("init", "--quiet", "--initial-branch=main")
+    git("commit", "--quiet", "--allow-empty", "-m", "First")
+    for name in "main", "r1.22_pt2.3.0", "release-3", "v2-rewrite", "revert-1":
+        git("update-ref", f"refs/remotes/origin/{name}", "HEAD")
+    assert "the release branches are r[0-9]*, release-*, release/**" in init()
+    assert read(WRITTEN[2])[True]["push"]["branches"] == ["main", "r[0-9]*", "release-*", "release/**"]
+
+
 def test_the_libraries_that_tests_import_are_built_at_upstreams_pins_or_else_installed(
     backend, init, write, monkeypatch
 ):
