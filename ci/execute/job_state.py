@@ -221,7 +221,7 @@ class JobState:
             self.warn(f"{stopped}, after every test had run")
         found = self.results or self.unopened or any(each.tests for each in self.collected.values())
         if not (found or self.gaps or self.selection.listed is not None):
-            self.gap("no tests were found in the suite; check its `root`, `paths` and `args`")
+            self.gap("no tests were found in the suite; check its `root`, `paths` and `args`, and any pattern")
 
 
 def attempts(result: Result) -> int:

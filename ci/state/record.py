@@ -47,7 +47,7 @@ def record(
         if joined.statuses or joined.unnamed or any(run.job for run in joined.runs)
     ]
     if not suites:
-        raise InputError(", ".join(run.source for run in runs[:3]), "no test results to record")
+        raise InputError(", ".join(run.source for run in runs[:3]) or "this run", "no test results to record")
     lines, histories, now, holes = [], [], time.time(), gaps_by_suite(suites, config, plan)
     with writing(folder) as state:
         for joined in suites:

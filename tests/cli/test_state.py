@@ -221,3 +221,5 @@ def test_results_that_another_run_left_on_the_runner_are_not_published(ci, write
     assert done.returncode == 0 and "another workflow run made it" in done.stderr
     state = State(tmp_path / "s")
     assert state.history(*state.pairs()[0]).tests == ["t.py::new"]
+    done = ci("state", "publish", "old", "--commit", "abc", "--remote", origin, "--run-id", 8)
+    assert done.returncode == 2 and "error: this run: no test results to record" in done.stderr

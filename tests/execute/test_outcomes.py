@@ -182,7 +182,8 @@ def test_stale_results_are_replaced_and_other_files_are_kept(project):
         path.write_text("mine")
     project.write("test_a.py", "")
     run = project.run()
-    assert not run.results and run.gaps == ("no tests were found in the suite; check its `root`, `paths` and `args`",)
+    assert not run.results
+    assert run.gaps == ("no tests were found in the suite; check its `root`, `paths` and `args`, and any pattern",)
     assert all(path.exists() for path in foreign) and len(list((project.out / "logs").iterdir())) == 3
     assert b"test_old" not in b"".join(path.read_bytes() for path in project.out.glob("*.*"))
 
