@@ -178,9 +178,9 @@ class OldCI:
         env = _mapping(call.workflow.get("env")) | _mapping(call.job.get("env")) | dict(_EXPORT.findall(call.run))
         container, minutes = call.job.get("container", ""), _text(call.job, "timeout-minutes")
         labels = [resolved(label) for label in _strings(call.job["runs-on"])]
-        python = next((value for name, value in inputs.items() if "python" in name), script.get("python", ""))
+        script["python"] = next((value for name, value in inputs.items() if "python" in name), script.get("python", ""))
         return BuildScript(
-            **script | {"python": python},
+            **script,
             checkout=next(filter(re.compile(r"\w[\w.-]*", re.ASCII).fullmatch, folders), ""),
             workflow=call.file,
             runs_on=labels if all(labels) else [],
