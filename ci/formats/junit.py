@@ -188,13 +188,10 @@ class _JUnitReader:
     def _add_row(
         self, classes: list[str], names: list[str], files: list[str], times: list[str], skips: list[str]
     ) -> int:
-        """Adds plain cases up to the first of a new class or with an escape in its name, and gives their number.
-
-        Ids are interned, as those of a change and of its base are the same and would be a quarter of the memory.
-        """
+        """Adds plain cases up to the first of a new class or with an escape in its name, and gives their number."""
         prefixes = map(self._prefixes.get, zip(classes, files, strict=True))
         verbatim = names if _is_verbatim("".join(names)) else takewhile(_is_verbatim, names)
-        tests = list(map(sys.intern, map(concat, takewhile(bool, prefixes), verbatim)))  # type: ignore[arg-type]
+        tests = list(map(concat, takewhile(bool, prefixes), verbatim))  # type: ignore[arg-type]
         seconds = map(self._times.__getitem__, times)
         if any(skips):
             notes = [sys.intern(skip or "") for skip in skips]

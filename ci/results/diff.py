@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
+from operator import ne
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -85,7 +87,8 @@ class Diff:
     def lost(self) -> dict[str, str]:
         """The tests that the base passed and that did not run, or only in part, each with its status now."""
         before, now = self.base.results.statuses if self.base else {}, self.head.statuses
-        passed = [test for test, status in before.items() if status in PASSING and now.get(test) not in RAN]
+        differ = compress(before, map(ne, before.values(), map(now.get, before)))
+        passed = [test for test in differ if before[test] in PASSING and now.get(test) not in RAN]
         new_ids = {old: new for new, old in self.renamed.items()}
         statuses = ((new_ids.get(test, test), self.head.status_of(new_ids.get(test, test))) for test in passed)
         whole = {test: status for test, status in statuses if status in (ABSENT, SKIPPED, NOT_RUN)}
