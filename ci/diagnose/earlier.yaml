@@ -26,6 +26,8 @@ added:
 - model-not-loaded
 - model-left-no-result
 - model-timeout
+- toolkit-missing
+- container-exec-failed
 changed:
   disk-fault:
     unless: ''
@@ -54,3 +56,19 @@ changed:
   job-cancelled:
     pattern: |
       The operation was canceled|^Aborted by \S|^Finished: ABORTED
+  server-unavailable:
+    pattern: |
+      HTTP Error (429|50[0234])|\b(429 Client|50[0234] Server) Error|returned error: (429|50[0234])|too many (429|50\d) error responses
+      \b(502 +Bad Gateway|503 +Service (Temporarily )?Unavailable|504 +Gateway Time-?out|429 +Too Many Requests)|ERROR (429|50[0234]):\s
+      (?i)toomanyrequests|request failed with status code (429|50[0234])|rate limit exceeded|reached your .*pull rate limit|does not indicate success: (429|50[0234])|unexpected HTTP (status|response): 50[0234]
+  download-failed:
+    pattern: |
+      Network is unreachable|No route to host|ProxyError|Tunnel connection failed|Proxy CONNECT aborted|Conda(HTTP|SSL)Error
+      HTTPS?ConnectionPool\(host=.*(Max retries exceeded|timed out)|urlopen error .*(timed out|reset by peer|WinError 1006\d|EOF occurred)
+      ^curl: \((5|6|7|18|28|35|52|55|56|92)\)|RPC failed; |fatal: early EOF|unexpected disconnect while reading|remote end hung up unexpectedly|gnutls_handshake\(\) failed
+      Failed to connect to \S+ port|ssh: connect to host|^E: Failed to fetch|Hash Sum mismatch|Unable to establish SSL connection|^Connecting to .* failed:\s
+      TLS handshake timeout|dial tcp .*(i/o timeout|refused)|Client\.Timeout exceeded|net/http: request canceled|\b(ECONNRESET|ETIMEDOUT)\b|socket hang up
+      IncompleteRead\(|ContentTooShortError|ChunkedEncodingError|couldn't connect to 'https://|Failed to download action|error sending request for url
+  port-in-use:
+    pattern: |-
+      (?i)address already in use|EADDRINUSE|Only one usage of each socket address|port is already allocated

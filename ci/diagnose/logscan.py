@@ -28,7 +28,8 @@ _MARK = re2.compile(
     rb"|Build step '.*' marked build as failure|ERROR: Job failed|Job succeeded$"
     rb"|Run [\w.-]+/[\w./-]+@\S+$|Current runner version: |Download action repository '"
     rb"|##\[group\]Starting \w+ container|##\[command\]|A job \w+ hook has been configured"
-    rb"|##\[debug\]Node Action run completed| *(?:Error: )?The process '.*' failed with exit code)",
+    rb"|##\[debug\]Node Action run completed(?: with exit code [1-9])?"
+    rb"| *(?:Error: )?The process '.*' failed with exit code)",
     re2_options(),
 )
 _EXCEPTION = rb"^(?:\[\w+\]: |E +|FAILED .* - )?[\w.]*(?:Error|Exception): "
@@ -133,6 +134,7 @@ class LogScan:
             self._hook = True
         elif mark.startswith(b"##[debug]") or b"The process '" in mark:  # only an action prints these
             self._step.owner = self._step.owner or "action"
+            self._step.failed |= mark[-1:].isdigit()
         elif mark.startswith(b"[Pipeline]"):
             self._step, self._before_post = _StepOutput(), self._step
         elif mark in (b"Finished: SUCCESS", b"Job succeeded"):

@@ -161,7 +161,14 @@ class Output:
         return detail
 
     def _exception(self, at: int, message: str, weight: Weight) -> Cause:
-        """The exception that is the rest of the line at `at`."""
+        """The exception that is the rest of the line at `at`, with the lines that its message announces."""
+        announces = weight < Weight.REPORTED and not self.matcher.earlier and message.endswith(":")
+        if announces and (raised := parse([message, *self.lines[at + 1 : at + FAR]], log=True)) and not raised[0].start:
+            self.matcher.changed_lines += 1
+            cause, rest = root(raised[:1], self.matcher), self.lines[at + 1 : at + raised[0].end]
+            cause.excerpt, cause.weight = "\n".join([message, *rest]), weight
+            cause.start, cause.end = at, at + 1 + len(rest)
+            return cause
         named = EXCEPTION.match(message)
         kind, head = named.groups() if named else ("AssertionError" * message.startswith("assert "), message)
         cause = root([Raised(kind, [head], [], start=at, end=at + 1)], self.matcher)

@@ -46,7 +46,7 @@ def exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
     said = [line for line in (cause.line.partition(": ")[2], *cause.detail[:8]) if "exit code" in line]
     if rank := next(filter(None, map(_RANK_EXIT.fullmatch, said)), None):
         line, statuses = f"{cause.kind}: {rank[1]}", _STATUS.findall(rank[1])
-    elif (statuses := _SIGNAL.findall(cause.line[:40])) and any(EXIT_STATUS.search(at.source) for at in cause.frames):
+    elif (statuses := _SIGNAL.findall(cause.line[:40])) and _checks_status(cause):
         line = cause.line
     else:
         return None
@@ -54,6 +54,12 @@ def exit_status(cause: Cause, matcher: Matcher) -> Cause | None:
     hit = matcher.match(f"Process failed with exit code {statuses[0]}") if statuses else None
     found = dataclasses.replace(cause, line=line, hit=hit and hit._replace(end=0), detail=[])
     return found if hit and (rank or found.died) else None
+
+
+def _checks_status(cause: Cause) -> bool:
+    """By the statement, or by pytest's account of where the number came from."""
+    told = any(line.endswith((".exitcode", ".returncode")) for line in cause.detail[:2])
+    return told or any(EXIT_STATUS.search(frame.source) for frame in cause.frames)
 
 
 def _kernel_error(cause: Cause, matcher: Matcher) -> Cause | None:

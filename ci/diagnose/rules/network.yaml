@@ -1,4 +1,5 @@
-# Downloads and connections. What goes to this machine itself is the test's own affair.
+# Downloads and connections. What goes to this machine itself is the test's own affair. Words that a project may use of
+# its own things, such as a rate limit or a proxy, count only beside a mark of the network: a status, an address, an errno.
 - id: local-connection
   category: code
   pattern: |
@@ -13,7 +14,7 @@
   roles: [download]
   machine: true
   pattern: |
-    Temporary failure (in name resolution|resolving)|Name or service not known|(Could not|Couldn't|[Uu]nable to) resolve (host|proxy)( ?name| address)?($|[:.;\]]| ['‘\x22(]| [\w-]+[.:])|Failed to resolve '[\w.-]+' \(|NameResolutionError
+    Temporary failure (in name resolution|resolving)|Name or service not known|(Could not|Couldn't|[Uu]nable to) resolve (host( ?name| address)?($|[:.;\]]| ['‘\x22(]| [\w-]+[.:])|proxy( name|: |$| '?[\w-]+\.))|Failed to resolve '[\w.-]+' \(|NameResolutionError
     getaddrinfo (failed|ENOTFOUND|EAI_AGAIN)|nodename nor servname provided|No address associated with hostname|No such host is known|dial tcp: lookup
   explanation: A host's name could not be looked up.
   advice: Check the runner's DNS and proxy settings, and run the job again.
@@ -39,7 +40,9 @@
   pattern: |
     HTTP Error (429|50[0234])|\b(429 Client|50[0234] Server) Error|returned error: (429|50[0234])|too many (429|50\d) error responses
     \b(502 +Bad Gateway|503 +Service (Temporarily )?Unavailable|504 +Gateway Time-?out|429 +Too Many Requests)|ERROR (429|50[0234]):\s
-    (?i)toomanyrequests|request failed with status code (429|50[0234])|rate limit exceeded|reached your .*pull rate limit|does not indicate success: (429|50[0234])|unexpected HTTP (status|response): 50[0234]
+    \btoomanyrequests:|\(TooManyRequestsException\)|(?i:(\bAPI |(https?://|\b(403|429)\b).*)rate limit exceeded|rate limit exceeded.*(https?://|\b(403|429)\b))
+    (?i)reached your .*pull rate limit|(request failed with status code|does not indicate success:|unexpected HTTP (status|response):) (429|50[0234])
+    \b(429 \(Too Many Requests|502 \(Bad Gateway|503 \(Service Unavailable|504 \(Gateway Time-?out)\)
   unless: *local
   explanation: A server was down or refused the rate of requests.
   advice: Run the job again later, or use a mirror.
@@ -69,7 +72,7 @@
   roles: [download]
   machine: true
   pattern: |
-    Network is unreachable|No route to host|ProxyError|Tunnel connection failed|Proxy CONNECT aborted|Conda(HTTP|SSL)Error
+    Network is unreachable|No route to host|\bProxyError\(|ProxyError: .*(://|[Cc]onnect|\b[45]\d\d\b)|Tunnel connection failed|Proxy CONNECT aborted|Conda(HTTP|SSL)Error
     HTTPS?ConnectionPool\(host=.*(Max retries exceeded|timed out)|urlopen error .*(timed out|reset by peer|WinError 1006\d|EOF occurred)
     ^curl: \((5|6|7|18|28|35|52|55|56|92)\)|RPC failed; |fatal: early EOF|unexpected disconnect while reading|remote end hung up unexpectedly|gnutls_handshake\(\) failed
     Failed to connect to \S+ port|ssh: connect to host|^E: Failed to fetch|Hash Sum mismatch|Unable to establish SSL connection|^Connecting to .* failed:\s
@@ -110,7 +113,7 @@
 
 - id: port-in-use
   category: infra
-  pattern: (?i)address already in use|EADDRINUSE|Only one usage of each socket address|port is already allocated
+  pattern: (?i)(^|[^\w ] *|\d |\b(the|local|bind|socket|listen|error) )address already in use|EADDRINUSE|Only one usage of each socket address|port is already allocated
   signature: Address already in use
   explanation: Another process holds the port. It may be another job's, or one that an earlier test left.
   advice: Let the system choose a free port, and end leftover processes.
@@ -135,7 +138,7 @@
     Server error '5\d\d [\w ]+' for url|CONNECT tunnel failed|(?i:error (occurred |happened )?(while|when) downloading|failed to download)
     Unable to (down|up)load (and extract |the )?artifact|Artifact (down|up)load failed|Failed to resolve action download info
     ^E: Unable to fetch some archives|stream error received: |HTTP/2 stream \d+ was not closed cleanly|(?i:(failed|unable) to (fetch|retrieve|pull|clone|upload):? .?https?://)
-  unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found|\b(to|from) (the )?(device|gpu|host)\b
+  unless: (?i)localhost|127\.0\.0\.1|\b404\b|not found|\b((in)?to|from) (the )?(device|gpu|host|\w+ memory)\b
   explanation: A download or an upload failed, and the message does not say why.
   advice: Run the job again. If it repeats, check the address and the runner's proxy.
   examples: ["fatal: unable to access 'https://git.example.com/a/': Recv failure"]

@@ -55,6 +55,8 @@
     (?i)\b((not|only) (\w+ )?(supported|implemented) (on|for|by|with)|(does not|doesn't|only) (\w+ )?supports?) ([^\s.;,]+ )*(torch\.|')?(xpu|cuda|rocm|mps|gpus?|hardware|compute capability|sm_?\d+|gfx\d\w+|half\w*|b?float(8|16|64)\w*|[fb][pf](8|16|64)|complex\d*|u?int(4|8|16|64))\b
     (?i)^(Value|Type)Error: [^'":]*\b(does not|doesn't) support [^'"]*\b(xpu|cuda|rocm|mps|b?float(8|16|64)\w*|complex\d+)\b
     (?i)^\w+Error: (the )?(device|backend)( type)? '?(xpu|cuda|hip|mps|npu|hpu)'? (is )?not (yet )?(supported|implemented)
+    (?i)\b(xpu|cuda|hip|mps|npu|hpu|xla|mtia) (backend|device) (does not|doesn't) (yet |currently )?support
+    ^(Assertion|Value|Runtime)Error: [^'":]*\b(not supported (on|in|by) (this |the )?(CUDA |GPU )?arch|(GPU|architecture) (is )?not supported)
     ^RuntimeError: Expected is_sm\d
   explanation: The message says that a device, an architecture or a dtype is not supported.
   advice: Skip the test on this platform, or record it as a known failure.
@@ -121,8 +123,9 @@
   vague: true
   pattern: |
     ^(RuntimeError: )?((\S+/)?test_\S+|\S+ \d+/\d+) failed!
+    ^[\w.]*CompilationError: at \d+:\d+:$
     ^\w+Error: Eager (run failed|model failed to run)|^[\w.]+(Error|Exception): .*\b[Ss]ee (the )?(root cause|errors?|logs?|output|stack ?trace|traceback) above
-  explanation: A launcher says that what it ran has failed, and that error is not in this text.
+  explanation: A launcher or compiler says that what it ran has failed, and that error is not in this text.
   advice: Look for the first error of the file or process that it names.
   examples: ["RuntimeError: inductor/test_fusion 3/4 failed!"]
 

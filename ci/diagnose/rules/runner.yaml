@@ -58,6 +58,15 @@
   advice: Run the job again. If it repeats, check the runner's container runtime and its login to the registry.
   examples: ["Error response from daemon: Head \"https://registry.example.org/v2/a/manifests/1\": no basic auth credentials"]
 
+- id: container-exec-failed
+  category: code
+  roles: [error-line, child]
+  vague: true
+  pattern: 'OCI runtime exec failed: '
+  explanation: A command could not be started in the container.
+  advice: Check that the image holds the program, and that the container still runs.
+  examples: ["OCI runtime exec failed: unable to start container process: chdir to cwd failed"]
+
 - id: job-stalled
   category: timeout
   roles: [job-end]

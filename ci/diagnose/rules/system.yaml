@@ -91,6 +91,13 @@
     - "RuntimeError: Failed to find C compiler. Please specify via CC environment variable."
     - "OSError: CUDA_HOME environment variable is not set. Please set it to your CUDA install root."
 
+- id: toolkit-missing
+  category: infra
+  pattern: \b(SYCL|CUDA|ROCm|HIP|oneAPI) (runtime|toolkit|SDK) (is |was )?not (de(te)?cted|found|installed)
+  explanation: The GPU's toolkit is not installed, or its environment is not active.
+  advice: Install it, or source its environment before the tests.
+  examples: ["OSError: The oneAPI toolkit was not found"]
+
 - id: tool-missing
   category: infra
   roles: [not-installed]
