@@ -44,6 +44,10 @@ _SHAPES = [
         (r"PRIVATE KEY((?: BLOCK)?-----)[\s\\A-Za-z0-9+/=]{40,}", rf"PRIVATE KEY\1{MASK}"),
     )
 ]
+_FIELD_VALUE = re.compile(r"(: ['\"]?)(?=[\w.~+/=-]{0,60}\d)(?![\d.]{12})[\w.~+/=-]{16,}")
+# A header's name or a quoted key. In a sentence, as after "unexpected token", the value is what tells faults apart.
+_FIELD_NAME = re.compile(r"(?i)(?:-token|-secret|api-?key|(?:token|secret|password|(?:api|access)[-_]?key)['\"])$")
+_CUT = re.compile(r"(\.\.\.|…|\[\d{1,9} chars\])")  # where pytest or unittest shortened a value
 _watched: set[str] = set()
 
 
@@ -51,9 +55,31 @@ def redact(text: str) -> str:
     """Masks the values of secret variables, and anything shaped like a credential."""
     for value in _secret_values():
         text = text.replace(value, MASK)
+    if _secret_values() and ("..." in text or "…" in text or " chars]" in text):
+        text = functools.reduce(_without_ends, _secret_values(), text)
     for shape, replacement in _SHAPES:
         text = shape.sub(replacement, text)
-    return text
+    return _FIELD_VALUE.sub(_masked_field, text)
+
+
+def _without_ends(text: str, value: str) -> str:
+    """Masks what is left of a value on each side of a cut."""
+    head, tail = value[:MIN_LENGTH], value[-MIN_LENGTH:]
+    if head not in text and tail not in text:
+        return text
+    parts = _CUT.split(text)
+    for cut in range(1, len(parts), 2):
+        before, after = parts[cut - 1], parts[cut + 1]
+        if (start := before.rfind(head, -len(value))) >= 0 and value.startswith(before[start:]):
+            parts[cut - 1] = before[:start] + MASK
+        if (end := after.find(tail, 0, len(value))) >= 0 and value.endswith(after[: end + len(tail)]):
+            parts[cut + 1] = MASK + after[end + len(tail) :]
+    return "".join(parts)
+
+
+def _masked_field(value: re.Match[str]) -> str:
+    named = _FIELD_NAME.search(value.string, max(0, value.start() - 12), value.start())
+    return value[1] + MASK if named else value[0]
 
 
 def watch(variables: Mapping[str, str]) -> None:

@@ -2,9 +2,12 @@
 
 import base64
 import json
+import re
+import unittest
 from urllib.parse import quote
 
 import pytest
+from _pytest._io.saferepr import saferepr
 
 from ci.text import secrets
 from ci.text.secrets import redact
@@ -40,6 +43,17 @@ def test_a_key_of_several_lines_in_any_layout():
     assert not any(line in redact(f"{key!r}\nE   {LINES[0]}\nE   {LINES[1]}") for line in LINES)
 
 
+def test_a_value_that_pytest_or_unittest_shortened():
+    value = "Zq81xKv0LmPa" + "0123456789" * 30 + "Tt55Uu66Vv77"
+    secrets.watch({"HUB_TOKEN": value})
+    with pytest.raises(AssertionError) as by_unittest:
+        unittest.TestCase().assertEqual((value,), ("x",))
+    for text in (saferepr(value, 30), saferepr(value), str(by_unittest.value), f"{value[:20]}…"):
+        assert "Zq81" in text
+        assert not re.search("Zq81|66Vv77|012345", redact(text))
+    assert redact("Zq81xK is no key... nor is 66Vv77") == "Zq81xK is no key... nor is 66Vv77"
+
+
 def test_the_password_in_a_variables_address():
     secrets.watch({"DATABASE_URL": "postgres://me:Zq81xKv0@db/ci"})
     assert redact("wrong password Zq81xKv0") == "wrong password ***"
@@ -62,6 +76,9 @@ def test_other_variables_stay(name):
         "{{'GH_PAT': '{}'}}",
         "Command '['up', '--token', '{}']' failed",
         "Bearer {}",
+        "> X-Api-Key: {}",
+        "curl -H 'PRIVATE-TOKEN: {}'",
+        '{{"access_token": "{}"}}',
         "'-----BEGIN PRIVATE KEY-----\\n{0}\\n{0}\\n{0}\\n-----END'",
     ],
 )
@@ -69,6 +86,15 @@ def test_what_is_shaped_like_a_credential(template):
     assert "Zq81" not in redact(template.format("madeupZq81xKv0Lm7"))
 
 
-@pytest.mark.parametrize("text", ["ssh://git@example.org/a.git", "https://example.org/a/b@v1", "token = split(text)"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ssh://git@example.org/a.git",
+        "https://example.org/a/b@v1",
+        "token = split(text)",
+        "unexpected token: conv2d_backward_input",
+        "time per-token: 0.012345678901234567",
+    ],
+)
 def test_what_is_not_stays(text):
     assert redact(text) == text
