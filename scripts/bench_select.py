@@ -6,6 +6,7 @@ PYTHON has the wheel of that source, pytest and pip. Linux on x86-64 only. It go
 with 1 if a target is missed. docs/benchmarks.md gives the method.
 """
 
+import contextlib
 import json
 import os
 import random
@@ -15,13 +16,13 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 KERNELS = "aten/src/ATen/native/cpu"
 MOST_SHARE, MOST_OVERHEAD = 0.1, 1.15
-RUN_UP_TO = 0.15  # A selection with more of the tests' time is not run, and counts as a whole run.
 
 # Upstream's tests, imported as intel/torch-xpu-ops imports them.
 WRAPPER = """\
@@ -145,53 +146,37 @@ class Bench:
         self.ci("record", "../main", "--state", "../state", "--commit", "HEAD")
         return {"plain": plain[1], "recording": recording[1]}
 
-    def plant(self, about: dict[str, str]) -> None:
-        path = Path(about["file"])
-        path.write_text(
-            path.read_text().replace(about["head"], about["head"] + ' TORCH_CHECK(false, "planted fault");')
-        )
+    @contextlib.contextmanager
+    def planted(self, *faults: dict[str, str]) -> Iterator[None]:
+        try:
+            for about in faults:
+                path, head = Path(about["file"]), about["head"]
+                path.write_text(path.read_text().replace(head, head + ' TORCH_CHECK(false, "planted fault");'))
+            yield
+        finally:
+            self.run("git", "checkout", "-q", ".")
 
-    def trial(self, stub: str, about: dict[str, str]) -> dict[str, Any]:
-        self.plant(about)
-        found = json.loads(self.ci("select", "--state", "../state", "--format", "json")[0])
-        trial = {"operators": found["operators"], "tests": found["tests"], "share": found["suites"][0]["share"]}
-        if trial["share"] <= RUN_UP_TO:
-            printed, trial["seconds"] = self.ci(
-                "check", "--state", "../state", "--python", self.python, "--jobs=1", "--format=json", FAULT=stub
-            )
-            report = json.loads(printed)
-            trial["status"] = report["status"]
-        self.run("git", "checkout", "-q", ".")
-        return trial
+    def select(self, about: dict[str, str]) -> dict[str, Any]:
+        with self.planted(about):
+            found = json.loads(self.ci("select", "--state", "../state", "--format", "json")[0])
+        return {"operators": found["operators"], "tests": found["tests"], "share": found["suites"][0]["share"]}
+
+    def verdict(self, stub: str, about: dict[str, str]) -> dict[str, Any]:
+        options = "--state", "../state", "--python", self.python, "--jobs=1", "--format=json"
+        with self.planted(about):
+            printed, seconds = self.ci("check", *options, FAULT=stub)
+        return {"status": json.loads(printed)["status"], "seconds": seconds}
 
     def testmon(self, faults: list[dict[str, str]]) -> list[int]:
         """How many tests of the smaller file pytest-testmon runs at first, and then with every fault in the source."""
-        self.run(
-            self.python,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-deps",
-            "--target",
-            "../testmon",
-            "pytest-testmon",
-            "coverage",
-        )
-        env = {
-            "PYTHONPATH": f"{self.work / 'testmon'}:{self.env['PYTHONPATH']}",
-            "TESTMON_DATAFILE": str(self.work / "testmon.db"),
-        }
-        counts = []
-        for planted in [], faults:
-            for about in planted:
-                self.plant(about)
-            printed = self.run(
-                self.python, "-m", "pytest", "--testmon", "-v", "-p", "no:cacheprovider", "test/test_layers.py", **env
-            )[0]
-            counts.append(len(re.findall(r"::\S+ (?:PASSED|FAILED)", printed)))
-        self.run("git", "checkout", "-q", ".")
-        return counts
+        install = self.python, "-m", "pip", "install", "-q", "--no-deps", "--target", "../testmon"
+        self.run(*install, "pytest-testmon", "coverage")
+        env = {"PYTHONPATH": f"../testmon:{self.env['PYTHONPATH']}", "TESTMON_DATAFILE": "../testmon.db"}
+        command = self.python, "-m", "pytest", "--testmon", "-v", "-p", "no:cacheprovider", "test/test_layers.py"
+        printed = [self.run(*command, **env)[0]]
+        with self.planted(*faults):
+            printed.append(self.run(*command, **env)[0])
+        return [len(re.findall(r"::\S+ (?:PASSED|FAILED)", each)) for each in printed]
 
 
 def main(source: str, python: str, work: str, count: str = "20") -> None:
@@ -218,25 +203,33 @@ def main(source: str, python: str, work: str, count: str = "20") -> None:
 
     faults = random.Random(0).sample(sorted(ran), int(count))
     print(f"the faults are drawn from the {len(ran)} kernels that these tests run")
-    held, by_name, shares = [], [], []
-    for stub in faults:
-        trial = bench.kept(f"fault-{stub}", lambda stub=stub: bench.trial(stub, stubs[stub]))
-        names = [operator.partition("::")[2].strip("_") for operator in trial["operators"]]
-        held.append(len(ran[stub] & set(trial["tests"])))
+    found = {stub: bench.kept(f"select-{stub}", partial(bench.select, stubs[stub])) for stub in faults}
+    held, by_name = [], []
+    for stub, each in found.items():
+        names = [operator.partition("::")[2].strip("_") for operator in each["operators"]]
+        held.append(len(ran[stub] & set(each["tests"])))
         by_name.append(sum(any(f"_{name}_" in test.lower() for name in names) for test in ran[stub]))
-        shares.append(trial.get("seconds", seconds["plain"]) / seconds["plain"])
         counts = f"{len(ran[stub])} tests run it; {held[-1]} selected, {by_name[-1]} by name"
-        verdict = f"{trial.get('status', 'not run')} after {shares[-1]:.1%}"
-        print(f"{stub}: {counts}; {trial['share']:.1%} of the tests' time; {verdict}", flush=True)
+        print(f"{stub}: {counts}; {len(each['tests'])} in the selection, with {each['share']:.1%} of the time")
     sizes = [len(ran[stub]) for stub in faults]
     for name, counts in ("xpu-ci", held), ("by name", by_name):
         whole = sum(count == size for count, size in zip(counts, sizes, strict=True))
         print(f"{name}: {sum(counts)} of {sum(sizes)} tests; all for {whole} of {len(faults)} faults")
-    print(f"first verdict: a median of {statistics.median(shares):.1%} of the whole run")
+    print(f"selected: a median of {statistics.median(each['share'] for each in found.values()):.1%} of the tests' time")
     before, after = bench.kept("testmon", lambda: bench.testmon([stubs[stub] for stub in faults]))
     broken = {test for stub in faults for test in ran[stub] if test.startswith("test_layers.py")}
     print(f"pytest-testmon: {after} of the {before} tests of test_layers.py, of which {len(broken)} run a fault")
-    sys.exit(held != sizes or statistics.median(shares) > MOST_SHARE or overhead > MOST_OVERHEAD or changed > 0)
+
+    # The larger half of the selections is not run. Each counts as a whole run, which cannot lower the median.
+    shares = dict.fromkeys(faults, 1.0)
+    for stub in sorted(faults, key=lambda stub: found[stub]["share"])[: len(faults) // 2 + 1]:
+        verdict = bench.kept(f"verdict-{stub}", partial(bench.verdict, stub, stubs[stub]))
+        if verdict["status"] == "regression":
+            shares[stub] = verdict["seconds"] / seconds["plain"]
+        print(f"{stub}: {verdict['status']} after {verdict['seconds']:.1f} CPU s", flush=True)
+    share = statistics.median(shares.values())
+    print(f"first verdict: a median of {share:.1%} of the whole run")
+    sys.exit(held != sizes or share > MOST_SHARE or overhead > MOST_OVERHEAD or changed > 0)
 
 
 if __name__ == "__main__":

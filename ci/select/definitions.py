@@ -75,7 +75,10 @@ def _items(tokens: list[str]) -> Iterator[tuple[list[str], tuple[str, ...], tupl
             and tokens[(stop := _end(tokens, index, "{;")) - 1] == "{"
         ):
             names = [each for each in tokens[index:stop] if each.isidentifier() and each != "namespace"]
-            scopes.append([] if token == "inline" else names or [""])
+            if token == "inline" and (outer := [name for name in namespace if name]):
+                yield ["namespace", names[-1], "=", outer[-1], ";"], namespace, within  # Either name finds its members.
+                names = outer[-1:]
+            scopes.append(names or [""])
             end = stop
         elif token.startswith("#pragma"):
             yield [token], namespace, within

@@ -148,6 +148,7 @@ def test_any_backend_is_followed(backend):
         ("static void f_int() { go(1); }\n#define CALL(T) f_##T();\nnamespace at::native { void tril_xpu() { AT_FORALL(CALL) } void triu_xpu() {} }", {"tril"}),
         ("namespace at::native { void tril_xpu() { go(1); } void triu_xpu() { at::xpu::tril(x); } void eye_xpu() { at::tril(x); sycl::native::tril(x); } }", {"tril", "triu"}),
         ("namespace at::native { int low() { return 1; } void tril_xpu() { low(); } void triu_xpu(const optional<A>& low) { std::low(low); } void eye_xpu(A low) { native::low(low); } }", {"tril", "eye"}),
+        ("namespace at::native { inline namespace v { void f() { go(1); } void eye_xpu() { f(); } } void tril_xpu() { v::f(); } void triu_xpu() {} }", {"tril", "eye"}),
         ("template <> struct std::hash<A> { int x = 1; }; namespace at::native { void tril_xpu() {} }", {"tril"}),
         ("#define UPSTREAM_FLAG 1\nnamespace at::native { void tril_xpu() {} }", {"tril"}),
         ("#pragma STDC FP_CONTRACT 1\nnamespace at::native { void tril_xpu() {} }", {"tril"}),
