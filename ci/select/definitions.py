@@ -23,7 +23,7 @@ Use = tuple[str, str]  # the last two namespaces or classes that are written bef
 
 _MACRO = re.compile(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*|_Pragma|__pragma")
 _OPERATOR = re.compile(r'"(?:(\w+)::)?([A-Za-z_]\w*)(?:\.\w+)?(?:\(.*)?"')
-_NOT_TYPES = frozenset({"return", "else", "case", "throw", "new", "delete", "do", "co_return", "and", "or", "not"})
+_KEYWORDS = frozenset({"return", "else", "case", "throw", "new", "delete", "do", "co_return", "and", "or", "not"})
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -240,13 +240,14 @@ def _uses(tokens: Sequence[str]) -> tuple[frozenset[Use], frozenset[str]]:
         earlier, before, token, after = padded[index - 2 : index + 2]
         if (
             not token.isidentifier()
+            or token in _KEYWORDS
             or before == "."
             or (earlier, before) == (">", "::")
             or (before == "->" and earlier != ")")
         ):
             continue
         start = index
-        while padded[start - 1] == "::" and padded[start - 2].isidentifier() and padded[start - 2] not in _NOT_TYPES:
+        while padded[start - 1] == "::" and padded[start - 2].isidentifier() and padded[start - 2] not in _KEYWORDS:
             start -= 2
             if index - start == 4:
                 break
@@ -258,7 +259,7 @@ def _uses(tokens: Sequence[str]) -> tuple[frozenset[Use], frozenset[str]]:
         elif after in ("(", "<") or before == "::":
             called.add(token)
         elif (kind := earlier if before in ("&", "*") else before) == ">" or (
-            kind.isidentifier() and kind not in _NOT_TYPES
+            kind.isidentifier() and kind not in _KEYWORDS
         ):
             typed.add(token)
     return frozenset(uses), frozenset(typed - called)

@@ -47,7 +47,7 @@ Tensor& arange_xpu_out(Tensor& out) { return xpu::range_kernel(out); };
 TORCH_IMPL_FUNC(avg_pool2d_out_xpu)
 (const Tensor& self) { xpu::pool_kernel(self); }
 static Tensor boxes(const Tensor& x) { return at::abs(x).sin() + helper(); }
-static Tensor other(const Tensor& x) { return x + 50; }
+static Tensor other(const Tensor& x) { return x + 50 and x; }
 #define FOREACH(NAME, VALUE) \\
   void foreach_tensor_##NAME##_xpu_(TensorList all) { each(all, VALUE, 60); }
 FOREACH(cos, 70)
