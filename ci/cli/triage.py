@@ -1,6 +1,7 @@
 """`ci triage`."""
 
 import gc
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,9 +11,11 @@ from ci.cli._report import finish, html_writer
 from ci.config.find import optional_config
 from ci.diagnose.engine import Rules
 from ci.formats.changed import read_changed
+from ci.git.commands import other_commit_with
 from ci.github.site import is_url
 from ci.plan.model import read_plan
 from ci.results.inputs import read_runs
+from ci.results.model import Gap
 from ci.triage.request import Request, triage
 
 
@@ -75,5 +78,9 @@ def command(
 
         report = triage_sources(results, request)
     else:
-        report = triage(read_runs(results, request.rules), request)
+        runs = read_runs(results, request.rules)
+        if not plan and (tested := other_commit_with(Path.cwd(), {run.tree for run in runs}, "HEAD")):
+            reason = f"the results are of the earlier commit {tested[:10]}: run again, or pass their `--plan`"
+            request = replace(request, gaps=[Gap(reason)])
+        report = triage(runs, request)
     finish(report, style, config.github.template)

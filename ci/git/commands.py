@@ -3,7 +3,7 @@
 import contextlib
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ci.errors import InputError
@@ -52,6 +52,19 @@ def checked_out_trees(folder: Path, most: int = 1) -> list[str]:
         return git(folder, "log", "--no-show-signature", "--first-parent", f"-{most}", "--format=%T").decode().split()
     except GitError:
         return [""]
+
+
+def other_commit_with(folder: Path, trees: Collection[str], revision: str) -> str:
+    """A commit of this branch whose files are one of `trees`, and not those of `revision`. Empty if none is known."""
+    if not any(trees):
+        return ""
+    try:
+        own = git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{tree}}").decode().strip()
+        log = git(folder, "log", "--no-show-signature", "--first-parent", f"-{MAX_ANCESTORS}", "--format=%T %H")
+    except GitError:
+        return ""
+    commits = map(str.split, log.decode().splitlines())
+    return next((commit for tree, commit in commits if tree != own and tree in trees), "")
 
 
 def is_shallow(repo: Path) -> bool:

@@ -37,6 +37,8 @@ def record(
     `score` judges the selection from a history before and after.
     """
     commit, plan = _commit_id(commit), plan and replace(plan, selected_only=False)
+    if tested := git.other_commit_with(Path.cwd(), {run.tree for run in runs}, commit):
+        raise InputError("--commit", f"these results tested {tested[:10]}, and not {commit[:10]}")
     for run in runs:
         for kind, name, names in ("platform", run.platform, config.platforms), ("suite", run.suite, config.suites):
             if name == UNNAMED and names and name not in names:

@@ -83,6 +83,10 @@ def test_results_hold_for_the_commit_that_they_tested(repo, ci, git, write):
     git("commit", "-m", "next")
     [reason] = status()
     assert "another commit" in reason
+    assert "earlier commit" in ci("triage", "out").stdout
+    refused = ci("record", "out", "--state", "state", "--commit", "HEAD")
+    assert (refused.returncode, "these results tested" in refused.stderr) == (2, True)
+    assert ci("record", "out", "--state", "state", "--commit", "HEAD~").returncode == 0
     git("checkout", "HEAD~")
     ci("run", "--plan", "plan.json", "--job", "cpu.ops.half.1", "--out", "out")
     git("checkout", "-")
