@@ -14,7 +14,6 @@ from ci.select.planning import selected_of, up_to_date
 from ci.select.reach import Project, Reach
 from ci.state.bases import Key
 from ci.state.model import History
-from ci.text.words import count
 
 
 class Explainer:
@@ -56,13 +55,12 @@ def reasons_for(selection: Selection, history: History) -> Callable[[str], str]:
     """A function from a test to `yes` or `no`, and the reason."""
     chooser = Chooser(selection, history)
     first_of = cache(lambda: {unit_of(each): each for each in reversed([*chooser.chosen()])})
-    operators = count(len(selection.operators), "operator")
 
     def reason(test: str) -> str:
         if why := chooser.why(test):
             return f"yes: {why}"
         if (unit := unit_of(test)) != test and (other := first_of().get(unit)):
             return f"yes: its class runs whole, and {other.rpartition('::')[2]} is selected: {chooser.why(other)}"
-        return f"no: it calls none of the {operators} that the change reaches, and its file imports nothing changed"
+        return "no: it calls no operator that the change reaches, and its file imports nothing changed"
 
     return reason

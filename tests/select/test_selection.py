@@ -113,7 +113,7 @@ def test_why_says_whether_a_test_is_selected(tmp_path, ci):
     backend.edit("go(1)", "go(3)")
     text = ci("why", "test_ops", "--state", "state", "abs").stdout
     assert "yes: it calls aten::abs, which the change reaches (src/Kernels.cpp: magnitude → abs_stub" in text
-    assert "no: it calls none of the 1 operator" in ci("why", SIN, "--state", "state").stdout
+    assert "no: it calls no operator that" in ci("why", SIN, "--state", "state").stdout
     assert "yes: its class runs whole" in ci("why", "TestOrder::test_a", "--state", "state").stdout
 
 
