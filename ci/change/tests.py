@@ -85,15 +85,17 @@ class TestEdits:
         deleted = old.exists and not new.exists and self.path(file_of(test)) not in self._moved.values()
         if (deleted and not old.of_test(test)) or self.edits(old_id, parameters=gone):
             return True
+        if gone and (function := old.of_test(test)) and _hides(function, self._successors.get(function[:3])):
+            return True
         before = self._modules(self._moved.get(self.path(file_of(test)), self.path(file_of(old_id))))[0]
         if file_skipped and any("skip" in each.lower() for each in new.statements() - before.statements()):
             return True
         fewer, more = self._words
         if any(name in more or (gone and name in fewer) for name in _function_names(test)):
             return True
-        function = test.partition("[")[0].rpartition("::")[2]
+        name = test.partition("[")[0].rpartition("::")[2]
         dropped = self._dropped
-        return gone and (not names_of(test).isdisjoint(dropped) or any(f"_{each}_" in function for each in dropped))
+        return gone and (not names_of(test).isdisjoint(dropped) or any(f"_{each}_" in name for each in dropped))
 
     def edits_case(self, case: str) -> bool:
         """Whether the change edits or adds a gtest case, such as `Sizes/Gemm.Batched/3`."""
@@ -243,6 +245,13 @@ class TestEdits:
             counts[""][0][before.name] -= 1
             counts[""][1][after.name] -= 1
         return list(counts.values())
+
+
+def _hides(before: Definition, after: Definition | None) -> bool:
+    """Whether a function or its class is renamed so that pytest no longer takes it for a test."""
+    return after is not None and (
+        not after.name.startswith("test") or (before.owner.startswith("Test") and not after.owner.startswith("Test"))
+    )
 
 
 def _matches(pattern: re.Pattern[str], text: str) -> Iterator[str]:

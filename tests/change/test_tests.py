@@ -50,6 +50,8 @@ def edit(old, new):
         (edit("def test_large():", "def test_large():  # slow\n"), False, set()),
         (edit("def test_large", "@pytest.mark.skip\ndef test_large"), False, {LARGE}),
         (edit("class TestOps", "@skip\nclass TestOps"), False, {OUT}),
+        (edit("def test_large", "def _test_large"), True, {LARGE}),
+        (edit("class TestOps", "class DisabledOps"), True, {OUT}),
         (edit("[1, 2]", "[1]"), True, {SMALL}),
         (edit("[1, 2]", "[1]"), False, set()),
         (edit("import pytest", "import pytest\nos.environ['QUICK'] = '1'"), False, set()),
