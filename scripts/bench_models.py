@@ -53,7 +53,7 @@ def judged(machine: Machine, history: list, bands: dict, slower: dict) -> tuple[
     fixed = {t for t in now for m in MODES if getattr(history[-1][t], m) / getattr(now[t], m) < FIXED_LIMIT}
     standing, pairs = set(), 0
     for test, modes in (speed.doubtful() | {test: each.modes for test, each in speed.slower.items()}).items():
-        noise = speed.noise_of(test, modes) or 0
+        noise = speed.trusted_noise(test)
         experiment = Experiment(diagnosis_of(test).signature, modes, kind="speed", noise=noise)
         models = [each for each in now if test in (each, each.partition("::")[0] + MEAN)]
         for _ in range(MOST_MEAN_PAIRS if test.endswith(MEAN) else MOST_PAIRS):

@@ -47,7 +47,7 @@ def to_time(context: Context, commit: str) -> list[Timed]:
         models = {model for run in runs for model in timed_in(run, test) if model == test or model not in modes}
         devices = {each.test: each.device for run in runs for each in run.results if each.test in models}
         firsts = {} if test in modes else {model: speed.now[model] for model in devices if model in unrecorded}
-        noise = speed.noise_of(test, [mode for mode in MODES if mode in own]) or 0
+        noise = speed.trusted_noise(test)
         experiment = Experiment(diagnosis_of(test).signature, own, commit, kind="speed", expected="passes", noise=noise)
         if len(firsts or devices) >= (LEAST_MODELS if test.endswith(MEAN) else 1):
             found.append(Timed(test, runs[0], devices, firsts, experiment))

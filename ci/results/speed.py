@@ -76,6 +76,10 @@ class Speed:
         """The greatest in these modes; None with too few runs."""
         return max((band.noise or 0 for mode in modes if (band := self.bands.get((test, mode)))), default=0) or None
 
+    def trusted_noise(self, test: str) -> float:
+        """What pairs of runs may start from. A model that is only in doubt was picked for a noise that may be wrong."""
+        return (self.noise_of(test, self.slower[test].modes) or 0) if test in self.slower else 0
+
     def runs_of(self, test: str) -> list[Run]:
         """Those that timed a model, or any model of a `MEAN`."""
         return [run for run in self._head.runs if timed_in(run, test)]
