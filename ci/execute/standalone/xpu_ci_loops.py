@@ -69,9 +69,14 @@ class Recompiler:
     def _find(self, code: CodeType) -> list[FunctionType]:
         if (key := (code.co_filename, code)) not in self._functions:
             self._originals[_name(code)] = code
-            gc.unfreeze()  # or else the search would miss what a conftest.py or a parent process has frozen
-            self._functions[key] = [each for each in gc.get_referrers(code) if type(each) is FunctionType]
+            if not (found := _functions_of(code)):  # Thawing all that a parent process froze slows each collection.
+                gc.unfreeze()
+            self._functions[key] = found or _functions_of(code)
         return self._functions[key]
+
+
+def _functions_of(code: CodeType) -> list[FunctionType]:
+    return [each for each in gc.get_referrers(code) if type(each) is FunctionType]
 
 
 def _names(trees: Sequence[ast.AST]) -> set[str]:
