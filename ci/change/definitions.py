@@ -1,6 +1,7 @@
 """The test functions of a Python file, read from its source."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -20,6 +21,23 @@ class Definition(NamedTuple):
     parameters: str  # the file's own definitions that its decorators and fixtures draw on
     start: int
     lines: Sequence[str]  # stripped, from `start` on
+    arguments: dict[str, list[str]]  # those of `parametrize` in the order of an id, each with the source of its rows
+
+    def parameters_from(self, later: "Definition", parameters: str) -> str:
+        """Turns the part of an id in brackets, as pytest gives it to a `later` version, into this version's.
+
+        pytest numbers the values that it cannot print, and orders the parts by the decorators.
+        """
+        parts = parameters.split("-")
+        if self.arguments.keys() != later.arguments.keys() or len(parts) != len(later.arguments):
+            return parameters
+        own = dict(zip(later.arguments, parts, strict=True))
+        for name, rows in later.arguments.items():
+            row = next((row for at, row in enumerate(rows) if own[name] == f"{name}{at}"), None)
+            old = self.arguments[name]
+            if row and rows != old and (row in old or set(old) <= set(rows)):  # A row that is added has no old id.
+                own[name] = f"{name}{[*old, row].index(row)}"
+        return "-".join(own[name] for name in self.arguments)
 
 
 class Module:
@@ -65,7 +83,19 @@ class Module:
             elif isinstance(node, _Function):
                 code = marks + "".join(map(ast.dump, [*node.decorator_list, node.args, *node.body]))
                 lines = self._lines[node.lineno - 1 : node.end_lineno]
-                yield Definition(self._path, owner, node.name, code, self._parameters(node), node.lineno, lines)
+                parameters, arguments = self._parameters(node), self._arguments(node)
+                yield Definition(self._path, owner, node.name, code, parameters, node.lineno, lines, arguments)
+
+    def _arguments(self, function: _Function) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for call in reversed(function.decorator_list):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("mark.parametrize") and call.args[1:]:
+                table: object = call.args[1]
+                if isinstance(table, ast.Name):
+                    table = getattr(self._named.get(table.id, [None])[-1], "value", None)
+                rows = list(map(ast.unparse, getattr(table, "elts", ())))
+                found |= dict.fromkeys(re.findall(r"\w+", ast.unparse(call.args[0])), rows)
+        return found
 
     def _parameters(self, function: _Function) -> str:
         waiting: list[ast.AST] = [*function.decorator_list]

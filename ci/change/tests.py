@@ -103,19 +103,26 @@ class TestEdits:
         return (suite.rpartition("/")[2], name.partition("/")[0]) in self._edited_cases
 
     def old_id(self, test: str) -> str | None:
-        """The id that a test had before its function or its file got another name."""
+        """The id that a test had before its function or its file got another name, or its parameters another order."""
         if ".py" not in file_of(test):
             return old if (old := self.old_name(test)) != test else None
         path = self.path(file_of(test))
         after = self._modules(path)[1].of_test(test) if self._files else None
-        before = self._predecessors.get(after[:3]) if after else None
+        before = after and (self._predecessors.get(after[:3]) or self._modules(path)[0].definitions.get(after[1:3]))
         if not (before and after):
             return None
         scope, bracket, parameters = test.partition("::")[2].partition("[")
+        parameters = parameters and before.parameters_from(after, parameters[:-1]) + "]"
         owner, _, name = scope.rpartition("::")
         owner = before.owner + owner.removeprefix(after.owner) if owner.startswith(after.owner) else owner
         parts = posixpath.relpath(before.path, self._root), owner, before.name + name.removeprefix(after.name)
-        return "::".join(filter(None, parts)) + bracket + parameters
+        old = "::".join(filter(None, parts)) + bracket + parameters
+        return None if old == test else old
+
+    def adds(self, test: str) -> bool:
+        """Whether the function behind an id is the change's own."""
+        old, new = self._modules(self.path(file_of(test)))
+        return bool(new.of_test(test)) and not (old.of_test(test) or self.old_id(test))
 
     def old_name(self, name: str) -> str:
         """What a test of ctest or a case of gtest was called before the change."""

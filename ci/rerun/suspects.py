@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ci.model import EXIT, Experiment, FailedPlace, Run, Trial, file_of
+from ci.results.places import TEARDOWN
 from ci.results.status import PASSING
 from ci.results.suite import DiagnosedFailure
 from ci.triage.context import Context
@@ -93,6 +94,9 @@ def _suspect(case: Case, ruling: Ruling, must_build: bool) -> Suspect:
     expected = _expected(case, ruling, must_build)
     experiment = Experiment(found.place.signature, labels, job=job, expected=expected, kind=_kind(case))
     base_test = context.diff.renamed.get(test) or context.edits.old_id(test) or test
+    if labels == TEARDOWN and context.edits.adds(test):  # A shared fixture's is laid on whichever test comes last.
+        others = (each.test for each in reversed(last.run.results) if file_of(each.test) == file_of(test))
+        base_test = next((each for each in others if not (each.endswith(EXIT) or context.edits.adds(each))), test)
     suspect = Suspect(test, base_test, last, found.place, experiment, ruling.verdict == "unrelated")
     suspect.upstreams = suspect.cleared and ruling.evidence == "upstream"
     if experiment.kind == "exit":

@@ -16,7 +16,7 @@ from ci.model import EXIT, Diagnosis, FailedPlace, Frame, cluster_id, file_of
 from ci.results.base import LONG, Base
 from ci.results.environment import differences
 from ci.results.match import Kind, Lines, Match, Places, no_lines
-from ci.results.places import CASE
+from ci.results.places import CASE, TEARDOWN
 from ci.results.speed import Slowdown, Speed, diagnosis_of
 from ci.results.status import ABSENT, FAILED, NOT_RUN, PASSING, RAN, SKIPPED
 from ci.results.suite import NO_TEST, DiagnosedFailure, SuiteResults
@@ -139,7 +139,9 @@ class Diff:
             return {}
         before, now = self.base.results.statuses, self.head.statuses
         gone = [test for test in before if test not in now]
-        return self.edits.renames(gone, [test for test in now if test not in before]) if gone else {}
+        found = self.edits.renames(gone, [test for test in now if test not in before]) if gone else {}
+        shifted = {test: self.edits.old_id(test) for test in self.head.failures if test.endswith("]")}
+        return found | {test: old for test, old in shifted.items() if old and (old in before or test in before)}
 
     def before(self, test: str) -> str:
         """The test's status on the base, under the id that it had there."""
@@ -175,8 +177,19 @@ class Diff:
     ) -> Sequence[DiagnosedFailure]:
         old_id = self.renamed.get(test, test)
         old = self.base.results.failures_of(old_id) if self.base and self.before(test) not in PASSING else ()
+        if self.base and not old and all(each.labels == TEARDOWN for each in places):
+            old = self._last_teardown(self.base.results, test)
         old = _as_signed_now(old, failures)
         return as_edited(old, old_id, test, places, self.edits) if old and self.edits else old
+
+    def _last_teardown(self, base: SuiteResults, test: str) -> Sequence[DiagnosedFailure]:
+        """pytest lays a shared fixture's teardown on its last test, which the change may have added or deleted."""
+        for other in (other for other in base.failures if file_of(other) == file_of(test)):
+            if other not in self.head.failures and ABSENT in (self.before(test), self.head.status_of(other)):
+                found = [each for each in base.failures[other] if all(at.labels == TEARDOWN for at in each.places)]
+                if found:
+                    return found
+        return ()
 
     def _matches(
         self, test: str, place: FailedPlace, failure: DiagnosedFailure, old: Sequence[DiagnosedFailure]

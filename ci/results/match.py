@@ -23,7 +23,7 @@ Kind = Literal[
 # The lines on which a frame of the base may stand now; None where lines cannot be compared.
 Lines = Callable[[Frame], Collection[int] | None]
 
-_SAMPLE = re.compile(r"(.*input) (\d+)$")
+_SAMPLE = re.compile(r"(.*input|loop turn) (\d+)$")
 _TOKEN = re.compile(r"\w+|\W")
 _NUMBER = re.compile(r"(?<![\w.])(?:-?\d{1,18}|N|nan|-?inf)(?![\w.])")  # in a signature, N stands for a decimal one
 _MEASURES = {
@@ -130,8 +130,11 @@ def _alike(place: FailedPlace, label: str, there: Sequence[FailedPlace]) -> list
 
 
 def _further_off(place: FailedPlace, before: FailedPlace, label: str) -> Match | None:
-    """Where the message is the same but for one number, which is now not finite, or far from all the others in it."""
+    """Where the message has more failed checks, or one number that is now not finite or far from all the others."""
     texts = [each.detail if label.startswith(CASE) else each.signature.partition(AT)[0] for each in (place, before)]
+    checks, old_checks = (text.count(": Failure") for text in texts)
+    if label.startswith(CASE) and checks > old_checks and texts[1] in texts[0]:
+        return Match("worse", f"{checks} of its checks fail, against {old_checks}")
     (now, words), (were, old_words) = ((_NUMBER.findall(text), _NUMBER.split(text)) for text in texts)
     if words != old_words:
         return None

@@ -14,7 +14,8 @@ from ci.model import Diagnosis, FailedPlace, Failure, Frame
 from ci.text.secrets import redact
 
 CASE = "case "  # starts the label of a test that ran in a child process
-TURN = "loop value "  # and that of a turn of a plain loop
+TURN = "loop "  # and that of a turn of a plain loop
+TEARDOWN = ("teardown",)  # the labels of a failure there
 MAX_SAID = 12  # lines of a case's output that describe its failure
 
 _SAMPLE = re.compile(r"Caused by ([a-z ]{0,40}input) at index (\d{1,9}): ?(.{0,2000})")

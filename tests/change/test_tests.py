@@ -157,3 +157,23 @@ def test_docs_reach_no_test_unless_code_names_them(write, git, tmp_path, monkeyp
     git("init")
     write("test_a.py", code)
     assert describe_change(changed, Config()).reaches_no_test == inert
+
+
+SHAPES = '@pytest.mark.parametrize("shape", {})\n'
+OPS = '@pytest.mark.parametrize("op, dtype", CASES)\n'
+
+
+@pytest.mark.parametrize(
+    ("after", "new", "old"),
+    [
+        (OPS + SHAPES.format("[(1,), (2,)]"), "shape1-sin-half", "sin-half-shape1"),
+        (SHAPES.format("[(), (1,), (2,)]") + OPS, "sin-half-shape2", "sin-half-shape1"),
+        (SHAPES.format("[(), (1,), (2,)]") + OPS, "sin-half-shape0", "sin-half-shape2"),
+        (SHAPES.format("[(1,), (2,), (3,)]") + OPS, "sin-half-shape1", None),
+        (SHAPES.format("[(1,), (2,), (3,)]") + OPS, "sin-half-shape2", None),
+    ],
+)
+def test_an_id_follows_its_parameters(after, new, old):
+    function = "def test_a(shape, op, dtype): pass"
+    edits = TestEdits(change(test_a=(SHAPES.format("[(1,), (2,)]") + OPS + function, after + function)), ".")
+    assert edits.old_id(f"test_a.py::test_a[{new}]") == (old and f"test_a.py::test_a[{old}]")

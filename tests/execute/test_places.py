@@ -276,6 +276,18 @@ def test_repeats():
     for _ in range(3):
         check(0, 0)
 
+def test_trains():
+    step, loss = 0, 1
+    while step < 9:
+        check(loss := loss * 2, 16)
+        step += 1
+
+DRAWS = iter([0, 1, 1])
+
+def test_races():
+    for _ in range(3):
+        check(next(DRAWS), 1)
+
 def test_expected():
     with pytest.raises(ValueError):
         for size in (1, 2):
@@ -297,8 +309,10 @@ def test_a_plain_loop_over_cases_is_run_past_its_first_failure(project):
         "cases": ["2", "+2 #2", "+2", "+"],
         "nested": ["(1)", "+(2, 3), max"],
         "objects": ["str #2", "+object"],
-        "repeats": [""],
+        "repeats": ["loop turn 0"],
+        "trains": ["loop turn 3"],
+        "races": [""],
         "expected": ["4"],
         "once": [""],
     }
-    assert not any(each.unfinished for each in results.values())
+    assert {name for name, each in results.items() if each.unfinished} == {"repeats", "trains"}

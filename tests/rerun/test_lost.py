@@ -1,4 +1,4 @@
-"""Tests that no longer run, through the real commands."""
+"""Tests that come and go between the base and the change, through the real commands."""
 
 import shutil
 import subprocess
@@ -97,3 +97,18 @@ def test_a_gtest_case_may_be_skipped_only_by_an_edit_of_it(judge, edited, expect
         },
     )
     assert verdicts == expected
+
+
+def test_a_shared_fixture_may_fail_its_teardown_after_a_new_last_test(judge):
+    tests = """
+import pytest
+
+@pytest.fixture(scope="module", autouse=True)
+def group():
+    yield
+    raise RuntimeError("already destroyed")
+
+def test_rank(): pass
+"""
+    verdicts, _ = judge({"tests/test_a.py": tests}, {"tests/test_a.py": tests + "def test_size(): assert True"})
+    assert verdicts == {"test_a.py::test_size": "unrelated"}

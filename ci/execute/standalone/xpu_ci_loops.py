@@ -42,6 +42,23 @@ def loops_at(code: CodeType, line: int, *, over_cases: bool = False) -> list[Loo
     return [Loop(code, node.lineno) for node in nodes if _spans(node.body[-1], line) or line <= node.body[-1].lineno]
 
 
+def turn_at(frame: FrameType, line: int) -> int | None:
+    """The counter of the outermost `for _ in range(n)` or `while step < n` that is running at a line."""
+    for node in enclosing(frame.f_code, line):
+        counter = None
+        if (
+            isinstance(node, ast.For)
+            and ast.unparse(node.iter).startswith("range(")
+            and "-" not in ast.unparse(node.iter)
+        ):
+            counter = node.target
+        elif isinstance(node, ast.While) and isinstance(node.test, ast.Compare):
+            counter = node.test.left if isinstance(node.test.ops[0], (ast.Lt, ast.LtE)) else None
+        if isinstance(counter, ast.Name) and type(turn := frame.f_locals.get(counter.id)) is int:
+            return turn
+    return None
+
+
 class Recompiler:
     """Swaps guarded code into functions. It remembers them, since finding a function means searching the heap."""
 

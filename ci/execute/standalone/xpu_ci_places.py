@@ -104,7 +104,7 @@ class Search:
         self.wanted = self._widen(self._error) or bool(self.place) or self._in_subtest()
         if not (self.wanted or self._reported):
             self._plain = True
-            self.wanted = self._widen(self._error)
+            self.wanted = self._widen(self._error) or bool(_turn(self._error))
 
     def _in_subtest(self) -> bool:
         """Whether the error left a `with self.subTest()`, as it does where pytest does not support them."""
@@ -138,9 +138,18 @@ class Search:
                     escaped = _run(self._item, guard)
             except _StopError as stop:
                 return str(stop)
+            if self._plain and not self._loops:
+                return self._name_the_turn(escaped)
             if not (escaped and self._widen(_unwrapped(escaped))) and self._loops == known:
                 return self._last(escaped) if escaped else ""
         return f"it fails in more than {MAX_PASSES} loops"
+
+    def _name_the_turn(self, again: BaseException | None) -> str:
+        """A loop that only counts may build on its earlier turns, so it is not run on. Its turn counts if it recurs."""
+        if not again or (_turn(again), _origin(again)) != (_turn(self._error), _origin(self._error)):
+            return ""
+        self._listener.first(_turn(again))
+        return "the later turns of its loop may depend on the one that failed"
 
     def _last(self, escaped: BaseException) -> str:
         """An error that no guarded loop caught ends the test."""
@@ -356,6 +365,11 @@ def _run(item: Any, guard: _Guard) -> BaseException | None:
 
 def _sample(kind: str, index: int, turn: int) -> str:
     return f"{kind} {index}" + (f" (loop {turn})" if turn > 1 else "")
+
+
+def _turn(error: BaseException) -> str:
+    own = (loops.turn_at(at, line) for at, line in _frames(error) if _TEST_FILE.search(at.f_code.co_filename))
+    return next((f"loop turn {turn}" for turn in own if turn is not None), "")
 
 
 def _described(value: object) -> str:
