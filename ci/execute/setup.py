@@ -1,6 +1,7 @@
 """Runs the user's command that builds a checkout."""
 
 import os
+import re
 import signal
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,8 @@ from ci.execute.child import Children, ending
 from ci.execute.evidence import MAX_NOTE, excerpt, stored
 from ci.execute.leftovers import scratch_folder
 from ci.execute.stop import Stop
+
+_ERROR = re.compile(r"error(?: \w+)?: (?!subprocess-exited)|CMake Error|undefined reference", re.IGNORECASE)
 
 
 def set_up(
@@ -25,7 +28,7 @@ def set_up(
     with stop.on_signals(), scratch_folder() as scratch, Children(scratch, logs).new("setup") as child:
         child.start(_shell(command, child.folder) if isinstance(command, str) else command, folder, env)
         code = child.finish(minutes * 60, stop)
-        said = excerpt(child.log).strip().splitlines()[-1:]
+        said = _cause(excerpt(child.log))
     if stop.signal:
         signal.raise_signal(stop.signal)
     if code is None:
@@ -35,6 +38,12 @@ def set_up(
         if code
         else ""
     )
+
+
+def _cause(output: str) -> list[str]:
+    """The first error, as a build tool's last line only says that it stopped. Without one, the last line."""
+    lines = [line.strip() for line in output.strip().splitlines()]
+    return list(filter(_ERROR.search, lines))[:1] or lines[-1:]
 
 
 def _shell(command: str, scratch: Path) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -97,17 +98,19 @@ def prepared(
             builder = Builder(top, origin.commit, config, platform, python, logs, say)
             site, problem = _wheels(wheels, builder, stack) if build and wheels else (None, "")
             set_up = build and bool(config.rerun.setup) and not site
+            began = time.time()
             if set_up:
                 checkout = stack.enter_context(builder.checkout(pythons[1] or config.rerun.python))
             else:
                 checkout = stack.enter_context(checkout_at(top, origin.commit))
                 add_submodules(top, checkout)
+            trees = Trees(top, checkout, origin.contents, site, set_up=(began, time.time() if set_up else 0.0))
             made = _files_in(site) if site else _untracked(checkout) if set_up else []
             link_surroundings(top, checkout, origin.contents.extra)
             own = ""
             if set_up or not config.rerun.setup:  # The set-up may be what makes that Python.
                 own = _python(pythons[1], Path.cwd()) if pythons[1] else _python(config.rerun.python, checkout)
-            base = _describe(origin.commit, Trees(top, checkout, origin.contents, site), config, python, own, made)
+            base = _describe(origin.commit, trees, config, python, own, made)
             if set_up and not made:
                 problem = "its set-up made no file in the checkout"
             if base.doubt and problem:

@@ -17,6 +17,7 @@ _MACHINE = re.compile(r"(^|/)(\.github|runners?|docker|\.devcontainer)/|(docker|
 _PACKAGES = re.compile(r"requirements?|constraints?|(^|[/_.-])pins?[/_.-]|\.lock$|pipfile$|environment[^/]*\.ya?ml$")
 _READ_IN_PLACE = re.compile(r"(^|/)(\.?pytest\.(ini|toml)|\.gitattributes)$")
 LIBRARY = re.compile(r"\.(?:so(?:\.\d+)*|pyd|dll)$", re.IGNORECASE)
+_STEM = re.compile(r"(.*?)(?:-[0-9a-f]{8})?(?:\.(?:cp|abi3)[\w-]*)?\.(?:so[.\d]*|pyd|dll)", re.IGNORECASE)
 _OF_THE_SYSTEM = re.compile(r"(?:/usr)?/lib(?:64)?/(?!python)|[a-z]:/windows/", re.IGNORECASE)
 _INSTALLED = re.compile(r"(^|/)((site|dist)-packages|[^/]*\.(egg|dist)-info)/")
 
@@ -49,6 +50,7 @@ class Trees:
     contents: Contents
     site: Path | None = None  # holds the base's wheels
     libraries: tuple[Path, ...] | None = None  # the native ones of the base's build; None if it has no build
+    set_up: tuple[float, float] = (0.0, 0.0)  # when its set-up began and ended
 
     def leak_into_base(self, read: Sequence[Path]) -> str:
         """How the files that the base's side read bring in the change; empty if they do not."""
@@ -65,24 +67,42 @@ class Trees:
 
     def _wrong_library(self, file: Path) -> str:
         """A library that the base has built must be the one that it loads, wherever another of that name lies."""
-        if self.libraries is None or not LIBRARY.search(file.name) or _OF_THE_SYSTEM.match(file.as_posix()):
+        if not self._may_hold_change(file):
             return ""
+        own = self._namesakes(file)
+        if own and file not in own and not any(_same(file, each) for each in own):
+            return f"its run there loaded {file}, and not the {own[0].name} of its own build"
         source = next((path for path in self.contents.changed if kind_of(path) == "native"), None)
-        own = [each for each in self.libraries if each.name == file.name]
-        if source and own and file not in own and not any(_same(file, each) for each in own):
-            return f"its run there loaded {file}, and not the {file.name} of its own build"
         if source and not self.libraries and _written(self.work / source) <= _written(file):
             return f"its build made no library, and its run there loaded {file}, which may be built from {source}"
         return ""
 
+    def _may_hold_change(self, file: Path) -> bool:
+        """Whether the base has a build, and this is a library that the change may be built into."""
+        if self.libraries is None or not LIBRARY.search(file.name) or _OF_THE_SYSTEM.match(file.as_posix()):
+            return False
+        return bool(unbuilt(self.contents.changed, self.contents.submodules, built=False, own_python=True))
+
+    def _namesakes(self, file: Path) -> list[Path]:
+        """The base's builds of a library, in any version. Many packages have a `_C`, and only ours is the same one."""
+        own = [each for each in self.libraries or () if _stem(each) == _stem(file)]
+        if own and not file.name.startswith("lib") and file.with_name("__init__.py").exists():
+            ours = (*(each.parent.name for each in own), *(Path(path).parent.name for path in self.contents.own))
+            return own if file.parent.name in ours else []
+        return own
+
     def leak_into_work(self, read: Sequence[Path]) -> str:
-        """The reverse, which a set-up command brings about when it installs into the work tree's Python."""
+        """The reverse, which a set-up command brings about when it installs where the change is installed."""
         own = set(filter(self._own, filter(_under(self.work), read)))
         outside = list(filterfalse(own.__contains__, read))
         for file in filter(_under(self.base), outside):
             return f"the change's own rerun read the base's {file.relative_to(self.base).as_posix()}"
         for file, path in self._copies(outside, self.base, self.work):
             return f"the change's own rerun read {file}, from a copy that lacks the change to {path}"
+        began, ended = self.set_up
+        for file in filter(self._may_hold_change, outside):
+            if began <= _put_there(file) <= ended and (self._namesakes(file) or not self.libraries):
+                return f"the base's set-up overwrote the change's {file}; install the change again, and the base apart"
         return ""
 
     def not_found(self, missing: Missing | None) -> str:
@@ -139,5 +159,16 @@ def _same(one: Path, other: Path) -> bool:
     return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
+def _stem(library: Path) -> str:
+    """Its name without a version, Python's tag, or the hash that a repaired wheel adds."""
+    found = _STEM.fullmatch(library.name)
+    return found[1] if found else library.name
+
+
 def _written(file: Path) -> float:
     return file.stat().st_mtime if file.exists() else 0.0
+
+
+def _put_there(file: Path) -> float:
+    """An install may keep the time at which a file was written."""
+    return max(_written(file), file.stat().st_ctime) if file.exists() else 0.0

@@ -59,6 +59,9 @@ class Rounds:
 
     def _next_round(self) -> bool:
         self._release()
+        if misled := next(filter(self._needs_its_class, self._active), None):
+            self._order.search([misled])
+            return True
         wanted = {each: steps for each in self._active if (steps := self._wanted(each))}
         self._put_in_order([each for each in wanted if each in self._order.searched])
         ordered = [each for each, steps in wanted.items() if "ordered" in steps]
@@ -79,7 +82,11 @@ class Rounds:
         self._note_doubt(suspect)
         experiment = suspect.experiment
         steps = () if experiment.problem else assess(experiment).wanted
-        if self._build_follows and experiment.doubt and steps and steps != ("head",):
+        if not (steps or experiment.problem or suspect.processes["head"]) and self._may_depend(suspect):
+            steps = ("head",) if experiment.base.seen_other else ()
+        if self._sides.overwritten and is_one_off(experiment):
+            suspect.note(problem=self._sides.overwritten)
+        elif self._build_follows and experiment.doubt and steps and steps != ("head",):
             suspect.note(problem=experiment.doubt)
         elif steps and max(suspect.processes.values(), default=0) >= self._repeats:
             suspect.note(problem=f"`rerun.repeats` is {self._repeats}")
@@ -99,6 +106,19 @@ class Rounds:
         """Whether the test passes alone, and has not been looked into."""
         quiet = suspect.cleared or suspect.experiment.head.passes >= QUIET <= suspect.processes["head"]
         return is_one_off(suspect.experiment) and quiet and not suspect.in_order and suspect not in self._order.searched
+
+    def _needs_its_class(self, suspect: Suspect) -> bool:
+        """Whether the test meets another error alone, as it does without the tests that prepare for it."""
+        head = suspect.experiment.head
+        differs = head.failures and not (head.seen or head.passes)
+        return bool(differs) and not suspect.experiment.problem and self._may_depend(suspect)
+
+    def _may_depend(self, suspect: Suspect) -> bool:
+        job, at = self._place.get(suspect.test, ("", 0))
+        follows = (
+            job == suspect.run.job and at > 0 and file_of(suspect.run.results[at - 1].test) == file_of(suspect.test)
+        )
+        return follows and not suspect.in_order and suspect not in self._order.searched
 
     def _is_enough(self, suspect: Suspect) -> bool:
         """What a rule excuses gets less patience, once it has passed with the change."""

@@ -158,6 +158,11 @@ class Sides:
             doubt = doubt or (f"{selects}, so main may not run it" if selects and not ran_on_main else "")
         return stored(doubt.encode(errors="replace").decode(), MAX_NOTE)  # a file's name may not be Unicode
 
+    @property
+    def overwritten(self) -> str:
+        """Why a pass with the change proves nothing, now that the base has been built; empty if it does."""
+        return "" if self.trees.libraries is None else self.head.doubt
+
     def loads_a_build(self, files: Sequence[str], job: str) -> bool:
         """Whether importing these files, at a base that has no build, loads anything built from the change."""
         side = self._at_base(self._scratch / job, leak=dataclasses.replace(self.trees, libraries=()).leak_into_base)

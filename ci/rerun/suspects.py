@@ -116,7 +116,14 @@ def _expected(case: Case, ruling: Ruling, must_build: bool) -> Literal["", "pass
         return "passes" if found.kind == "new" else ""
     failed_before = found.kind in ("same", "worse", "unclear") and context.diff.before(case.test) not in PASSING
     # A failure outside any test leaves the run incomplete either way.
-    return "fails" if failed_before or ruling.evidence in ("known", "upstream") or not case.test else ""
+    supported = failed_before or ruling.evidence in ("known", "upstream") or _only_on_retry(case)
+    return "fails" if supported or not case.test else ""
+
+
+def _only_on_retry(case: Case) -> bool:
+    """A retry lacks the tests before it. What only the retry of a failure meets needs no run in the job's order."""
+    first = any(each.real and each.failure.attempt == 1 for each in case.context.head.failures_of(case.test))
+    return first and all(each.failure.attempt > 1 for each in case.difference.failures)
 
 
 def _kind(case: Case) -> Literal["", "import", "exit", "hang"]:

@@ -18,6 +18,13 @@ def test_the_first_line_that_fails_ends_it(tmp_path):
     assert not (tmp_path / "made.txt").exists()
 
 
+def test_the_first_error_is_named_and_not_the_last_line(tmp_path):
+    lines = "cc -Werror k.c", "error: subprocess-exited-with-error", "  k.c:1: fatal error: no sdk.h", "error: stopped"
+    (tmp_path / "said").write_text("\n".join(lines))
+    problem = set_up(f"{PYTHON} \"exit(open('said').read())\"", tmp_path, os.environ, 1)
+    assert problem.endswith("code 1: k.c:1: fatal error: no sdk.h")
+
+
 def test_it_has_a_time_limit(tmp_path):
     problem = set_up(f'{PYTHON} "import time; time.sleep(60)"', tmp_path, os.environ, 0.002)
     assert problem == "the set-up command ran past 0.002 minutes"

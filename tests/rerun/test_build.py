@@ -65,6 +65,57 @@ def test_a_base_that_loads_the_changes_library_excuses_nothing(native, tmp_path,
 
 
 @needs_c
+def test_nor_does_one_that_loads_another_version_of_it_after_a_change_of_flags(native, tmp_path):
+    native.write({"CMakeLists.txt": ""})
+    native.start(f"setup: '{BUILD}'")
+    native.build("2 * x", "3 * x")
+    native.write({"src/ops.c": SOURCE, "CMakeLists.txt": "add_compile_options(-ffast-math)"})
+    native.env["LIBRARY"] = str(shutil.copy(native.top / "build/libops.so", tmp_path / "libops.so.1.2"))
+    assert native.check() == {TWICE: "unknown", NEGATE: "unknown"}
+    assert "not the libops.so of its own build" in native.reasons[TWICE]
+
+
+@needs_c
+@pytest.mark.parametrize(("package", "verdict"), [("upstream", "unrelated"), ("src", "unknown")])
+def test_an_extension_of_the_same_name_is_ours_only_in_our_package(native, tmp_path, write, package, verdict):
+    theirs = write(f"site/{package}/__init__.py", "").with_name("_C.abi3.so")
+    native.start(f"setup: '{BUILD} && cp build/libops.so build/_C.so'", f"{TESTS}ctypes.CDLL('{theirs}')")
+    native.build("2 * x", "2 * x + (x == 9)")
+    shutil.copy(native.top / "build/libops.so", theirs)
+    assert native.check() == {NEGATE: verdict}
+
+
+@needs_c
+def test_a_set_up_that_overwrites_the_changes_library_makes_no_one_off(native, tmp_path):
+    native.start(f"setup: '{BUILD} && cp -p build/libops.so {tmp_path}'")
+    native.build("2 * x", "3 * x")
+    native.env["LIBRARY"] = str(shutil.copy(native.top / "build/libops.so", tmp_path))
+    assert native.check()[TWICE] == "unknown"
+    assert "overwrote the change's" in native.reasons[TWICE]
+
+
+CHAIN = """
+from calc import add
+class TestChain:
+    made = []
+    def test_1(self): self.made.append(1)
+    def test_2(self): self.made.append(self.made[0] + 1)
+    def test_3(self): assert add(self.made[1], 2) == 4
+    def test_4(self): assert self.made[1] == 7, "old"
+"""
+
+
+def test_a_test_that_needs_those_before_it_is_judged_and_reproduced_after_them(native):
+    native.commit({"tests/test_calc.py": CHAIN})
+    native.break_add()
+    assert native.check() == {
+        "test_calc.py::TestChain::test_3": "regression",
+        "test_calc.py::TestChain::test_4": "unrelated",
+    }
+    assert all(each["reproduce"].endswith(" pytest test_calc.py") for each in native.report["clusters"])
+
+
+@needs_c
 def test_a_name_that_upstream_dropped_needs_no_build(native, tmp_path, write):
     write("pytorch/test/test_nn.py", "class TestPoolingDevice: pass")
     native.write({"tests/test_nn_xpu.py": IMPORTER})

@@ -69,6 +69,7 @@ class Side:
 class Play:
     """A job with one retry, its experiments, and the report."""
 
+    overwritten = ""
     commit = "0123456789ab"
 
     def __init__(
