@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from ci.select.definitions import Definition
-from ci.select.registry import Registry
+from ci.select.registry import KERNELS_CLASS, Registry
 
 _HEADER = re.compile(r"\.(h|hh|hpp|hxx|inl|inc|ipp|tpp|cuh|def)$", re.I)
 _UNCALLED = "has no caller here and is no known kernel, so upstream may call it"
@@ -42,7 +42,9 @@ class Graph:
         self._by_name: dict[str, list[Definition]] = defaultdict(list)
         self._users: dict[str, list[tuple[str, Definition]]] = defaultdict(list)
         self._passes_on: dict[str, set[str]] = defaultdict(set)  # the namespaces whose names a namespace offers too
+        self._namespaces: set[str] = set()
         for each in definitions:
+            self._namespaces.update(filter(None, each.namespace))
             self._by_file[each.file].append(each)
             for name in each.names:
                 self._by_name[name].append(each)
@@ -156,6 +158,8 @@ class Graph:
     def _names(self, each: Definition) -> list[str]:
         """The names by which a definition is used. A method of one of the repository's classes is used through that."""
         is_method = any(other.kind == "other" for other in self._by_name.get(each.scope, ()))
+        if each.scope.endswith(KERNELS_CLASS) or (each.scope in self._namespaces and not is_method):
+            return [name for name in each.names if name != "operator"]  # No object stands between it and its callers.
         return [name for name in (each.scope, *(() if is_method else each.names)) if name and name != "operator"]
 
     def _named_in_head(self, each: Definition) -> list[Definition]:

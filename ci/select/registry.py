@@ -12,6 +12,7 @@ from ci.select.definitions import Definition
 from ci.text.decode import to_text
 
 YAML_NAME = "native_functions.yaml"
+KERNELS_CLASS = "NativeFunctions"  # ends the name of the class whose static methods are a backend's kernels
 
 BACKENDS = frozenset({"cpu", "cuda", "hip", "xpu", "mps", "mtia", "hpu", "npu", "musa", "privateuse1"})
 _FILLERS = BACKENDS | {"out", "kernel", "stub", "impl", "structured", "symint", ""}
@@ -82,7 +83,7 @@ class Registry:
         name = definition.label.rpartition("::")[2]
         if definition.kind == "stub":
             found |= self._stubs.get(name, set()) | self._kernels.get(self._key(name), set())
-        elif definition.kind == "structured" or definition.scope.endswith("NativeFunctions"):
+        elif definition.kind == "structured" or definition.scope.endswith(KERNELS_CLASS):
             found |= self._kernels.get(self._key(name), set())
         elif definition.kind == "function" and not definition.local:
             if (definition.scope or "".join(definition.namespace[-1:])) == "native":

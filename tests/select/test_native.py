@@ -138,6 +138,8 @@ def test_any_backend_is_followed(backend):
     ("source", "operators"),
     [
         ("Tensor XPUNativeFunctions::tril(Tensor x) { return x + 1; }", {"tril"}),
+        ("void XPUNativeFunctions::tril() { go(1); } void XPUNativeFunctions::triu() {} void XPUNativeFunctions::eye() { tril(); }", {"tril", "eye"}),
+        ("namespace d { void f(); void g(); } void d::f() { go(1); } namespace at::native { void tril_xpu() { d::f(); } void triu_xpu() { d::g(); } }", {"tril"}),
         ("namespace at::native { Tensor tril_xpu(Tensor x) {\n#if A\nif (a) {\n#else\nif (1) {\n#endif\n} } }", {"tril"}),
         ("#if V > 1\nnamespace at::native { void tril_xpu() {} }\n#endif\n", {"tril"}),
         ('namespace at::native { void tril_xpu() { jit(R"x(\n#if }\n1)x"); } }', {"tril"}),
