@@ -89,6 +89,7 @@ class Diff:
         before, now = self.base.results.statuses if self.base else {}, self.head.statuses
         differ = compress(before, map(ne, before.values(), map(now.get, before)))
         passed = [test for test in differ if before[test] in PASSING and now.get(test) not in RAN]
+        passed += sorted(test for test in (self.base.missed if self.base else ()) if now.get(test) not in RAN)
         new_ids = {old: new for new, old in self.renamed.items()}
         statuses = ((new_ids.get(test, test), self.head.status_of(new_ids.get(test, test))) for test in passed)
         whole = {test: status for test, status in statuses if status in (ABSENT, SKIPPED, NOT_RUN)}

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ci.model import NOT_FINITE, Extent, FailedPlace
+from ci.model import NOT_FINITE, Extent, FailedPlace, file_of
 from ci.results.base import LONG, Base
 from ci.results.diff import Diff
 from ci.results.environment import differences
@@ -71,7 +71,23 @@ def base_in(history: History, lineage: Sequence[str] | None) -> Base | None:
             flaked[history.tests[at]].append(_diagnosed(each, failure, history.tests[at]))
     label = f"the {'older record' if stale else 'base'} {run.commit[:10]}"
     timings = timed_up_to(history, runs[-1])
-    return Base(results_in(history, run), run.whole, label, run.commit, stale, dict(flaked), timings, _longest(history))
+    results = results_in(history, run)
+    missed = set() if run.whole else _missed(history, results, history.runs[: history.runs.index(runs[0])])
+    return Base(results, run.whole, label, run.commit, stale, dict(flaked), timings, _longest(history), missed)
+
+
+def _missed(history: History, results: SuiteResults, earlier: Sequence[RecordedRun]) -> set[str]:
+    """The tests of which `results` say nothing, and that passed when they last ran, back to a run that was whole."""
+    unseen = {
+        at: test
+        for at, test in enumerate(history.tests)
+        if {results.statuses.get(test, ABSENT), results.statuses.get(file_of(test), ABSENT)} <= {ABSENT, NOT_RUN}
+    }
+    passed: set[str] = set()
+    for run in reversed(earlier):
+        passed.update(test for at, test in unseen.items() if run.outcomes[at] in PASSING)
+        unseen = {at: test for at, test in unseen.items() if not run.whole and run.outcomes[at] in (ABSENT, NOT_RUN)}
+    return passed
 
 
 def _longest(history: History) -> dict[str, float] | None:

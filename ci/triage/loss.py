@@ -59,7 +59,7 @@ def judge_losses(context: Context, findings: Sequence[Finding], *, whole: bool) 
             accounts[test] = account
     if not accounts:
         return Losses(None, [], [])
-    passed = base.results.totals().passed if base else head.totals().passed + len(accounts)
+    passed = base.results.totals().passed + len(base.missed) if base else head.totals().passed + len(accounts)
     found = [
         _finding(context, test, account, _places(context, test, reruns.get(test)))
         for test, account in accounts.items()
@@ -103,7 +103,11 @@ def _account(context: Context, test: str, failure: Finding | None, rerun: Experi
         return account
     if context.reaches_no_test:
         return _Account(way)
-    return _by_record(context, way, rerun.problem or rerun.doubt if rerun else "")
+    problem = rerun.problem or rerun.doubt if rerun else ""
+    if context.base and test in context.base.missed:
+        reason = f"it passed when main last ran it, and {context.base.label} is incomplete and lacks it"
+        return _Account(way, "unknown", reason + f"; {problem}" * bool(problem))
+    return _by_record(context, way, problem)
 
 
 def _places(context: Context, test: str, rerun: Experiment | None) -> tuple[str, ...]:

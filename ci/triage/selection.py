@@ -26,6 +26,7 @@ def forget_left_out(bases: Mapping[Key, Base], plan: Plan) -> None:
         router, statuses = Router(plan, *key), base.results.statuses
         for test in [test for test, status in statuses.items() if status in PASSING and not router.is_selected(test)]:
             del statuses[test]
+        base.missed = set(filter(router.is_selected, base.missed))
 
 
 def with_selection(report: Report, plan: Plan, state: Path | None) -> Report:
