@@ -21,7 +21,9 @@ class Base:
     flakes: Mapping[str, Sequence[DiagnosedFailure]] = field(default_factory=dict)  # by test: what came and went
     timings: Sequence[Timings] = ()  # of this run and those before it, oldest first
     longest: Mapping[str, float] | None = None  # see `History.longest`; None where no test was timed
-    missed: set[str] = field(default_factory=set)  # it is not whole, and lacks these, which passed when main last ran them
+    missed: set[str] = field(
+        default_factory=set
+    )  # it is not whole, and lacks these, which passed when main last ran them
 
 
 def base_of(results: SuiteResults, *, whole: bool) -> Base:
