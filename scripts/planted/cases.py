@@ -75,10 +75,13 @@ def _guilty(dice: random.Random) -> Iterator[Case]:
         yield Case(name, record, (change,), "test_empty", hangs=name == "hang")
     for chance, record in zip((0.5, 0.3, 0.4), RECORDS, strict=True):
         yield Case("race", record, (race(chance, "test_an_edit", TORN, by_process=record == "stale"),), "test_an_edit")
-    narrow = on_empty("silu", "from kernels import reduction; reduction.widen = torch.Tensor.bfloat16")
-    yield Case("leaked-precision", "exact", (narrow,), "test_reduction")
+    narrow = wrap("leaky_relu", "x.dtype == torch.float64", "globals()['widen'] = torch.Tensor.bfloat16")
+    yield Case("leaked-precision", "exact", (narrow,), "test_activation")
     yield Case("leaked-variable", "none", (OLD_LEAK,), "test_an_edit")
-    yield Case("leaked-path", "stale", (on_empty("gelu", "import os; os.environ['PATH'] = ''"),), "test_cache")
+    no_path = Edit(
+        "test_cache.py", "    import os; os.environ['PATH'] = ''\n\n\ndef test_an_edit", "\n\ndef test_an_edit"
+    )
+    yield Case("leaked-path", "stale", (no_path,), "test_an_edit")
     yield from _broken_imports()
     ignore = Edit("conftest.py", "collect_ignore = ['test_normalization.py']")
     yield Case("file-ignored", "exact", (ignore,), "test_normalization")
