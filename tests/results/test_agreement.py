@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from ci.config.schema import Config
 from ci.known.failures import KnownFailures
 from ci.state.folder import State
+from ci.views.html.comparison import Comparison
+from ci.views.html.rows import Rows
 from ci.views.html.section import section_of
 from tests.builders import MOVED, NINJA, STICKY, junit, mismatch, trace
 from tests.state.runs import as_json, invoke, sha
@@ -61,9 +63,9 @@ def test_all_commands_agree_on_a_random_pair_of_runs(parts, now):
         said = Counter(each["status"] for each in as_json("why", "test_a.py", *state, *config)["stories"])
         assert (said["failed"], said["not_run"]) == (totals["failed"], totals["not_run"])
 
-        page = section_of(State(folder / "state").history("cpu", "ops"), Config(), KnownFailures())
-        new = {page.tests[row] for cluster in page.clusters for row in cluster.new}
+        page = section_of(Rows(Comparison(State(folder / "state").history("cpu", "ops")), Config(), KnownFailures()))
+        new = {page.tests[row] for mark in ("new", "worse") for row in page.marks.get(mark, ())}
         blamed = {test for test, (verdict, _, ran) in findings.items() if verdict == "regression" and ran}
         assert blamed <= new <= {test for test, (_, evidence, _) in findings.items() if evidence != "lost"}
         assert not any(findings[test][:2] == ("unrelated", "base-fails") for test in new)
-        assert page.tally.dropped == sum(evidence == "lost" for _, evidence, _ in findings.values())
+        assert len(page.marks["stopped"]) == sum(evidence == "lost" for _, evidence, _ in findings.values())
