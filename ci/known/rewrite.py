@@ -71,7 +71,8 @@ def _dump(entries: Sequence[Entry], indent: str) -> str:
         selection = "keywords" if "file" in shared else "tests"
         head = {"file": shared["file"]} if "file" in shared else {}
         items.append(head | {selection: [entry.pattern.text or entry.pattern.file for entry in group]} | shared)
-    text: str = yaml.dump(items, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)
+    literal = r"\xa0" not in repr(items)  # A no-break space is read as a space unless it is escaped.
+    text: str = yaml.dump(items, Dumper=_Dumper, sort_keys=False, allow_unicode=literal, width=10**6)
     return "".join(f"{indent}{line}\n" for line in text.split("\n")[:-1])
 
 

@@ -78,7 +78,8 @@ def _weigh(experiment: Experiment) -> Assessment:
     if is_one_off(experiment):
         return _one_off(experiment)
     if base.others > base.passes + base.failures or base.others >= STEADY or experiment.ordered.others:
-        return Assessment("unknown", f"{_base(experiment)} gives no answer: {base.other}")
+        there = "fails too, but" if base.seen_other else "gives no answer:"
+        return Assessment("unknown", f"{_base(experiment)} {there} {base.other}")
     if experiment.expected == "passed" and not experiment.job.passes + head.passes:
         confirmed = head.failures and experiment.job.failures + head.failures >= STEADY
         return Assessment("regression", "") if confirmed else Assessment("unknown", "", ("head",))

@@ -14,8 +14,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n  
 
 
 def written(folder, results, **fields):
-    write_junit(Run("", results, **fields), folder / "ours.xml", lambda same: same)
-    return ElementTree.parse(folder / "ours.xml", lambda same: same)
+    write_junit(Run("", results, **fields), folder / "ours.xml")
+    return ElementTree.parse(folder / "ours.xml")
 
 
 def test_cases_are_named_as_pytest_names_them(tmp_path, write):
@@ -63,8 +63,8 @@ def test_our_own_reader_gets_the_results_back(tmp_path):
     ]
     tree = written(tmp_path, results)
     assert tree.find(".//failure").get("message") == "ValueError: wrong"
-    with (tmp_path / "ours.xml", lambda same: same).open("rb") as stream:
-        run = parse_junit([stream.read()], "ours.xml", lambda same: same)
+    with (tmp_path / "ours.xml").open("rb") as stream:
+        run = parse_junit([stream.read()], "ours.xml")
     assert [(each.test, each.outcome, each.note) for each in run.results] == [
         (e.test, e.outcome, e.note) for e in results
     ]

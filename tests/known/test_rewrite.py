@@ -88,7 +88,7 @@ def test_adding_follows_the_file(before, after, end):
     assert added == after.format(*indented).replace("\n", end).encode()
 
 
-@given(st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from("*?\\[]:#'\n\x85\u2028"), max_size=12))
+@given(st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from("*?\\[]:#'\n\x85\xa0\u2028"), max_size=12))
 def test_any_id_is_written_so_that_it_names_itself(text):
     test = f"a.py::t[{text}]"
     [entry] = parse_known(with_entries(b"", "k", [replace(NEW, pattern=Pattern("exact", test))]), "k")

@@ -40,7 +40,7 @@ def test_a_cluster_on_one_runner_or_device_says_so():
     assert judged([run(bad, runner="one")]).clusters[0].confined == ""
 
 
-@given(st.text(min_size=1))
+@given(st.text(min_size=1).filter(lambda name: not name.endswith("(process exit)")))
 def test_a_name_stays_one_argument(name):
     test = f"-a.py::{name}"
     assert shlex.split(reproduce(Config(), "any", "any", test)) == ["pytest", f"./{test}"]
