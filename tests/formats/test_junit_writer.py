@@ -64,7 +64,7 @@ def test_our_own_reader_gets_the_results_back(tmp_path):
     tree = written(tmp_path, results)
     assert tree.find(".//failure").get("message") == "ValueError: wrong"
     with (tmp_path / "ours.xml").open("rb") as stream:
-        run = parse_junit([stream.read()], "ours.xml")
+        run = parse_junit([stream.read()], "ours.xml", lambda same: same)
     assert [(each.test, each.outcome, each.note) for each in run.results] == [
         (e.test, e.outcome, e.note) for e in results
     ]
